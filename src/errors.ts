@@ -1,0 +1,141 @@
+/** Every code that kubekeel reports, with its meaning. Codes are stable: programs may switch on them. */
+export const problemCodes = {
+  usage: "The command line or the options of a call are wrong.",
+  cancelled: "The run was stopped by Ctrl-C or its abort signal.",
+  declined: "The plan was not confirmed.",
+  internal: "A fault in kubekeel itself.",
+
+  "inventory-not-found": "An inventory source is missing, unreadable or holds no hosts.",
+  "inventory-syntax": "An inventory or variables file cannot be parsed.",
+  "inventory-encoding": "A file is not UTF-8 text.",
+  "inventory-invalid": "The inventory parses, but its groups or hosts make no sense.",
+  "inventory-too-large": "The input is past one of the stated limits.",
+  "inventory-script-failed": "An inventory script or `ansible-inventory` failed.",
+  "inventory-plugin": "A plugin inventory needs `ansible-inventory`, which is not installed.",
+  "vault-password": "No vault password was given, or none fits.",
+  "vault-invalid": "Vaulted text is damaged.",
+  "template-syntax": "A template cannot be parsed.",
+  "template-unsupported": "A template uses a filter, test, lookup or statement that kubekeel lacks.",
+  "template-undefined": "A template needs a variable that is not defined.",
+  "template-needs-facts": "A template needs facts that only the host can tell.",
+  "template-cycle": "Variables refer to each other.",
+  "template-failed": "A template cannot be evaluated with the values it has.",
+
+  "dialect-unknown": "The inventory's groups do not say which hosts have which role.",
+  "topology-invalid": "The roles do not add up to a cluster.",
+  "topology-fragile": "The cluster works, but tolerates fewer failures than its size suggests.",
+  "setting-invalid": "A setting has a wrong type or value.",
+  "setting-conflict": "A setting of the whole cluster differs between hosts, or contradicts another.",
+  "setting-unsupported": "A setting that changes the cluster's shape or security is not honoured.",
+  "setting-ignored": "A setting is not honoured.",
+  "setting-misspelt": "A variable's name is close to that of a known setting.",
+  "subnets-overlap": "The pod, service and host addresses overlap.",
+  "version-unsupported": "A version is outside the supported table, or does not fit the others.",
+  "version-unsafe": "A version is known to lose data.",
+
+  "ssh-missing": "OpenSSH's client is not installed on this machine.",
+  "host-unreachable": "No SSH connection could be made.",
+  "host-key-rejected": "The host's SSH key is unknown or has changed.",
+  "login-failed": "The host refused the SSH login.",
+  "sudo-failed": "The login user cannot become root.",
+  "connection-lost": "The SSH connection ended during the run.",
+  "command-failed": "A command on a host failed.",
+  "disk-full": "A disk has too little free space.",
+  "timed-out": "A condition did not come true in time.",
+  locked: "Another run holds the hosts.",
+
+  "host-unsupported": "The host's system, architecture or tools are not supported.",
+  "host-too-small": "The host has too few processors or too little memory.",
+  "host-duplicate": "Two hosts share a name, a machine ID or an address.",
+  "host-occupied": "The host runs something that is in the way.",
+  "address-not-local": "The host does not have the address that the inventory gives it.",
+  "clock-skew": "A clock is too far off.",
+  "port-in-use": "Another program listens on a port that the cluster needs.",
+  "peer-unreachable": "One host cannot reach another.",
+  "firewall-active": "A firewall may block the cluster's ports.",
+  "selinux-enforcing": "SELinux is enforcing.",
+  "swap-enabled": "Swap is on.",
+
+  "download-failed": "A file could not be downloaded, or the mirror lacks it.",
+  "checksum-mismatch": "A file does not match its published checksum.",
+  "artifact-invalid": "A download is not what its name promises.",
+
+  "record-unreadable": "A host's record is damaged, or from a newer kubekeel.",
+  "no-cluster": "The hosts hold no cluster.",
+  "foreign-cluster": "The hosts hold a cluster that kubekeel did not build.",
+  "rival-clusters": "The hosts belong to more than one cluster.",
+  "change-unsupported": "The inventory asks for a change that kubekeel cannot make to a live cluster.",
+  "left-inventory": "The cluster has a node that the inventory lacks.",
+  "limit-too-narrow": "A step on a host within `--limit` needs one on a host outside it.",
+  "secret-lost": "A certificate authority or key that the cluster depends on is on no host.",
+  "secret-conflict": "Hosts, or hosts and inventory, disagree on a key or token.",
+  "certificate-expiring": "A certificate has expired, or soon will.",
+  "etcd-data-lost": "etcd's data is gone from hosts that once held it.",
+  "etcd-degraded": "An etcd member is down or behind, so no other may be disturbed.",
+  "etcd-request-failed": "etcd refused a request, or did not answer.",
+  "snapshot-failed": "The snapshot before a disruptive step could not be taken or verified.",
+  "service-failed": "A service did not start.",
+  "control-plane-degraded": "An API server is down, so no other may be disturbed.",
+  "api-request-failed": "The Kubernetes API refused a request, or did not answer.",
+  "node-not-ready": "A node is missing or not Ready.",
+
+  "lab-unavailable": "This machine cannot run a lab.",
+  "lab-failed": "A lab could not be built, started or removed.",
+} as const;
+
+export type ProblemCode = keyof typeof problemCodes;
+
+/** A place in a file. For text that is in no file, such as `-e`, `file` names the source instead. */
+export interface Origin {
+  readonly file: string;
+  readonly line?: number;
+}
+
+/** A refusal, failure or warning. `cause` and `fix` are lower-case phrases with no full stop, and hold no secret. */
+export interface Problem {
+  readonly code: ProblemCode;
+  readonly host?: string;
+  readonly at?: Origin;
+  readonly cause: string;
+  readonly fix: string;
+  /** Evidence, such as a service's last journal lines. */
+  readonly details?: readonly string[];
+}
+
+/** The only error that the library throws on purpose. It carries every problem found, not just the first. */
+export class KubekeelError extends Error {
+  override readonly name = "KubekeelError";
+  /** The code of the first problem. */
+  readonly code: ProblemCode;
+  readonly problems: readonly [Problem, ...Problem[]];
+
+  constructor(first: Problem, ...others: readonly Problem[]) {
+    super([first, ...others].map(describeProblem).join("\n"));
+    this.code = first.code;
+    this.problems = [first, ...others];
+  }
+}
+
+export function describeProblem({ host, at, cause }: Problem): string {
+  return [host, at && describeOrigin(at), cause].filter(Boolean).join(": ");
+}
+
+export function describeOrigin({ file, line }: Origin): string {
+  return line === undefined ? file : `${file}:${line}`;
+}
+
+/** Throws all the problems as one error, if there are any. */
+export function refuseIfAny(problems: readonly Problem[]): void {
+  const [first, ...others] = problems;
+  if (first) throw new KubekeelError(first, ...others);
+}
+
+/** The problems behind anything that was thrown. What is not a `KubekeelError` is a fault of kubekeel's own. */
+export function problemsOf(error: unknown, host?: string): readonly [Problem, ...Problem[]] {
+  if (error instanceof KubekeelError) return error.problems;
+  if (error instanceof Error && error.name === "AbortError") {
+    return [{ code: "cancelled", cause: "the run was stopped", fix: "run the same command again to finish" }];
+  }
+  const cause = error instanceof Error ? error.message : String(error);
+  return [{ code: "internal", host, cause, fix: "this is a fault in kubekeel: please report it" }];
+}

@@ -1,0 +1,26 @@
+import type { EventListener, Plan } from "../engine/events.ts";
+import type { InventoryOptions } from "../inventory/types.ts";
+import type { ConnectionFlags } from "../spec/connections.ts";
+
+export interface ClusterOptions extends InventoryOptions, ConnectionFlags {
+  /** As `--limit`. Every host is still observed, so no safety check is weakened. Default: all hosts. */
+  readonly limit?: string;
+  /** How many hosts are worked on at once. Default: 50. */
+  readonly forks?: number;
+  /** Default: the library is silent. */
+  readonly onEvent?: EventListener;
+  /** Stops the run: no new step begins, waits end, and the call rejects with `cancelled`. */
+  readonly signal?: AbortSignal;
+}
+
+export interface ChangeOptions extends ClusterOptions {
+  /** Asked before anything changes, if the plan has steps. On `false` the call rejects with `declined`. Default: yes. */
+  readonly confirm?: (plan: Plan) => boolean | Promise<boolean>;
+}
+
+export interface ApplyOptions extends ChangeOptions {
+  /** A directory or URL that replaces the upstream downloads and registries. */
+  readonly mirror?: string;
+  /** Default: `kubekeel` in `env.XDG_CACHE_HOME`, or in `~/.cache`. */
+  readonly cacheDir?: string;
+}
