@@ -1,0 +1,32 @@
+import { access, constants, readFile, stat } from "node:fs/promises";
+import { basename } from "node:path";
+import { KubekeelError } from "../errors.ts";
+import type { StoredFile } from "./cache.ts";
+import { digestOfFile, expectedChecksum, requireChecksum } from "./checksums.ts";
+import type { LocalSource } from "./sources.ts";
+
+/** A file of a mirror directory, where it lies, checked against `<file>.sha256` if that is there. */
+export async function verifyInPlace({ name, path }: LocalSource, signal?: AbortSignal): Promise<StoredFile> {
+  const unusable = (file: string, { code }: { code?: string }): never => {
+    signal?.throwIfAborted();
+    throw new KubekeelError({
+      code: "download-failed",
+      cause: code === "ENOENT" ? `the mirror lacks ${name}: there is no ${file}` : `${file} cannot be read (${code})`,
+      fix: "put a readable file there, or ask for a version that the mirror has",
+    });
+  };
+  await access(path, constants.R_OK).catch((error) => unusable(path, error));
+  const info = await stat(path);
+  if (!info.isFile()) unusable(path, { code: "not a file" });
+
+  const checksumPath = `${path}.sha256`;
+  const checksums = await readFile(checksumPath, "utf8").catch((error) =>
+    error.code === "ENOENT" ? undefined : unusable(checksumPath, error),
+  );
+  if (checksums !== undefined) {
+    const expected = expectedChecksum(checksums, basename(path), checksumPath);
+    const actual = await digestOfFile(path, signal).catch((error) => unusable(path, error));
+    requireChecksum(expected, actual, `${name} at ${path}`);
+  }
+  return { path, size: info.size };
+}

@@ -1,0 +1,94 @@
+import { posix, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { KubekeelError } from "../errors.ts";
+import { type Artifact, artifactName, type Download, mirrorPath } from "./catalogue.ts";
+
+/** Where an artifact comes from, and what vouches for it. */
+export type Source = LocalSource | RemoteSource;
+
+export interface LocalSource {
+  readonly kind: "local";
+  readonly name: string;
+  readonly path: string;
+}
+
+export interface RemoteSource {
+  readonly kind: "upstream" | "mirror";
+  readonly name: string;
+  readonly url: URL;
+  /** What checksum files call it. The inventory's own address may end in another name. */
+  readonly fileName: string;
+  readonly sha256?: string;
+  /** The first of these that exists counts. A mirror may have none; upstream, one must exist if any is listed. */
+  readonly checksumUrls: readonly URL[];
+}
+
+export interface SourceOptions {
+  /** A directory or URL that replaces upstream, and with it the rewrites. */
+  readonly mirror?: string;
+  /** Upstream URL prefixes, each with the prefix to use in its place. The longest that fits counts. */
+  readonly rewrites: Readonly<Record<string, string>>;
+}
+
+export function sourceOf(artifact: Artifact, { mirror, rewrites }: SourceOptions): Source {
+  if (mirror !== undefined) return inMirror(artifact, mirror);
+  if ("url" in artifact) return upstream(artifact, rewrites);
+  throw new KubekeelError({
+    code: "download-failed",
+    cause: `${artifactName(artifact)} can be had as a file only from a mirror`,
+    fix: "name one with --mirror",
+  });
+}
+
+function inMirror(artifact: Artifact, mirror: string): Source {
+  const name = artifactName(artifact);
+  if (!mirror.includes("://")) return { kind: "local", name, path: resolve(mirror, mirrorPath(artifact)) };
+  if (mirror.startsWith("file:///")) return inMirror(artifact, fileURLToPath(mirror));
+
+  const url = httpUrl(mirror);
+  if (!url) {
+    throw new KubekeelError({
+      code: "usage",
+      cause: "the mirror is neither a directory nor an http or https URL",
+      fix: "give --mirror one of those, with special characters in a password percent-encoded",
+    });
+  }
+  url.pathname = `${url.pathname.replace(/\/+$/, "")}/${mirrorPath(artifact)}`;
+  return { kind: "mirror", name, url, fileName: posix.basename(url.pathname), checksumUrls: [checksumBeside(url)] };
+}
+
+function upstream({ name, url, checksumUrl, sha256 }: Download, rewrites: SourceOptions["rewrites"]): RemoteSource {
+  const located = (text: string): URL => httpUrl(rewrite(text, rewrites)) ?? refuseRewrite(name);
+  const source = { kind: "upstream", name, url: located(url), fileName: posix.basename(url), sha256 } as const;
+  if (checksumUrl === undefined) return { ...source, checksumUrls: [] };
+
+  // An in-house file server often has the files without the makers' checksums, so those are the last resort.
+  const moved = source.url.href !== url;
+  const candidates = moved ? [checksumBeside(source.url), located(checksumUrl)] : [];
+  const distinct = new Map([...candidates, new URL(checksumUrl)].map((each) => [each.href, each]));
+  return { ...source, checksumUrls: [...distinct.values()] };
+}
+
+function rewrite(url: string, rewrites: SourceOptions["rewrites"]): string {
+  const fitting = Object.keys(rewrites).filter((prefix) => url.startsWith(prefix));
+  const [longest] = fitting.sort((a, b) => b.length - a.length);
+  return longest === undefined ? url : rewrites[longest] + url.slice(longest.length);
+}
+
+function refuseRewrite(name: string): never {
+  throw new KubekeelError({
+    code: "setting-invalid",
+    cause: `the inventory's address for ${name} is not an http or https URL`,
+    fix: "correct it, or use --mirror for a directory",
+  });
+}
+
+function checksumBeside(url: URL): URL {
+  const beside = new URL(url);
+  beside.pathname += ".sha256";
+  return beside;
+}
+
+function httpUrl(text: string): URL | undefined {
+  return /^https?:\/\//i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+}
