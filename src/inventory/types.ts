@@ -58,6 +58,24 @@ export interface HostVariables {
   isSecret(name: string): boolean;
 }
 
+export interface ListedGroup {
+  readonly children?: readonly string[];
+  /** Only those that the group lists itself. */
+  readonly hosts?: readonly string[];
+}
+
+export interface ListedHosts {
+  /** A host with no variables is left out. */
+  readonly hostvars: Readonly<Record<string, Variables>>;
+  readonly profile: string;
+}
+
+/** The JSON of `ansible-inventory --list`: every group that is not empty, beside `_meta`. */
+export interface InventoryListing {
+  readonly _meta: ListedHosts;
+  readonly [group: string]: ListedGroup | ListedHosts;
+}
+
 export interface Inventory {
   /** In Ansible's order. */
   readonly hosts: readonly string[];
@@ -71,6 +89,8 @@ export interface Inventory {
   variables(scope?: Scope): (host: string) => HostVariables;
   /** The hosts that match a `--limit` pattern. */
   match(pattern: string): readonly string[];
+  /** What `ansible-inventory --list` prints, for all hosts or for some. */
+  list(hosts?: readonly string[]): InventoryListing;
   /** The secret texts that rendering has used so far, to be masked wherever they might be shown. */
   secrets(): readonly string[];
 }

@@ -1,0 +1,73 @@
+import { compareText, type Data, isList, keyText, Timestamp, Unsafe, Vaulted } from "./data.ts";
+import type { Graph } from "./graph.ts";
+import type { Layer } from "./layer.ts";
+import type { HostDefinitions } from "./precedence.ts";
+import type { InventoryListing, ListedGroup, Value, Variables } from "./types.ts";
+
+/** Ansible sets these itself, and leaves them out of a listing even where the inventory sets them too. */
+const internalNames = new Set(
+  `ansible_async_path ansible_collection_name ansible_config_file ansible_dependent_role_names ansible_diff_mode
+  ansible_facts ansible_forks ansible_inventory_sources ansible_limit ansible_play_batch ansible_play_hosts
+  ansible_play_hosts_all ansible_play_role_names ansible_playbook_python ansible_role_name ansible_role_names
+  ansible_run_tags ansible_skip_tags ansible_verbosity ansible_version inventory_dir inventory_file inventory_hostname
+  inventory_hostname_short groups group_names hostvars playbook_dir play_hosts role_name role_names role_path
+  role_uuid`.split(/\s+/),
+);
+
+type Entry = readonly [string, Value];
+
+/** What `ansible-inventory --list` prints for these hosts, with its sorted keys. */
+export function listInventory(
+  graph: Graph,
+  definitions: ReadonlyMap<string, HostDefinitions>,
+  hosts: readonly string[],
+): InventoryListing {
+  const chosen = new Set(hosts);
+  const groups: [string, ListedGroup][] = [];
+  for (const group of graph.groups.values()) {
+    const members =
+      group === graph.all ? [] : [...group.hosts].map(({ name }) => name).filter((name) => chosen.has(name));
+    const children = [...group.children.keys()].map(({ name }) => name);
+    const listed = { ...(children.length > 0 && { children }), ...(members.length > 0 && { hosts: members }) };
+    if (group.name !== "_meta" && (listed.children || listed.hosts)) groups.push([group.name, listed]);
+  }
+
+  const converted = new Map<Layer, readonly Entry[]>();
+  const hostvars: [string, Variables][] = [];
+  for (const [name, { inherited, own }] of definitions) {
+    if (!chosen.has(name)) continue;
+    const shared = converted.get(inherited) ?? entriesOf(inherited).sort(byKey);
+    converted.set(inherited, shared);
+    // The sort is stable, so the host's own entry comes last and wins.
+    const entries = shared.concat(entriesOf(own));
+    if (entries.length > 0) hostvars.push([name, sortedObject(entries)]);
+  }
+  const _meta = { hostvars: sortedObject(hostvars), profile: "inventory_legacy" };
+  return { _meta, ...sortedObject(groups) };
+}
+
+function entriesOf(layer: Layer): Entry[] {
+  const entries: Entry[] = [];
+  for (const [name, { value }] of layer) {
+    if (!internalNames.has(name)) entries.push([name, listedValue(value)]);
+  }
+  return entries;
+}
+
+function listedValue(data: Data): Value {
+  if (typeof data === "bigint") return Number(data);
+  if (data === null || typeof data !== "object") return data;
+  if (data instanceof Vaulted) return { __ansible_vault: data.ciphertext };
+  if (data instanceof Unsafe) return { __ansible_unsafe: data.text };
+  if (data instanceof Timestamp) return data.iso;
+  if (isList(data)) return data.map(listedValue);
+  return sortedObject([...data].map(([key, item]) => [keyText(key), listedValue(item)]));
+}
+
+function byKey(a: readonly [string, unknown], b: readonly [string, unknown]): number {
+  return compareText(a[0], b[0]);
+}
+
+function sortedObject<T>(entries: (readonly [string, T])[]): Record<string, T> {
+  return Object.fromEntries(entries.sort(byKey));
+}
