@@ -1,4 +1,4 @@
-import type { Versions } from "./versions.ts";
+import { helmVersion, type Versions } from "./versions.ts";
 
 export type Architecture = "amd64" | "arm64";
 export type Program = "etcd" | "containerd" | "runc" | "cni-plugins" | "kubeadm" | "kubelet" | "kubectl";
@@ -69,9 +69,46 @@ function releaseFiles(program: Program, version: string, architecture: Architect
   }
 }
 
-/** The folder that holds the assets of a release on GitHub. */
-export function githubRelease(repository: string, version: string): string {
+function githubRelease(repository: string, version: string): string {
   return `https://github.com/${repository}/releases/download/v${version}`;
+}
+
+const calicoFiles = "https://raw.githubusercontent.com/projectcalico/calico";
+const flannelFiles = "https://raw.githubusercontent.com/flannel-io/flannel";
+
+/** Checksums of the files at these git tags, for which their makers publish none. */
+const pinnedChecksums: Readonly<Record<string, string>> = {
+  [`${calicoFiles}/v3.32.1/manifests/calico.yaml`]: "a1df919d9721cf667accdc3e72848911b0cb25cfab7d2478ad0c996302c95744",
+  [`${calicoFiles}/v3.32.1/manifests/calico-etcd.yaml`]:
+    "1d9a209976d7f2874cd5a9a74f5fa5e8d065e890d4b3e1cb136c6df550d18521",
+  [`${calicoFiles}/v3.31.7/manifests/calico.yaml`]: "d6d8a489a4ed8e5b8efd8b339047b496ca657b55ee2e3618e791507b0a853e8d",
+  [`${calicoFiles}/v3.31.7/manifests/calico-etcd.yaml`]:
+    "803b42e41514056216773c7da85d7c391c5dbd3a042eb2f602026efcc5c9c0ed",
+  [`${flannelFiles}/v0.28.9/Documentation/kube-flannel.yml`]:
+    "e875824be2f552b45711dbda91af81b17eb961d00025d914d9fef18fad8f09c0",
+  [`${flannelFiles}/v0.28.4/Documentation/kube-flannel.yml`]:
+    "0bd380eb4954227c903bdea96dc9254650badd2d45ebe31978a47c3ffe2e9727",
+};
+
+export function calicoManifest(version: string, datastore: "kubernetes" | "etcd"): Download {
+  const url = `${calicoFiles}/v${version}/manifests/${datastore === "etcd" ? "calico-etcd" : "calico"}.yaml`;
+  return { name: `calico ${version}`, url, sha256: pinnedChecksums[url] };
+}
+
+export function flannelManifest(version: string): Download {
+  const url = `${flannelFiles}/v${version}/Documentation/kube-flannel.yml`;
+  return { name: `flannel ${version}`, url, sha256: pinnedChecksums[url] };
+}
+
+export function ciliumChart(version: string): Download {
+  const folder = "https://helm.cilium.io";
+  return { name: `cilium ${version}`, url: `${folder}/cilium-${version}.tgz`, checksumUrl: `${folder}/index.yaml` };
+}
+
+/** For the operator's machine, which Node.js names by `process.platform` and `process.arch`. */
+export function helmDownload({ platform, arch }: { readonly platform: string; readonly arch: string }): Download {
+  const url = `https://get.helm.sh/helm-v${helmVersion}-${platform}-${arch === "x64" ? "amd64" : arch}.tar.gz`;
+  return { name: `helm ${helmVersion}`, url, checksumUrl: `${url}.sha256sum` };
 }
 
 /** Where a mirror keeps the artifact: `<upstream host>/<path>`, or `images/<last name>_<tag>.tar`. */

@@ -18,10 +18,11 @@ interface Entry {
 
 /**
  * Finds a file's SHA-256 in a checksum file: a bare digest, or lines as `sha256sum` or BSD's `sha256` write them,
- * with or without a PGP wrapper. A lone entry counts whatever it names, since files get renamed on their way.
+ * with or without a PGP wrapper; or in a Helm repository's index. A lone entry counts whatever it names, since files
+ * get renamed on their way.
  */
 export function expectedChecksum(text: string, fileName: string, statedBy: string): Checksum {
-  const entries = text.split("\n").flatMap(parseEntry);
+  const entries = text.startsWith("apiVersion:") ? parseHelmIndex(text) : text.split("\n").flatMap(parseEntry);
   const entry = entries.length === 1 ? entries[0] : entries.find((each) => each.fileName === fileName);
   if (entry) return { digest: entry.digest, statedBy };
   throw new KubekeelError({
@@ -44,6 +45,15 @@ export function requireChecksum(expected: Checksum, actual: string, subject: str
 function parseEntry(line: string): Entry[] {
   const { digest, name } = (sumLine.exec(line.trim()) ?? bsdLine.exec(line.trim()))?.groups ?? {};
   return digest ? [{ digest: digest.toLowerCase(), fileName: name?.split("/").at(-1) }] : [];
+}
+
+/** Goes by the layout that Helm writes, since parsing megabytes of YAML would take seconds. */
+function parseHelmIndex(text: string): Entry[] {
+  return text.split(/^ {2}- /m).flatMap((chart) => {
+    const digest = /^ {4}digest: ([0-9a-f]{64})$/m.exec(chart)?.[1];
+    const url = /^ {4}urls:\s+- (\S+)/m.exec(chart)?.[1];
+    return digest && url ? [{ digest, fileName: url.split("/").at(-1) }] : [];
+  });
 }
 
 export async function digestOfFile(path: string, signal?: AbortSignal): Promise<string> {

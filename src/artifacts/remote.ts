@@ -17,7 +17,7 @@ export interface RemoteOptions extends HttpOptions {
   readonly onProgress?: (progress: Progress) => void;
 }
 
-const maxChecksumBytes = 1024 * 1024;
+const maxChecksumBytes = 16 * 1024 * 1024;
 const progressEveryMs = 250;
 // Object stores answer 403 for a missing key to those who may not list the bucket.
 const absentStatuses = [403, 404, 410];

@@ -16,6 +16,7 @@ export interface VersionProblem {
   readonly problem: Problem;
 }
 
+const releaseNumber = /^\d+\.\d+\.\d+(-(alpha|beta|pre|rc)\.\d+)?$/;
 const defaultKubernetes = "1.36.4";
 
 // The runtimes follow containerd's own table of the Kubernetes releases that it is tested with.
@@ -39,12 +40,18 @@ export const releaseSets: readonly [Versions, ...Versions[]] = [
 
 /** The network plugins' releases, and the tags of the local balancer's images. */
 export const defaultAddonVersions = {
-  calico: "3.31.7",
+  calico: "3.32.1",
   flannel: "0.28.9",
-  cilium: "1.20.1",
+  cilium: "1.20.0",
   nginx: "1.30.1-alpine",
   haproxy: "3.2.19-alpine",
 } as const;
+
+/** The oldest minor of each network plugin that kubekeel can fit to a cluster. */
+const networkPluginFloors = { calico: "3.27", flannel: "0.24", cilium: "1.16" } as const;
+
+/** Renders Cilium's chart, on the operator's machine. */
+export const helmVersion = "4.2.0";
 
 /** The oldest and newest minor of each component, both included. A bare major takes in all its minors. */
 export const supportedRanges: Readonly<Record<keyof Versions, { label: string; from: string; to: string }>> = {
@@ -104,7 +111,7 @@ export function checkVersions(versions: Versions, use: { readonly kubernetes: bo
 function whyUnsupported(component: keyof Versions, versions: Versions): string | undefined {
   const version = versions[component];
   const { label, from, to } = supportedRanges[component];
-  const shape = component === "pause" ? /^\d+\.\d+(\.\d+)?$/ : /^\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?$/;
+  const shape = component === "pause" ? /^\d+\.\d+(\.\d+)?$/ : releaseNumber;
   if (!shape.test(version)) return `${label} ${JSON.stringify(version)} is not a whole release number`;
   if (!isWithin(version, from, to)) return `${label} ${version} is outside the supported ${from} to ${to}.x`;
 
@@ -113,6 +120,13 @@ function whyUnsupported(component: keyof Versions, versions: Versions): string |
       row.component === component && isAtLeast(versions.kubernetes, row.kubernetes) && !isAtLeast(version, row.floor),
   );
   return unmet && `Kubernetes ${versions.kubernetes} needs ${label} ${unmet.floor} or newer, not ${version}`;
+}
+
+export function checkNetworkVersion(plugin: keyof typeof networkPluginFloors, version: string): Problem[] {
+  const floor = networkPluginFloors[plugin];
+  if (releaseNumber.test(version) && isAtLeast(version, floor)) return [];
+  const cause = `${plugin} ${JSON.stringify(version)} is not a whole release number of ${floor} or newer`;
+  return [{ code: "version-unsupported", cause, fix: `use a release such as ${defaultAddonVersions[plugin]}` }];
 }
 
 function suggestVersion(component: keyof Versions, kubernetes: string): string {
