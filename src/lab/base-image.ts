@@ -1,0 +1,40 @@
+import type { Recipe } from "./cache.ts";
+import { gateway, loginUser } from "./layout.ts";
+
+const packages = [
+  ...["systemd", "systemd-sysv", "dbus", "openssh-server", "sudo"],
+  ...["iproute2", "iptables", "nftables", "conntrack", "kmod", "procps"],
+  ...["ca-certificates", "curl", "openssl"],
+  // For Ansible, which can be pointed at the same hosts.
+  "python3",
+];
+
+/** These would change the shared kernel, or fail for want of hardware or a route out. */
+const maskedUnits = [
+  ...["systemd-udevd", "systemd-modules-load", "systemd-sysctl", "systemd-binfmt", "systemd-pstore"],
+  ...["proc-sys-fs-binfmt_misc.automount", "systemd-journald-audit.socket", "getty.target", "console-getty"],
+  ...["sys-kernel-debug.mount", "sys-kernel-tracing.mount", "sys-kernel-config.mount"],
+  ...["dev-hugepages.mount", "sys-fs-fuse-connections.mount"],
+  ...["apt-daily.timer", "apt-daily-upgrade.timer", "fstrim.timer"],
+];
+
+/** The read-only root that all hosts share. It holds no key and no identity. */
+export const baseImage: Recipe = {
+  name: "debian-13",
+  title: "the Debian 13 base image",
+  script: `
+mmdebstrap --quiet --variant=minbase --include=${packages.join(",")} trixie "$out" "$debian"
+cd "$out"
+chmod 755 .
+systemctl --quiet --root "$out" mask ${maskedUnits.join(" ")}
+
+: >etc/machine-id
+rm -f etc/ssh/ssh_host_* etc/resolv.conf
+echo 'HostKey /etc/ssh/ssh_host_ed25519_key' >etc/ssh/sshd_config.d/host-key.conf
+echo 'nameserver ${gateway}' >etc/resolv.conf
+
+chroot . useradd --create-home --shell /bin/bash --password '*' ${loginUser}
+echo '${loginUser} ALL=(ALL) NOPASSWD: ALL' >etc/sudoers.d/${loginUser}
+chmod 440 etc/sudoers.d/${loginUser}
+`,
+};
