@@ -79,6 +79,9 @@ export const problemCodes = {
   "api-request-failed": "The Kubernetes API refused a request, or did not answer.",
   "node-not-ready": "A node is missing or not Ready.",
 
+  "kubeconfig-conflict": "The kubeconfig file has an entry of the same name for another cluster.",
+  "file-unusable": "A file on this machine cannot be read, parsed or written.",
+
   "lab-unavailable": "This machine cannot run a lab.",
   "lab-failed": "A lab could not be built, started or removed.",
 } as const;
