@@ -62,7 +62,10 @@ const symptoms: readonly (readonly [RegExp, (login: Login) => Finding])[] = [
     () => unreachable("nothing listens on the SSH port", "check ansible_port, and that sshd runs"),
   ],
   [/No route to host|Network is unreachable/, () => unreachable("there is no route to the host", checkAddress)],
-  [/timed out/, () => unreachable("the SSH connection timed out", `${checkAddress}; --timeout waits longer`)],
+  [
+    /timed out/,
+    () => unreachable("the SSH connection timed out", `${checkAddress}; a larger ansible_timeout waits longer`),
+  ],
   [
     /Unable to negotiate/,
     () =>

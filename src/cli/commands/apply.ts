@@ -1,0 +1,5 @@
+import { apply } from "../../operations/apply.ts";
+import { changeVerb } from "../change.ts";
+import { yesOrNo } from "../confirmations.ts";
+
+export const applyVerb = changeVerb(apply, yesOrNo);

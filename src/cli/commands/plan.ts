@@ -1,0 +1,11 @@
+import { plan } from "../../operations/plan.ts";
+import type { ClusterFlags } from "../flags.ts";
+import { onHosts } from "../options.ts";
+import { renderPlan } from "../render/plan.ts";
+import type { Verb } from "../run.ts";
+
+export const planVerb: Verb<ClusterFlags & { readonly detailedExitcode?: boolean }> = async (flags, terminal) => {
+  const planned = await onHosts(flags, terminal, plan);
+  terminal.printResult(planned, renderPlan);
+  return flags.detailedExitcode && planned.steps.length > 0 ? 2 : 0;
+};

@@ -1,0 +1,112 @@
+import { Command, CommanderError } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { KubekeelError } from "../errors.ts";
+import { addClusterFlags, countFrom, type OutputFlags } from "./flags.ts";
+import type { Verb } from "./run.ts";
+
+/** Makes a command's action. The verb's code is loaded only when it runs, which keeps `--help` quick. */
+type ActionOf = <Flags extends OutputFlags>(load: () => Promise<Verb<Flags>>) => (this: Command) => Promise<void>;
+
+const examples = `
+Examples:
+  kubekeel plan -i inventory/
+  kubekeel apply -i inventory/ -u admin -K
+  kubekeel kubeconfig -i inventory/ --merge
+
+Exit status: 0 done; 1 failed or refused; 2 steps to take (plan --detailed-exitcode) or unhealthy (status).`;
+
+/** Resolves to the exit status. */
+export async function runProgram(args: readonly string[]): Promise<number> {
+  let status = 0;
+  const actionOf: ActionOf = (load) =>
+    async function () {
+      const { runVerb } = await import("./run.ts");
+      status = await runVerb(load, this.opts(), this.args);
+    };
+
+  const program = new Command("kubekeel")
+    .description("Builds and operates highly available etcd and Kubernetes clusters from an Ansible inventory.")
+    .version(manifest.version, "--version", "print the version")
+    .helpOption("-h, --help", "show this help")
+    .helpCommand("help [command]", "show a command's help")
+    .addHelpText("after", examples)
+    .enablePositionalOptions()
+    .configureOutput({ outputError: () => {} })
+    .exitOverride();
+  addClusterCommands(program, actionOf);
+  addLabCommands(program.command("lab").description("make and remove disposable local hosts"), actionOf);
+
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return status;
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode === 0 || error.code === "commander.help") return error.exitCode;
+    const { runVerb } = await import("./run.ts");
+    return runVerb(() => Promise.reject(usageError(error, program, args)), { json: args.includes("--json") });
+  }
+}
+
+function addClusterCommands(program: Command, actionOf: ActionOf): void {
+  const verb = (name: string, description: string): Command => program.command(name).description(description);
+  const yes = ["-y, --yes", "do not ask; needed without a terminal"] as const;
+
+  addClusterFlags(verb("inventory", "print the inventory as Ansible reads it"), "Inventory")
+    .requiredOption("--list", "print every host and group as JSON")
+    .option("--resolved", "render templates")
+    .action(actionOf(async () => (await import("./commands/inventory.ts")).inventoryVerb));
+  addClusterFlags(verb("config", "show the cluster that the inventory describes, without SSH"), "Inventory").action(
+    actionOf(async () => (await import("./commands/config.ts")).configVerb),
+  );
+  addClusterFlags(verb("plan", "show what apply would do, and change nothing"), "Inventory", "Connection", "Download")
+    .option("--detailed-exitcode", "exit with 2 if there are steps")
+    .action(actionOf(async () => (await import("./commands/plan.ts")).planVerb));
+  addClusterFlags(verb("apply", "show the plan, ask, and run it"), "Inventory", "Connection", "Download")
+    .option(...yes)
+    .action(actionOf(async () => (await import("./commands/apply.ts")).applyVerb));
+  addClusterFlags(verb("status", "show health, versions and certificate expiry"), "Inventory", "Connection").action(
+    actionOf(async () => (await import("./commands/status.ts")).statusVerb),
+  );
+  addClusterFlags(verb("kubeconfig", "print an admin kubeconfig, or merge it into yours"), "Inventory", "Connection")
+    .option("--merge", "merge it into $KUBECONFIG or ~/.kube/config")
+    .option("--replace", "with --merge, replace another cluster's entries of the same name")
+    .action(actionOf(async () => (await import("./commands/kubeconfig.ts")).kubeconfigVerb));
+  addClusterFlags(verb("reset", "delete the cluster from its hosts"), "Inventory", "Connection")
+    .option(...yes)
+    .action(actionOf(async () => (await import("./commands/reset.ts")).resetVerb));
+}
+
+function addLabCommands(lab: Command, actionOf: ActionOf): void {
+  const verb = (name: string, description: string): Command =>
+    lab.command(name).description(description).option("--name <name>", "which lab (default: default)");
+  const directory = ["--directory <dir>", "holds the lab's inventory, keys and disks"] as const;
+  const json = ["--json", "print JSON, errors too"] as const;
+
+  verb("up", "start the hosts and write their inventory")
+    .option("--control-planes <count>", "control-plane hosts (default: 3)", countFrom(0))
+    .option("--workers <count>", "workers (default: 2)", countFrom(0))
+    .option("--etcd-hosts <count>", "hosts that run only etcd; given alone, the lab has no others", countFrom(0))
+    .option("--kubernetes <version...>", "releases for the lab's mirror; the inventory names the first")
+    .option(...directory)
+    .option(...json)
+    .action(actionOf(async () => (await import("./commands/lab.ts")).labUpVerb));
+  verb("down", "end the hosts and delete their disks")
+    .option(...directory)
+    .option(...json)
+    .action(actionOf(async () => (await import("./commands/lab.ts")).labDownVerb));
+  verb("run", "run a command on the hosts' network")
+    .argument("<command...>")
+    .passThroughOptions()
+    .action(actionOf(async () => (await import("./commands/lab.ts")).labRunVerb));
+}
+
+function usageError({ message }: CommanderError, program: Command, args: readonly string[]): KubekeelError {
+  const command = program.commands.find((known) => known.name() === args[0]);
+  const cause = message
+    .replace(/^error: /, "")
+    .replace(/\n\(Did/, " (did")
+    .replace(/\. (\w)(.*)\.$/, (_, initial: string, rest: string) => `: ${initial.toLowerCase()}${rest}`);
+  const fix = command ? `see \`kubekeel ${command.name()} --help\`` : "name a command first; see `kubekeel --help`";
+  // An unknown `--flag=value` is quoted whole, and the value may be a secret.
+  return new KubekeelError({ code: "usage", cause: cause.replace(/^(unknown option '[^=]*)=.*'/s, "$1'"), fix });
+}

@@ -1,0 +1,40 @@
+import { isAbsolute, relative } from "node:path";
+import { describeOrigin, type Origin } from "../../errors.ts";
+import type { ClusterDescription, SettingDescription } from "../../spec/description.ts";
+import { printable } from "./printable.ts";
+import { count, groupBy, hostList, indent, naturalOrder, paragraphs, table, wrap } from "./text.ts";
+import type { View } from "./view.ts";
+
+const withheldAs = { secret: "(secret)", "needs-facts": "(from the host's facts)", invalid: "(invalid)" };
+
+export function renderConfig(unsafeDescription: ClusterDescription, view: View): string[] {
+  const { name, distribution, dialect, hosts, settings, ignored } = printable(unsafeDescription);
+  const section = (title: string, lines: readonly string[]): string[] =>
+    lines.length === 0 ? [] : [view.bold(title), ...indent(lines)];
+  const roles = [...groupBy(hosts, ({ roles }) => roles.join(", ") || "no role")].map(([role, alike]) => [
+    view.cyan(role),
+    hostList(alike.map((host) => host.name).sort(naturalOrder)),
+  ]);
+  const set = settings.filter(({ origin }) => origin);
+  const defaults = settings.filter(({ origin }) => !origin);
+  const rows = (chosen: readonly SettingDescription[]): string[] => table(chosen.map((one) => settingRow(one, view)));
+
+  return paragraphs([
+    [`${view.bold(name)}: ${distribution} on ${count(hosts.length, "host")}, read as ${dialect}`],
+    section("Hosts", table(roles)),
+    section("Settings", rows(set)),
+    section("Defaults", rows(defaults)),
+    section("Set, but ignored", ignored.length === 0 ? [] : wrap(ignored.join(", "), view.width - 2)),
+  ]);
+}
+
+function settingRow({ name, value, withheld, origin, hosts }: SettingDescription, view: View): string[] {
+  const text = typeof value === "string" && value !== "" ? value : JSON.stringify(value ?? null);
+  const where = [origin && shortOrigin(origin), hosts && `for ${hostList(hosts.toSorted(naturalOrder))}`];
+  return [name, withheld ? view.yellow(withheldAs[withheld]) : text, view.dim(where.filter(Boolean).join(" "))];
+}
+
+function shortOrigin({ file, line }: Origin): string {
+  const near = isAbsolute(file) ? printable(relative(".", file)) : file;
+  return describeOrigin({ file: near.startsWith("..") ? file : near, line });
+}

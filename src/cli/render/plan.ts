@@ -1,0 +1,93 @@
+import type { Change, Plan, PlanStep } from "../../engine/events.ts";
+import { printable } from "./printable.ts";
+import { count, groupBy, hostList, indent, naturalOrder, pad, paragraphs, widest, widthOf, wrap } from "./text.ts";
+import type { View } from "./view.ts";
+
+export function renderPlan(unsafePlan: Plan, view: View): string[] {
+  const plan = printable(unsafePlan);
+  const notes = plan.notes.flatMap((note) =>
+    wrap(note, view.width - 6).map((line, index) => `${index === 0 ? view.cyan("Note:") : "     "} ${line}`),
+  );
+  return paragraphs([...renderHosts(plan.steps, view), renderImpact(plan.steps, view), notes, [total(plan, view)]]);
+}
+
+/** Hosts whose steps read the same share one block. */
+function renderHosts(steps: readonly PlanStep[], view: View): string[][] {
+  const serviceWidth = widest(steps.map(({ service }) => service));
+  const hosts = [...groupBy(steps, ({ host }) => host)]
+    .sort(([a], [b]) => naturalOrder(a, b))
+    .map(([host, own]) => ({ host, lines: renderServices(own, serviceWidth, view) }));
+  return [...groupBy(hosts, ({ lines }) => lines.join("\n")).values()].map((alike) => {
+    const size = alike.length > 3 ? view.dim(` (${count(alike.length, "host")})`) : "";
+    return [view.bold(hostList(alike.map(({ host }) => host))) + size, ...indent(alike[0].lines)];
+  });
+}
+
+function renderServices(steps: readonly PlanStep[], serviceWidth: number, view: View): string[] {
+  const room = view.width - serviceWidth - 4;
+  return [...groupBy(steps, ({ service }) => service)].flatMap(([service, own]) =>
+    own
+      .flatMap((step) => renderStep(step, room, view))
+      .map((line, index) => `${pad(index === 0 ? view.cyan(service) : "", serviceWidth)}  ${line}`),
+  );
+}
+
+function renderStep(step: PlanStep, room: number, view: View): string[] {
+  const listed = step.changes.filter(({ kind }) => view.verbose || kind !== "create");
+  const created = step.changes.length - listed.length;
+  const title = [step.summary, ...marks(step, view)].join(" ");
+  const why = [step.reason, created > 0 && `${created} to create`].filter(Boolean).join("; ");
+  const fits = why === "" || widthOf(title) + why.length + 3 <= room;
+  const heading = fits ? [title + view.dim(why && ` (${why})`)] : [title, ...indent(wrap(why, room - 2).map(view.dim))];
+  return [...heading, ...indent(listed.flatMap((change) => renderChange(change, view)))];
+}
+
+function marks({ impact, outage }: PlanStep, view: View): string[] {
+  return [
+    ...(impact === "restart" ? [view.yellow("[restart]")] : []),
+    ...(impact === "destructive" ? [view.red("[destructive]")] : []),
+    ...(outage ? [view.bold(view.red("[OUTAGE]"))] : []),
+  ];
+}
+
+function renderChange({ kind, path, note, diff }: Change, view: View): string[] {
+  const sign = { create: view.green("+"), update: view.yellow("~"), delete: view.red("-") }[kind];
+  const paint = (line: string): string => {
+    if (line.startsWith("+")) return view.green(line);
+    return line.startsWith("-") ? view.red(line) : view.dim(line);
+  };
+  const hunks = kind === "update" && diff ? diff.replace(/\n$/, "").split("\n").map(paint) : [];
+  return [`${sign} ${path}${note ? view.dim(` (${note})`) : ""}`, ...indent(hunks, 4)];
+}
+
+/** What the reader must not miss, gathered at the end where the question is asked. */
+function renderImpact(steps: readonly PlanStep[], view: View): string[] {
+  const section = (title: string, chosen: readonly PlanStep[]): string[] => {
+    const services = [...groupBy(chosen, ({ service }) => service)];
+    const lines = services.map(([service, own]) => `${service} on ${hostList(own.map(({ host }) => host))}`);
+    return lines.length === 0 ? [] : [title, ...indent(lines)];
+  };
+  return [
+    ...section(view.yellow("Restarts:"), steps.filter(isRestart)),
+    ...section(view.red("Destructive:"), steps.filter(isDestructive)),
+    ...section(view.bold(view.red("Outage, with no peer to stand in:")), steps.filter(isOutage)),
+  ];
+}
+
+function total({ cluster, steps }: Plan, view: View): string {
+  if (steps.length === 0) return `${view.bold(cluster)}: ${view.green("nothing to do.")}`;
+  const restarts = steps.filter(isRestart).length;
+  const destructive = steps.filter(isDestructive).length;
+  const outages = steps.filter(isOutage).length;
+  const parts = [
+    `${count(steps.length, "step")} on ${count(new Set(steps.map(({ host }) => host)).size, "host")}`,
+    restarts > 0 && count(restarts, "restart"),
+    destructive > 0 && `${destructive} destructive`,
+    outages > 0 && count(outages, "outage"),
+  ];
+  return view.bold(`${cluster}: ${parts.filter(Boolean).join(", ")}.`);
+}
+
+const isRestart = ({ impact }: PlanStep): boolean => impact === "restart";
+const isDestructive = ({ impact }: PlanStep): boolean => impact === "destructive";
+const isOutage = ({ outage }: PlanStep): boolean => outage;

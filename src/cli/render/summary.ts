@@ -1,0 +1,20 @@
+import type { RunSummary } from "../../engine/events.ts";
+import type { RunState } from "../progress/state.ts";
+import { count, duration, groupBy, indent, table } from "./text.ts";
+import type { View } from "./view.ts";
+
+/** Each service's time runs from its first step's start to its last one's end, so the times overlap. */
+export function renderSummary({ done, failed, notRun, durationMs }: RunSummary, state: RunState, view: View): string[] {
+  if (done + failed + notRun === 0) return [];
+  const services = [...groupBy(state.timings, ({ service }) => service)].map(([service, timings]) => {
+    const from = timings.reduce((earliest, { startedAt }) => Math.min(earliest, startedAt), Number.POSITIVE_INFINITY);
+    const to = timings.reduce((latest, { endedAt }) => Math.max(latest, endedAt), from);
+    const hosts = new Set(timings.map(({ host }) => host)).size;
+    return [view.cyan(service), `${count(timings.length, "step")} on ${count(hosts, "host")}`, duration(to - from)];
+  });
+  const outcome =
+    failed + notRun === 0
+      ? view.green(`Done: ${count(done, "step")} in ${duration(durationMs)}.`)
+      : view.red(`Stopped after ${duration(durationMs)}: ${done} done, ${failed} failed, ${notRun} not run.`);
+  return [view.bold(outcome), ...indent(table(services))];
+}
