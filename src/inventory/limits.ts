@@ -9,14 +9,13 @@ export const limits = {
   /** Of groups, directories, collections and expressions. */
   nesting: 100,
   /** What the aliases of one YAML file stand for. A value counts one, and one more for every 100 characters. */
-  aliasedValues: 5_000_000,
+  aliasedValues: 1_000_000,
   integerDigits: 4_300,
   scriptSeconds: 300,
   /** Variables that wait for one another. */
   variableChain: 64,
   /** The work of rendering one variable. A step is an operation, a list item or 16 characters. */
   templateSteps: 1_000_000,
-  regexMilliseconds: 500,
 } as const;
 
 export function tooLarge(at: Origin | undefined, what: string, limit: number): KubekeelError {

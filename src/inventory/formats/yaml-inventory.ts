@@ -3,18 +3,15 @@ import { type Data, Dict, isEmpty, keyText, kindOf, type Scalar } from "../data.
 import { invalid } from "../failures.ts";
 import type { Group } from "../graph.ts";
 import { type Document, layerOf } from "../layer.ts";
-import { limits, tooLarge } from "../limits.ts";
 import { portLayer, type Source } from "./source.ts";
 
 interface Reading extends Source {
   readonly secret?: boolean;
-  /** An alias can repeat a whole tree of groups, so the entries visited are counted. */
-  entriesLeft: number;
 }
 
 /** Reads the tree of `hosts`, `vars` and `children` that a YAML or JSON inventory is. */
 export function readYamlInventory(groups: Dict, { secret }: Document, source: Source): void {
-  const reading = { ...source, secret, entriesLeft: limits.aliasedValues };
+  const reading = { ...source, secret };
   for (const [name, body] of groups) readGroup(name, body, placeOf(groups, name, source), reading);
 }
 
@@ -41,7 +38,6 @@ function readGroup(key: Scalar, body: Data, at: Origin, reading: Reading): Group
     skip(at, `${keyText(key)} is skipped, since it is ${kindOf(body)} and not a group`, reading);
     return reading.graph.groups.get(keyText(key));
   }
-  if (--reading.entriesLeft < 0) throw tooLarge(at, "aliases stand for too many groups", limits.aliasedValues);
   const group = reading.graph.addGroup(nameOf(key, "group", at));
   if (body === null) return group;
 
