@@ -11,8 +11,9 @@ const packages = [
 
 /** These would change the shared kernel, or fail for want of hardware or a route out. */
 const maskedUnits = [
-  ...["systemd-udevd", "systemd-modules-load", "systemd-sysctl", "systemd-binfmt", "systemd-pstore"],
-  ...["proc-sys-fs-binfmt_misc.automount", "systemd-journald-audit.socket", "getty.target", "console-getty"],
+  ...["systemd-udevd.service", "systemd-modules-load.service", "systemd-sysctl.service", "systemd-pstore.service"],
+  ...["systemd-binfmt.service", "proc-sys-fs-binfmt_misc.automount", "systemd-journald-audit.socket"],
+  ...["getty.target", "console-getty.service"],
   ...["sys-kernel-debug.mount", "sys-kernel-tracing.mount", "sys-kernel-config.mount"],
   ...["dev-hugepages.mount", "sys-fs-fuse-connections.mount"],
   ...["apt-daily.timer", "apt-daily-upgrade.timer", "fstrim.timer"],
@@ -26,7 +27,7 @@ export const baseImage: Recipe = {
 mmdebstrap --quiet --variant=minbase --include=${packages.join(",")} trixie "$out" "$debian"
 cd "$out"
 chmod 755 .
-systemctl --quiet --root "$out" mask ${maskedUnits.join(" ")}
+for unit in ${maskedUnits.join(" ")}; do ln -sf /dev/null "etc/systemd/system/$unit"; done
 
 : >etc/machine-id
 rm -f etc/ssh/ssh_host_* etc/resolv.conf

@@ -1,8 +1,10 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
+import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { buildOnce } from "../../src/lab/cache.ts";
 import { caps } from "../../src/lab/cage.ts";
 import { labDown, labRun, labUp } from "../../src/operations/lab.ts";
 import { reserveLab, startLab, type TestLab } from "../support/lab.ts";
@@ -19,6 +21,12 @@ function tracesOf(name: string) {
       return entry.isDirectory() && !entry.name.startsWith("kubekeel") ? walk(path) : [];
     });
   return ["/sys/fs/cgroup", "/run/netns", "/run/kubekeel-lab"].flatMap(walk);
+}
+
+async function reserve() {
+  const reservation = await reserveLab();
+  onTestFinished(() => reservation.down());
+  return reservation;
 }
 
 describe("a lab's hosts", () => {
@@ -129,18 +137,21 @@ describe("a lab's hosts", () => {
 });
 
 describe("lab up, run and down", () => {
-  async function reserve() {
-    const reservation = await reserveLab();
-    onTestFinished(() => reservation.down());
-    return reservation;
-  }
-
   test("start a lab, leave it alone the second time, and remove all but the user's files", async () => {
-    const { name, directory } = await reserve();
+    const { name, scratch } = await reserve();
+    const directory = join(scratch, "it's a, lab: #1");
     const report = await labUp({ name, directory, etcdHosts: 1, env });
     expect(report.hosts).toEqual([{ name: "node1", address: "10.77.0.11", roles: ["etcd"] }]);
     const onHost = (script: string) => labRun([report.ssh, "node1", script], { name, env });
     expect(await onHost("touch /dev/shm/mark; exit 7")).toBe(7);
+
+    // Ansible itself gets in by the inventory alone, from the machine's own network.
+    const ansible = join(import.meta.dirname, "../../node_modules/.cache/tools/ansible/bin/ansible");
+    const answer = execFileSync(ansible, ["-i", report.inventory, "etcd", "-m", "raw", "-a", "id -un"], {
+      env: { ...env, HOME: scratch, LC_ALL: "C.UTF-8", ANSIBLE_SSH_ARGS: "-o ControlMaster=no" },
+      encoding: "utf8",
+    });
+    expect(answer).toMatch(/^root\s*$/m);
 
     await labUp({ name, etcdHosts: 1, env });
     expect(await onHost("test -e /dev/shm/mark")).toBe(0);
@@ -189,4 +200,90 @@ test("the lab of a test run that is killed goes down", async () => {
   expect(tracesOf(name)).not.toEqual([]);
   run.kill("SIGKILL");
   await expect.poll(() => tracesOf(name), { timeout: 120_000, interval: 200 }).toEqual([]);
+});
+
+describe("the cache", () => {
+  const recipe = (script: string, variables = {}) => ({ name: "part", title: "a part", script, variables });
+
+  test("builds once for callers that come at the same time", async () => {
+    const { scratch } = await reserve();
+    const counted = recipe('echo built >>"$count"; touch "$out/file"', { count: join(scratch, "count") });
+    const results = await Promise.all([1, 2, 3].map(() => buildOnce(counted, join(scratch, "cache"), { env })));
+    expect(results.map((result) => readdirSync(result))).toEqual([["file"], ["file"], ["file"]]);
+    expect(readFileSync(join(scratch, "count"), "utf8")).toBe("built\n");
+  });
+
+  test("keeps nothing of a build that fails, and shows why it did", async () => {
+    const { scratch } = await reserve();
+    await expect(buildOnce(recipe('touch "$out/half"; echo no space; false'), scratch, { env })).rejects.toMatchObject({
+      problems: [{ code: "lab-failed", details: ["no space"] }],
+    });
+    expect(readdirSync(scratch)).toEqual([]);
+  });
+
+  test("deletes nothing through the mounts of a build that is stopped", async () => {
+    const { scratch } = await reserve();
+    const [cache, outside] = [join(scratch, "cache"), join(scratch, "outside")];
+    mkdirSync(outside);
+    const script = 'mkdir dev; mount --bind "$outside" dev; touch dev/file; sleep 600';
+    const stop = new AbortController();
+    const build = buildOnce(recipe(script, { outside }), cache, { env, signal: stop.signal }).catch((error) => error);
+    await expect.poll(() => readdirSync(outside), { timeout: 60_000 }).toEqual(["file"]);
+    stop.abort();
+    expect(await build).toMatchObject({ name: "AbortError" });
+    expect(readdirSync(cache)).toEqual([]);
+    expect(readdirSync(outside)).toEqual(["file"]);
+  });
+});
+
+describe("the mirror", () => {
+  let lab: TestLab;
+  const file = (path: string) => readFileSync(join(lab.mirror, path));
+  const arch = process.arch === "arm64" ? "arm64" : "amd64";
+
+  beforeAll(async () => {
+    lab = await startLab({ hosts: 1, kubernetes: true });
+    const { containerd_version: containerd, runc_version: runc } = lab.settings;
+    const release = `github.com/containerd/containerd/releases/download/v${containerd}`;
+    await lab.exec("node1", "tar -xz -C /usr/local", file(`${release}/containerd-${containerd}-linux-${arch}.tar.gz`));
+    const runcFile = file(`github.com/opencontainers/runc/releases/download/v${runc}/runc.${arch}`);
+    await lab.exec("node1", "install /dev/stdin /usr/local/bin/runc", runcFile);
+    await lab.exec("node1", "systemd-run --property Type=notify --property Delegate=yes containerd");
+  });
+  afterAll(() => lab?.down());
+
+  test("has a checksum for etcd's release, which holds the version that the settings name", async () => {
+    const name = `etcd-v${lab.settings.etcd_version}-linux-${arch}`;
+    const path = `github.com/etcd-io/etcd/releases/download/v${lab.settings.etcd_version}/${name}.tar.gz`;
+    expect(String(file(`${path}.sha256`)).trim()).toBe(createHash("sha256").update(file(path)).digest("hex"));
+    const version = await lab.exec("node1", `tar -xz; ${name}/etcd --version`, file(path));
+    expect(version).toContain(`etcd Version: ${lab.settings.etcd_version}\n`);
+  });
+
+  test.each([
+    {
+      name: "nginx",
+      port: 7001,
+      command: "nginx -c /etc/nginx/config -g 'daemon off;'",
+      config: "events {}\nstream { server { listen 127.0.0.1:7001; proxy_pass 127.0.0.1:22; } }\n",
+    },
+    {
+      name: "haproxy",
+      port: 7002,
+      command: "haproxy -W -db -f /etc/haproxy/config",
+      config: "global\n  maxconn 10\nlisten ssh\n  bind 127.0.0.1:7002\n  server ssh 127.0.0.1:22\n",
+    },
+  ])("has an image of $name that forwards TCP", async ({ name, port, command, config }) => {
+    const tag = lab.settings[`${name}_image_tag`];
+    await lab.exec("node1", "ctr images import -", file(`images/${name}_${tag}.tar`));
+    await lab.exec("node1", `install -D /dev/stdin /etc/${name}/config`, config);
+    const mount = `--mount type=bind,src=/etc/${name},dst=/etc/${name},options=rbind:ro`;
+    await lab.exec(
+      "node1",
+      `ctr run -d --null-io --net-host ${mount} docker.io/library/${name}:${tag} ${name} ${command}`,
+    );
+    await expect
+      .poll(() => lab.exec("node1", `head -n1 </dev/tcp/127.0.0.1/${port}`), { timeout: 30_000 })
+      .toMatch(/^SSH-2\.0/);
+  });
 });

@@ -15,7 +15,7 @@ import { ignoring, namesIn } from "../../src/lab/files.ts";
 import { bootHosts, crashHosts, wipeHost } from "../../src/lab/hosts.ts";
 import { labSettings } from "../../src/lab/inventory.ts";
 import { type LabHost, labFile, labHost, labHosts } from "../../src/lab/layout.ts";
-import { removeLab, startLab as start } from "../../src/lab/lifecycle.ts";
+import { removeLab, runningDirectory, startLab as start } from "../../src/lab/lifecycle.ts";
 import { requireRoot } from "../../src/lab/machine.ts";
 import { onBridge } from "../../src/lab/network.ts";
 import { checkedVersions, defaultDirectory, labCache } from "../../src/lab/request.ts";
@@ -175,7 +175,8 @@ export async function reserveLab(): Promise<Reservation> {
 }
 
 export async function removeTestLab(name: string): Promise<void> {
-  await removeLab({ name, directory: join(testLabs, name, "lab") }, context);
+  const directory = (await runningDirectory(name)) ?? join(testLabs, name, "lab");
+  await removeLab({ name, directory }, context);
   await rm(join(testLabs, name), { recursive: true, force: true });
 }
 
