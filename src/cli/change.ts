@@ -26,6 +26,7 @@ export function changeVerb(
         if (!canAsk()) throw cannotAsk();
         // Nobody is asked to confirm a plan that went into a file or a program.
         if (terminal.json || !process.stdout.isTTY) terminal.say(renderPlan(plan, terminal.stderr));
+        terminal.footer?.clear();
         const cluster = printable(plan.cluster);
         return confirmation.accepts(await ask(confirmation.question(cluster), options.signal), cluster);
       };

@@ -13,7 +13,10 @@ Examples:
   kubekeel apply -i inventory/ -u admin -K
   kubekeel kubeconfig -i inventory/ --merge
 
-Exit status: 0 done; 1 failed or refused; 2 steps to take (plan --detailed-exitcode) or unhealthy (status).`;
+Exit status:
+  0  done
+  1  failed or refused
+  2  there are steps (plan --detailed-exitcode), or it is unhealthy (status)`;
 
 /** Resolves to the exit status. */
 export async function runProgram(args: readonly string[]): Promise<number> {
@@ -55,7 +58,7 @@ function addClusterCommands(program: Command, actionOf: ActionOf): void {
     .requiredOption("--list", "print every host and group as JSON")
     .option("--resolved", "render templates")
     .action(actionOf(async () => (await import("./commands/inventory.ts")).inventoryVerb));
-  addClusterFlags(verb("config", "show the cluster that the inventory describes, without SSH"), "Inventory").action(
+  addClusterFlags(verb("config", "show the cluster as the inventory describes it"), "Inventory").action(
     actionOf(async () => (await import("./commands/config.ts")).configVerb),
   );
   addClusterFlags(verb("plan", "show what apply would do, and change nothing"), "Inventory", "Connection", "Download")

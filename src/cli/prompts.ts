@@ -9,6 +9,12 @@ interface Question {
 }
 
 let pipedLines: AsyncIterator<string> | undefined;
+let asking = false;
+
+/** While a question is open, nothing may be drawn over it. */
+export function isAsking(): boolean {
+  return asking;
+}
 
 export function canAsk(): boolean {
   return process.stdin.isTTY && process.stderr.isTTY;
@@ -41,6 +47,7 @@ function askTerminal({ text, echo, signal }: Question): Promise<string | undefin
   // Made before the prompt is shown: it turns the terminal's own echo off.
   const reader = createInterface({ input: process.stdin, output, terminal: true, historySize: 0, signal });
   if (!echo) process.stderr.write(text);
+  asking = true;
 
   return new Promise((resolve, reject) => {
     let answer: string | undefined;
@@ -50,6 +57,7 @@ function askTerminal({ text, echo, signal }: Question): Promise<string | undefin
       reader.close();
     });
     reader.on("close", () => {
+      asking = false;
       if (!echo || answer === undefined) process.stderr.write("\n");
       if (interrupted || signal?.aborted) reject(new DOMException("the question was interrupted", "AbortError"));
       else resolve(answer);

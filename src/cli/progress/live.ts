@@ -1,4 +1,5 @@
 import { createLogUpdate } from "log-update";
+import { isAsking } from "../prompts.ts";
 import type { Terminal } from "../terminal.ts";
 import { renderFrame } from "./frame.ts";
 import type { RunState } from "./state.ts";
@@ -11,6 +12,7 @@ export function showLive(state: RunState, terminal: Terminal): () => void {
   const update = createLogUpdate(process.stderr, { showCursor: true });
   terminal.footer = update;
   const timer = setInterval(() => {
+    if (isAsking()) return;
     const lines = renderFrame(state, process.stderr, performance.now(), terminal.stderr);
     if (lines.length > 0) update(lines.join("\n"));
     else update.clear();

@@ -1,17 +1,17 @@
+import { quote } from "shlex";
 import type { LabReport } from "../../operations/lab.ts";
-import { quote } from "../../ssh/quote.ts";
 import { printable } from "./printable.ts";
 import { indent, paragraphs, table } from "./text.ts";
 import type { View } from "./view.ts";
 
 export function renderLab(report: LabReport, view: View, customDirectory: boolean): string[] {
   const { name, directory, inventory, mirror, ssh, hosts } = printable(report);
-  const word = (text: string): string => (/^[\w./-]+$/.test(text) ? text : quote(text));
-  const which = `${name === "default" ? "" : ` --name ${word(name)}`}${customDirectory ? ` --directory ${word(directory)}` : ""}`;
+  const nameFlag = name === "default" ? "" : ` --name ${quote(name)}`;
+  const directoryFlag = customDirectory ? ` --directory ${quote(directory)}` : "";
   const commands = [
-    `kubekeel apply -i ${word(inventory)} --mirror ${word(mirror)}`,
-    ...hosts.slice(0, 1).map((host) => `${word(ssh)} ${host.name}`),
-    `kubekeel lab down${which}`,
+    `kubekeel apply -i ${quote(inventory)} --mirror ${quote(mirror)}`,
+    ...hosts.slice(0, 1).map((host) => `${quote(ssh)} ${host.name}`),
+    `kubekeel lab down${nameFlag}${directoryFlag}`,
   ];
   return paragraphs([
     [

@@ -34,9 +34,10 @@ function renderServices(steps: readonly PlanStep[], serviceWidth: number, view: 
 
 function renderStep(step: PlanStep, room: number, view: View): string[] {
   const listed = step.changes.filter(({ kind }) => view.verbose || kind !== "create");
-  const created = step.changes.length - listed.length;
+  const created = view.verbose ? [] : step.changes.filter(({ kind }) => kind === "create");
+  const noun = created.every(({ path }) => path.startsWith("/")) ? "new file" : "new object";
   const title = [step.summary, ...marks(step, view)].join(" ");
-  const why = [step.reason, created > 0 && `${created} to create`].filter(Boolean).join("; ");
+  const why = [step.reason, created.length > 0 && count(created.length, noun)].filter(Boolean).join("; ");
   const fits = why === "" || widthOf(title) + why.length + 3 <= room;
   const heading = fits ? [title + view.dim(why && ` (${why})`)] : [title, ...indent(wrap(why, room - 2).map(view.dim))];
   return [...heading, ...indent(listed.flatMap((change) => renderChange(change, view)))];
