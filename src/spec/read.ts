@@ -1,27 +1,154 @@
-import type { Inventory, InventoryOptions, Variables } from "../inventory/types.ts";
+import { type Problem, refuseIfAny } from "../errors.ts";
+import type { Inventory, Variables } from "../inventory/types.ts";
 import type { Target } from "../ssh/types.ts";
-import type { ClusterSpec, Distribution, Remembered, Role } from "./cluster.ts";
-import type { ConnectionFlags } from "./connections.ts";
+import { buildCluster } from "./build/cluster.ts";
+import type { ClusterSpec, Distribution, Remembered } from "./cluster.ts";
+import { type ConnectionContext, readTarget } from "./connections.ts";
+import { describeSettings, secretsOf } from "./describe.ts";
 import type { ClusterDescription } from "./description.ts";
+import { union } from "./dialects/layout.ts";
+import { Findings } from "./findings.ts";
+import type { SettingsReader } from "./reader.ts";
+import { namesIn } from "./settings/index.ts";
+import { k3s } from "./settings/k3s.ts";
+import { prepare, readerOf, readerWithFacts, type Setup } from "./setup.ts";
+import { audiencesOf, hostsOf, type Member, topologyRefusals, topologyWarnings } from "./topology.ts";
+import { type Review, review } from "./unhonoured/review.ts";
 
+/** What the hosts told. */
 export interface Seen {
+  /** Under Ansible's names, for every host. */
   readonly facts: ReadonlyMap<string, Variables>;
+  /** From the hosts' records; absent for a new cluster. */
   readonly remembered?: Remembered;
 }
 
+/** A cluster as its inventory has it. */
 export interface ClusterSource {
   readonly name: string;
   readonly distribution: Distribution;
-  readonly hosts: readonly { readonly name: string; readonly roles: readonly Role[] }[];
+  /** Sorted by name. A host with no role is a client of etcd. */
+  readonly hosts: readonly Member[];
+  /** How to reach each of `hosts`. Throws what is wrong with the connection variables. */
   targets(): Target[];
+  /** The inventory's hosts that fit a `--limit` pattern, which may name groups made at run time. */
   match(limit: string): readonly string[];
+  /** Texts to mask. `resolve` may add to them. */
   secrets(): readonly string[];
+  /** Never refuses a setting: what `check` would throw is among the warnings. */
   describe(): ClusterDescription;
+  /** Throws, as one error, every refusal that needs no facts. */
   check(): void;
+  /** Throws every refusal as one error. */
   resolve(seen: Seen): ClusterSpec;
 }
 
-export declare function readCluster(
-  inventory: Inventory,
-  flags: ConnectionFlags & Pick<InventoryOptions, "env" | "cwd">,
-): ClusterSource;
+/** Throws only when the hosts' roles cannot be told. */
+export function readCluster(inventory: Inventory, flags: ConnectionContext["flags"]): ClusterSource {
+  const setup = prepare(inventory);
+  const { layout } = setup;
+  const name = readerOf(setup).get("cluster_name");
+  const hosts = hostsOf(layout);
+
+  const logins = once(() => readLogins(setup, flags));
+  const draft = once(() => {
+    const read = readerOf(setup);
+    const spec = layout.distribution === "k3s" ? readK3s(read) : buildCluster(read, layout, new Map());
+    return { read, chosen: spec?.remembered.defaults ?? {}, ...judge(setup, read, logins().read) };
+  });
+  const resolvedSecrets = new Set<string>();
+
+  return {
+    name,
+    distribution: layout.distribution,
+    hosts,
+    match: (limit) => setup.inventory.match(limit),
+    check: () => refuseIfAny(draft().refusals),
+
+    targets() {
+      refuseIfAny(logins().read.refusals.list());
+      return logins().targets;
+    },
+
+    secrets() {
+      const read = [logins().read, draft().read].flatMap(secretsOf);
+      const given = [flags.password, flags.becomePassword].flatMap((password) => password || []);
+      return union(setup.inventory.secrets(), read, given, [...resolvedSecrets]);
+    },
+
+    describe() {
+      const { read, chosen, ignored, refusals, warnings } = draft();
+      const settings = describeSettings([logins().read, read], chosen);
+      const { distribution, dialect } = layout;
+      return { name, distribution, dialect, hosts, settings, ignored, warnings: [...refusals, ...warnings] };
+    },
+
+    resolve({ facts, remembered }) {
+      if (layout.distribution === "k3s") refuseIfAny(topologyRefusals(layout));
+      const read = readerWithFacts(setup, facts, remembered?.defaults ?? {});
+      const spec = buildCluster(read, layout, facts);
+      const key = spec.kubernetes?.encryption?.key;
+      for (const secret of [...secretsOf(read), ...(key ? [key] : [])]) resolvedSecrets.add(secret);
+
+      const { refusals, lacks, warnings } = judge(setup, read, logins().read);
+      refuseIfAny(refusals);
+      return { ...spec, lacks, warnings };
+    },
+  };
+}
+
+/** A reader of their own, since connection variables cannot wait for facts, and are no part of the cluster's record. */
+function readLogins(setup: Setup, flags: ConnectionContext["flags"]): { read: SettingsReader; targets: Target[] } {
+  const { layout, bastion, inventory } = setup;
+  const audiences = audiencesOf(layout);
+  const all = union(audiences.all, bastion ? [bastion] : []);
+  const read = readerOf(setup, { audiences: { ...audiences, all }, awaitsFacts: false });
+  const context = { flags, bastion, config: inventory.settings };
+  return { read, targets: audiences.all.map((host) => readTarget(read, host, context)) };
+}
+
+/** k3s's settings are read only to be shown. */
+function readK3s(read: SettingsReader): undefined {
+  const [host] = read.source.audiences.all;
+  for (const name of ["cluster_name", ...namesIn(k3s)] as const) read.get(name, host);
+}
+
+function judge(setup: Setup, read: SettingsReader, logins: SettingsReader): Review {
+  const { layout, inventory } = setup;
+  // Read for their faults and for `config`; they took effect before this reader was made.
+  read.get("kubekeel_groups");
+  read.get("kubekeel_ignore");
+  const reviewed = review(setup, read, logins);
+
+  const conclude = (...problems: readonly (readonly Problem[])[]): Problem[] => {
+    const findings = new Findings();
+    for (const problem of problems.flat()) findings.add(problem);
+    return findings.list().map((problem) => withoutSecrets(problem, inventory.secrets()));
+  };
+  return {
+    ...reviewed,
+    refusals: conclude(topologyRefusals(layout), logins.refusals.list(), read.refusals.list(), reviewed.refusals),
+    warnings: conclude(
+      inventory.warnings,
+      topologyWarnings(layout, inventory),
+      read.warnings.list(),
+      reviewed.warnings,
+    ),
+  };
+}
+
+/** A refusal of two settings together quotes their values, and either may have come from a vault. */
+function withoutSecrets(problem: Problem, secrets: readonly string[]): Problem {
+  // Shorter ones are vaulted switches and counts, and masking those would garble every message.
+  const telling = secrets.filter((secret) => secret.length > 5);
+  const mask = (text: string): string => telling.reduce((masked, secret) => masked.replaceAll(secret, "***"), text);
+  return { ...problem, cause: mask(problem.cause), fix: mask(problem.fix) };
+}
+
+function once<T>(make: () => T): () => T {
+  let made: T | undefined;
+  return () => {
+    made ??= make();
+    return made;
+  };
+}

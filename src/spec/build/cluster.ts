@@ -1,0 +1,69 @@
+import type { Value, Variables } from "../../inventory/types.ts";
+import type { ClusterSpec, Remembered, Strings } from "../cluster.ts";
+import type { Layout } from "../dialects/layout.ts";
+import type { SettingsReader } from "../reader.ts";
+import { downloads } from "../settings/downloads.ts";
+import { namesIn, type SettingName, settings } from "../settings/index.ts";
+import { buildEtcd } from "./etcd.ts";
+import { buildHosts, readAddresses } from "./hosts.ts";
+import { buildKubernetes } from "./kubernetes.ts";
+import { readVersions, versionsInUse } from "./versions.ts";
+
+/**
+ * Builds the spec, and leaves what is wrong in the reader. It also runs before any facts are known, to find what can be
+ * refused already; that spec has empty addresses, and is not used.
+ */
+export function buildCluster(
+  read: SettingsReader,
+  layout: Layout,
+  facts: ReadonlyMap<string, Variables>,
+): Omit<ClusterSpec, "lacks" | "warnings"> {
+  const name = read.get("cluster_name");
+  const hasKubernetes = layout.distribution === "kubernetes";
+  const versions = readVersions(read, hasKubernetes);
+  const context = { read, layout, versions, facts, addresses: readAddresses(read, facts) };
+  const kubernetes = hasKubernetes ? buildKubernetes(context) : undefined;
+  const etcd = buildEtcd(context, kubernetes);
+  return {
+    name,
+    distribution: layout.distribution,
+    hosts: buildHosts(context, etcd, kubernetes),
+    versions,
+    etcd,
+    kubernetes,
+    waivedChecks: read.get("kubeadm_ignore_preflight_errors") ?? [],
+    downloadRewrites: readRewrites(read),
+    // Last, as it covers what all the others have read.
+    remembered: remember(read, versionsInUse(read, versions, hasKubernetes)),
+  };
+}
+
+function readRewrites(read: SettingsReader): Strings {
+  const rewrites = new Map<string, { name: SettingName; root: string }>();
+  for (const name of namesIn(downloads)) {
+    const root = read.get(name);
+    const upstream = settings[name].sets;
+    if (typeof root !== "string" || upstream === undefined) continue;
+    const earlier = rewrites.get(upstream);
+    if (earlier && earlier.root !== root) {
+      read.refuse([name, earlier.name], {
+        cause: `${name} and ${earlier.name} lead into different trees`,
+        fix: "serve both from one, laid out as upstream's",
+      });
+    }
+    rewrites.set(upstream, { name, root });
+  }
+  const changed = [...rewrites].filter(([upstream, { root }]) => root !== upstream);
+  return Object.fromEntries(changed.map(([upstream, { root }]) => [upstream, root]));
+}
+
+function remember(read: SettingsReader, versions: Variables): Remembered {
+  const constants: Record<string, Value> = {};
+  const owned: string[] = [];
+  for (const [name, column] of read.columns) {
+    if (column.default !== undefined) constants[name] = column.default;
+    if (column.readings.size > 0) owned.push(name);
+  }
+  const defaults = Object.entries({ ...read.source.defaults, ...constants, ...versions });
+  return { defaults: Object.fromEntries(defaults.sort(([a], [b]) => (a < b ? -1 : 1))), owned: owned.sort() };
+}

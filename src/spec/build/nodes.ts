@@ -1,0 +1,152 @@
+import { isAtLeast } from "../../artifacts/versions.ts";
+import type { Variables } from "../../inventory/types.ts";
+import { isDnsName } from "../addresses.ts";
+import type { ContainerdSpec, NodeSpec, RegistrySpec, Strings } from "../cluster.ts";
+import type { SettingsReader } from "../reader.ts";
+import { kubelet, reserved, runtime } from "../settings/node.ts";
+import { refuseDuplicates } from "./checks.ts";
+import type { Context } from "./context.ts";
+import { foldFields, gatesOf, merge, present } from "./fold.ts";
+
+/** With `protectKernelDefaults` the kubelet starts only if it finds these. */
+const kubeletSysctls: Strings = {
+  "kernel.keys.root_maxbytes": "25000000",
+  "kernel.keys.root_maxkeys": "1000000",
+  "kernel.panic": "10",
+  "kernel.panic_on_oops": "1",
+  "vm.overcommit_memory": "1",
+  "vm.panic_on_oom": "0",
+};
+
+export function buildNodes(context: Context): NodeSpec[] {
+  const { read, layout } = context;
+  const controlPlane = new Set(layout.controlPlane);
+  const workers = new Set(layout.workers);
+
+  const nodes = read.source.audiences.nodes.map((host): NodeSpec => {
+    const worker = workers.has(host);
+    const kubeletConfig = buildKubeletConfig(context, host, worker);
+    const sysctls = (read.get("additional_sysctl", host) ?? []).map(({ name, value }) => [name, value]);
+    refuseLoopback(context, host);
+    return {
+      host,
+      name: nodeName(context, host),
+      controlPlane: controlPlane.has(host),
+      worker,
+      labels: read.get("node_labels", host) ?? {},
+      taints: read.get("node_taints", host) ?? [],
+      kubeletConfig,
+      kubeletFlags: [
+        `--v=${read.get("kube_log_level", host)}`,
+        ...(read.get("kubelet_custom_flags", host) ?? []),
+        ...((worker && read.get("kubelet_node_custom_flags", host)) || []),
+      ],
+      containerd: buildContainerd(read, host),
+      sysctls: { ...(kubeletConfig.protectKernelDefaults ? kubeletSysctls : {}), ...Object.fromEntries(sysctls) },
+    };
+  });
+
+  const claims = nodes.map(({ host, name }) => ({ host, value: name, from: ["kube_override_hostname"] as const }));
+  refuseDuplicates(read, "node name", claims);
+  if (read.get("kubelet_rotate_server_certificates")) {
+    read.warn(["kubelet_rotate_server_certificates"], {
+      cause:
+        "kubekeel installs no approver for the kubelets' serving certificates, and logs and exec fail without them",
+      fix: "install one, or approve them with `kubectl certificate approve`",
+    });
+  }
+  return nodes;
+}
+
+function nodeName({ read, facts }: Context, host: string): string {
+  const wanted = read.get("kube_override_hostname", host) ?? host;
+  const known = facts.get(host);
+  const name = String(wanted || (known?.ansible_nodename ?? known?.ansible_hostname ?? "")).toLowerCase();
+  // The name is also the value of the label kubernetes.io/hostname.
+  const isValid = isDnsName(name) && name.length <= 63;
+  if (!isValid && !(name === "" && read.source.awaitsFacts)) {
+    read.refuse(["kube_override_hostname"], {
+      code: "setting-invalid",
+      host,
+      cause: `${JSON.stringify(name)} cannot name a Node, which takes at most 63 letters, digits, dots and dashes`,
+      fix: "rename the host, or set kube_override_hostname for it",
+    });
+  }
+  return name;
+}
+
+function refuseLoopback({ read, addresses }: Context, host: string): void {
+  const { address, accessAddress } = addresses.get(host) ?? {};
+  if (!address?.startsWith("127.") && !accessAddress?.startsWith("127.")) return;
+  read.refuse(["ip", "access_ip"], {
+    code: "setting-invalid",
+    host,
+    cause: "a node cannot have a loopback address",
+    fix: "set `ip` to an address that pods and other hosts can reach",
+  });
+}
+
+function buildKubeletConfig({ read, versions }: Context, host: string, worker: boolean): Variables {
+  const allowsSwap = read.get("kubelet_fail_swap_on", host) === false && isAtLeast(versions.kubernetes, "1.30");
+  const parallelPulls = read.get("kubelet_max_parallel_image_pulls", host);
+  const failCgroupV1 = read.get("kubelet_fail_cgroup_v1", host);
+  const tracing = read.get("kubelet_tracing", host) && {
+    endpoint: read.get("kubelet_tracing_endpoint", host),
+    samplingRatePerMillion: read.get("kubelet_tracing_sampling_rate_per_million", host),
+  };
+  const derived = present({
+    featureGates: gatesOf(read, "kubelet_feature_gates", host),
+    tlsMinVersion: read.get("tls_min_version"),
+    tlsCipherSuites: read.get("tls_cipher_suites"),
+    memorySwap: allowsSwap ? { swapBehavior: read.get("kubelet_swap_behavior", host) } : undefined,
+    failCgroupV1: isAtLeast(versions.kubernetes, "1.35") ? failCgroupV1 : undefined,
+    maxParallelImagePulls: parallelPulls,
+    serializeImagePulls: parallelPulls === undefined ? undefined : parallelPulls === 1,
+    systemReservedCgroup: read.get("system_reserved", host) ? read.get("system_reserved_cgroups", host) : undefined,
+    tracing: tracing || undefined,
+  });
+  return merge(
+    foldFields(read, kubelet, host),
+    foldFields(read, reserved, host),
+    derived,
+    read.get("kubelet_config_extra_args", host),
+    worker ? read.get("kubelet_node_config_extra_args", host) : undefined,
+  );
+}
+
+function buildContainerd(read: SettingsReader, host: string): ContainerdSpec {
+  // It has one valid value, so reading it is its check.
+  read.get("container_manager", host);
+  return {
+    rootDir: read.get("containerd_storage_dir", host),
+    stateDir: read.get("containerd_state_dir", host),
+    runtimeOptions: merge(foldFields(read, runtime, host), read.get("containerd_extra_runtime_args", host)),
+    registries: buildRegistries(read, host),
+  };
+}
+
+function buildRegistries(read: SettingsReader, host: string): RegistrySpec[] {
+  const current = read.get("containerd_registries_mirrors", host) ?? [];
+  const older: typeof current = Object.entries(read.get("containerd_registries", host) ?? {})
+    .filter(([prefix]) => !current.some((registry) => registry.prefix === prefix))
+    .map(([prefix, urls]) => ({ prefix, mirrors: urls.map((url) => ({ host: url })) }));
+
+  const repeated = current.find(({ prefix }, index) => current.findIndex((each) => each.prefix === prefix) !== index);
+  if (repeated) {
+    read.refuse(["containerd_registries_mirrors"], {
+      host,
+      cause: `containerd_registries_mirrors has two entries for ${repeated.prefix}`,
+      fix: "list all its mirrors in one",
+    });
+  }
+  return [...current, ...older].map(({ prefix, server, mirrors = [] }) => ({
+    prefix,
+    server,
+    mirrors: mirrors.map((mirror) => ({
+      host: mirror.host,
+      capabilities: mirror.capabilities ?? ["pull", "resolve"],
+      skipVerify: mirror.skip_verify ?? false,
+      overridePath: mirror.override_path ?? false,
+    })),
+  }));
+}

@@ -1,0 +1,59 @@
+import { KubekeelError, type Origin } from "../../errors.ts";
+import type { Inventory } from "../../inventory/types.ts";
+import { type Reading, readOnHosts, type VariablesOf } from "../readings.ts";
+import type { Row } from "../settings/setting.ts";
+import { union } from "./layout.ts";
+
+/** The questions by which dialects are told apart. */
+export class Clues {
+  readonly inventory: Inventory;
+  readonly #variablesOf: VariablesOf;
+
+  constructor(inventory: Inventory) {
+    this.inventory = inventory;
+    this.#variablesOf = inventory.variables();
+  }
+
+  hasGroup(...groups: readonly string[]): boolean {
+    return groups.some((group) => this.inventory.groups.has(group));
+  }
+
+  hostsIn(...groups: readonly string[]): string[] {
+    return union(...groups.map((group) => this.inventory.groups.get(group) ?? []));
+  }
+
+  /** The groups that the user made and filled, sorted. */
+  filledGroups(): string[] {
+    const filled = [...this.inventory.groups].filter(([, hosts]) => hosts.length > 0).map(([group]) => group);
+    return filled.filter((group) => group !== "all" && group !== "ungrouped").sort();
+  }
+
+  isSet(...variables: readonly string[]): boolean {
+    return this.inventory.hosts.some((host) => variables.some((name) => this.#variablesOf(host).origin(name)));
+  }
+
+  /** Whether any of the variables holds the text, as written. */
+  mentions(text: string, hosts: readonly string[], variables: readonly string[]): boolean {
+    const written = hosts.flatMap((host) => variables.map((name) => this.#variablesOf(host).raw(name)));
+    return JSON.stringify(written).includes(text);
+  }
+
+  /** Throws on a wrong value, since roles hang on it. */
+  read(variable: string, row: Pick<Row, "kind">): Map<string, Reading> {
+    const readings = readOnHosts([variable], row, union(this.inventory.hosts), this.#variablesOf);
+    for (const { problem } of readings.values()) {
+      if (problem) throw new KubekeelError(problem);
+    }
+    return readings;
+  }
+
+  unknown(cause: string, at?: Origin): KubekeelError {
+    return new KubekeelError({
+      code: "dialect-unknown",
+      ...(at && { at }),
+      cause,
+      fix: "say which groups have which role, in group_vars/all: kubekeel_groups: {etcd: GROUP, control_plane: GROUP, worker: GROUP}",
+      details: [`groups with hosts: ${this.filledGroups().slice(0, 40).join(", ") || "none"}`],
+    });
+  }
+}

@@ -1,0 +1,98 @@
+import { type Origin, type Problem, problemsOf } from "../errors.ts";
+import type { HostVariables, Value } from "../inventory/types.ts";
+import { waiver } from "./findings.ts";
+import { Mismatch } from "./kinds.ts";
+import type { Row } from "./settings/setting.ts";
+
+export type VariablesOf = (host: string) => HostVariables;
+
+/** What the inventory gives a host for one setting. It has either a value or a problem. */
+export interface Reading {
+  /** The name that it was set under. */
+  readonly variable: string;
+  readonly origin: Origin | undefined;
+  readonly secret: boolean;
+  readonly value?: unknown;
+  readonly problem?: Problem;
+}
+
+type Expectation = Pick<Row, "kind" | "secret">;
+
+export const urlPassword = /:\/\/[^/\s:@]*:([^/\s]+)@/;
+
+/** Reads a setting on each host that sets it under one of the names. Null counts as unset. */
+export function readOnHosts(
+  names: readonly string[],
+  row: Expectation,
+  hosts: readonly string[],
+  variablesOf: VariablesOf,
+): Map<string, Reading> {
+  const readings = new Map<string, Reading>();
+  // Thousands of hosts share a line of `group_vars`. Unless it holds a template, it is parsed once.
+  const shared = new Map<string, Reading | undefined>();
+
+  const readName = (host: string, variable: string): Reading | undefined => {
+    const variables = variablesOf(host);
+    const origin = variables.origin(variable);
+    if (!origin) return undefined;
+    const written = JSON.stringify(variables.raw(variable));
+    if (hasTemplate(written)) return readVariable(variable, row, host, variables);
+
+    const key = `${variable} ${origin.file}:${origin.line} ${written}`;
+    if (!shared.has(key)) shared.set(key, readVariable(variable, row, host, variables));
+    return shared.get(key);
+  };
+
+  for (const host of names.length > 0 ? hosts : []) {
+    const reading = names.reduce<Reading | undefined>((found, name) => found ?? readName(host, name), undefined);
+    if (reading) readings.set(host, reading);
+  }
+  return readings;
+}
+
+export function hasTemplate(text: string | undefined): boolean {
+  return text !== undefined && /\{[{%#]/.test(text);
+}
+
+function readVariable(variable: string, row: Expectation, host: string, variables: HostVariables): Reading | undefined {
+  const origin = variables.origin(variable);
+  let secret = row.secret === true || variables.isSecret(variable);
+  try {
+    const given = variables.get(variable);
+    if (given === undefined || given === null) return undefined;
+    secret ||= holdsSecret(given, row);
+    const value = row.kind.parse(given);
+    return value === undefined ? undefined : { variable, origin, secret, value };
+  } catch (error) {
+    const problem = error instanceof Mismatch ? explain(variable, error, secret) : problemsOf(error)[0];
+    return { variable, origin, secret, problem: { ...problem, host, at: problem.at ?? origin } };
+  }
+}
+
+function holdsSecret(value: Value, { secret }: Expectation): boolean {
+  const written = JSON.stringify(value);
+  return urlPassword.test(written) || (secret instanceof RegExp && secret.test(written));
+}
+
+function explain(variable: string, mismatch: Mismatch, secret: boolean): Problem {
+  const { found, expected, fix, path } = mismatch;
+  const subject = variable + path;
+  const shown = secret || (typeof found === "object" && found !== null) ? undefined : show(found);
+  if (mismatch.unsupported) {
+    return {
+      code: "setting-unsupported",
+      cause: `${subject} is ${shown ?? "set otherwise"}, and kubekeel supports only ${expected}`,
+      fix: `change it, or ${waiver(variable)} to get the default`,
+    };
+  }
+  return {
+    code: "setting-invalid",
+    cause: shown === undefined ? `${subject} is not ${expected}` : `${subject} is ${shown}, not ${expected}`,
+    fix: fix ?? `set it to ${expected}`,
+  };
+}
+
+export function show(value: unknown): string {
+  const written = JSON.stringify(value) ?? "unset";
+  return written.length > 80 ? `${written.slice(0, 77)}...` : written;
+}
