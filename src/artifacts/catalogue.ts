@@ -73,8 +73,8 @@ function githubRelease(repository: string, version: string): string {
   return `https://github.com/${repository}/releases/download/v${version}`;
 }
 
-const calicoFiles = "https://raw.githubusercontent.com/projectcalico/calico";
-const flannelFiles = "https://raw.githubusercontent.com/flannel-io/flannel";
+const calicoFiles = "https://github.com/projectcalico/calico/raw";
+const flannelFiles = "https://github.com/flannel-io/flannel/raw";
 
 /** Checksums of the files at these git tags, for which their makers publish none. */
 const pinnedChecksums: Readonly<Record<string, string>> = {

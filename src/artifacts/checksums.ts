@@ -22,7 +22,9 @@ interface Entry {
  * get renamed on their way.
  */
 export function expectedChecksum(text: string, fileName: string, statedBy: string): Checksum {
-  const entries = text.startsWith("apiVersion:") ? parseHelmIndex(text) : text.split("\n").flatMap(parseEntry);
+  const entries = text.trimStart().startsWith("apiVersion:")
+    ? parseHelmIndex(text)
+    : text.split("\n").flatMap(parseEntry);
   const entry = entries.length === 1 ? entries[0] : entries.find((each) => each.fileName === fileName);
   if (entry) return { digest: entry.digest, statedBy };
   throw new KubekeelError({

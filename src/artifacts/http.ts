@@ -65,46 +65,74 @@ async function getOnce<T>(
   silenceMs: number,
   consume: (body: Body) => Promise<T>,
 ): Promise<T> {
+  const line = new AbortController();
+  const hangUp = (): void => line.abort();
+  const silence = setTimeout(() => line.abort(new Error(`no answer for ${silenceMs / 1000} s`)), silenceMs);
+  signal?.addEventListener("abort", hangUp);
+  try {
+    signal?.throwIfAborted();
+    const { headers, body } = await followRedirects(first, await dialler(env, line), silence);
+    const totalBytes = Number(headers["content-length"]) || undefined;
+    return await consume({ chunks: watched(body, silence), totalBytes });
+  } catch (error) {
+    if (error instanceof KubekeelError || error instanceof HttpFailure) throw error;
+    throw transportFailure(line.signal.reason ?? error);
+  } finally {
+    clearTimeout(silence);
+    signal?.removeEventListener("abort", hangUp);
+    hangUp();
+  }
+}
+
+type Dial = (url: URL) => Dispatcher;
+
+async function followRedirects(first: URL, dial: Dial, silence: NodeJS.Timeout): Promise<Dispatcher.ResponseData> {
   let url = first;
   for (let redirects = 0; redirects <= maxRedirects; redirects++) {
-    const dispatcher = await dispatcherFor(url, env);
-    const hangUp = (reason: Error): void => void dispatcher.destroy(reason).catch(() => {});
-    const cancel = (): void => hangUp(new Error("cancelled"));
-    const silence = setTimeout(() => hangUp(new Error(`no answer for ${silenceMs / 1000} s`)), silenceMs);
-    signal?.addEventListener("abort", cancel);
-    try {
-      signal?.throwIfAborted();
-      const { statusCode, headers, body } = await dispatcher.request({
-        method: "GET",
-        origin: url.origin,
-        path: url.pathname + url.search,
-        // A redirect to another server must not carry the password there.
-        headers: { "user-agent": "kubekeel", ...authorization(url.origin === first.origin ? first : url) },
-      });
-      body.on("error", () => {});
-      if (statusCode === 200) {
-        const totalBytes = Number(headers["content-length"]) || undefined;
-        return await consume({ chunks: watched(body, silence), totalBytes });
-      }
-      if (!redirectStatuses.includes(statusCode)) throw refusal(statusCode);
-      url = redirectTarget(url, headers.location);
-    } catch (error) {
-      throw error instanceof KubekeelError || error instanceof HttpFailure ? error : transportFailure(error);
-    } finally {
-      clearTimeout(silence);
-      signal?.removeEventListener("abort", cancel);
-      cancel();
-    }
+    // A redirect to another server must not carry the password there.
+    const headers = { "user-agent": "kubekeel", ...authorization(url.origin === first.origin ? first : url) };
+    const response = await dial(url).request({
+      method: "GET",
+      origin: url.origin,
+      path: url.pathname + url.search,
+      headers,
+    });
+    silence.refresh();
+    // Hanging up fails a body that nobody reads.
+    response.body.on("error", () => {});
+    if (response.statusCode === 200) return response;
+    if (!redirectStatuses.includes(response.statusCode)) throw refusal(response.statusCode);
+    url = redirectTarget(url, response.headers.location);
   }
   throw new HttpFailure(`more than ${maxRedirects} redirects`, { mayPass: false });
 }
 
-async function dispatcherFor(url: URL, env: Environment): Promise<Dispatcher> {
-  const { Agent, ProxyAgent } = await import("undici");
-  const proxy = proxyFor(url, env);
-  if (!proxy) return new Agent();
-  // Proxies commonly allow tunnels to port 443 only, so plain HTTP is passed on untunnelled.
-  return new ProxyAgent({ uri: proxy.origin, token: authorization(proxy).authorization, proxyTunnel: false });
+/** Connects directly or through the URL's proxy. Aborting `line` closes every connection. */
+async function dialler(env: Environment, line: AbortController): Promise<Dial> {
+  const { Agent, Pool, ProxyAgent } = await import("undici");
+  const dispatchers: Dispatcher[] = [];
+  line.signal.addEventListener("abort", () => {
+    for (const dispatcher of dispatchers) dispatcher.destroy(() => {});
+  });
+
+  const through = (proxy: URL): Dispatcher =>
+    new ProxyAgent({
+      uri: proxy.origin,
+      token: authorization(proxy).authorization,
+      // Proxies commonly allow tunnels to port 443 only, so plain HTTP is passed on untunnelled.
+      proxyTunnel: false,
+      // When a proxy hangs up on a request for a tunnel, undici would ask again at once, and for ever.
+      factory: (origin, options) =>
+        new Pool(origin, options).on("connectionError", (_, __, error) => line.abort(error)),
+    });
+
+  return (url) => {
+    line.signal.throwIfAborted();
+    const proxy = proxyFor(url, env);
+    const dispatcher = proxy ? through(proxy) : new Agent();
+    dispatchers.push(dispatcher);
+    return dispatcher;
+  };
 }
 
 async function* watched(chunks: AsyncIterable<Uint8Array>, silence: NodeJS.Timeout): AsyncIterable<Uint8Array> {

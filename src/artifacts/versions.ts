@@ -40,7 +40,7 @@ export const releaseSets: readonly [Versions, ...Versions[]] = [
 
 /** The network plugins' releases, and the tags of the local balancer's images. */
 export const defaultAddonVersions = {
-  calico: "3.32.1",
+  calico: "3.31.7",
   flannel: "0.28.9",
   cilium: "1.20.0",
   nginx: "1.30.1-alpine",
@@ -48,7 +48,11 @@ export const defaultAddonVersions = {
 } as const;
 
 /** The oldest minor of each network plugin that kubekeel can fit to a cluster. */
-const networkPluginFloors = { calico: "3.27", flannel: "0.24", cilium: "1.16" } as const;
+const oldestNetworkPlugins = { calico: "3.27", flannel: "0.24", cilium: "1.16" } as const;
+type NetworkPlugin = keyof typeof oldestNetworkPlugins;
+
+/** An older API server rejects this Calico's definitions, whose rules call `isCIDR`. */
+const networkPluginNeeds = [{ plugin: "calico", from: "3.32", kubernetes: "1.31" }] as const;
 
 /** Renders Cilium's chart, on the operator's machine. */
 export const helmVersion = "4.2.0";
@@ -122,11 +126,21 @@ function whyUnsupported(component: keyof Versions, versions: Versions): string |
   return unmet && `Kubernetes ${versions.kubernetes} needs ${label} ${unmet.floor} or newer, not ${version}`;
 }
 
-export function checkNetworkVersion(plugin: keyof typeof networkPluginFloors, version: string): Problem[] {
-  const floor = networkPluginFloors[plugin];
-  if (releaseNumber.test(version) && isAtLeast(version, floor)) return [];
-  const cause = `${plugin} ${JSON.stringify(version)} is not a whole release number of ${floor} or newer`;
-  return [{ code: "version-unsupported", cause, fix: `use a release such as ${defaultAddonVersions[plugin]}` }];
+export function checkNetworkVersion(plugin: NetworkPlugin, version: string, kubernetes: string): Problem[] {
+  const cause = whyNetworkUnsupported(plugin, version, kubernetes);
+  const fix = `use a release such as ${defaultAddonVersions[plugin]}`;
+  return cause === undefined ? [] : [{ code: "version-unsupported", cause, fix }];
+}
+
+function whyNetworkUnsupported(plugin: NetworkPlugin, version: string, kubernetes: string): string | undefined {
+  const oldest = oldestNetworkPlugins[plugin];
+  if (!releaseNumber.test(version)) return `${plugin} ${JSON.stringify(version)} is not a whole release number`;
+  if (!isAtLeast(version, oldest)) return `${plugin} ${version} is older than the supported ${oldest}`;
+
+  const unmet = networkPluginNeeds.find(
+    (row) => row.plugin === plugin && isAtLeast(version, row.from) && !isAtLeast(kubernetes, row.kubernetes),
+  );
+  return unmet && `${plugin} ${version} needs Kubernetes ${unmet.kubernetes} or newer, not ${kubernetes}`;
 }
 
 function suggestVersion(component: keyof Versions, kubernetes: string): string {
