@@ -3,7 +3,7 @@ import { ciliumChart } from "../../artifacts/catalogue.ts";
 import type { Store } from "../../artifacts/store.ts";
 import { KubekeelError } from "../../errors.ts";
 import { withHelmTemplate } from "./helm.ts";
-import { digestOf, type KubernetesObject, Manifest } from "./manifest.ts";
+import { type KubernetesObject, Manifest } from "./manifest.ts";
 import { type NetworkInput, networkDaemonSet, type PluginSpec } from "./packaged.ts";
 
 export async function fitCilium(cilium: PluginSpec<"cilium">, input: NetworkInput, store: Store): Promise<Manifest> {
@@ -16,7 +16,6 @@ export async function fitCilium(cilium: PluginSpec<"cilium">, input: NetworkInpu
     const secrets = manifest.ofKind("Secret");
     if (secrets.length > 0) refuseRandomSecrets(secrets, new Manifest(chart.name, await render()).ofKind("Secret"));
     requirePodSubnet(manifest, cilium, input.podSubnet);
-    for (const job of manifest.ofKind("Job")) runOnce(job);
     return manifest;
   });
 }
@@ -63,11 +62,4 @@ function requirePodSubnet(manifest: Manifest, cilium: PluginSpec<"cilium">, podS
   if (cilium.values.ipam !== undefined) return;
   const data = manifest.object("ConfigMap", "cilium-config").data as Record<string, unknown> | undefined;
   if (data?.["cluster-pool-ipv4-cidr"] !== podSubnet) manifest.lacks("the pod subnet in the ConfigMap cilium-config");
-}
-
-/** A Job cannot be changed, and one that has expired would run again; so it stays, under a name that follows its spec. */
-function runOnce(job: KubernetesObject): void {
-  const { ttlSecondsAfterFinished: _expiry, ...spec } = job.spec as Record<string, unknown>;
-  job.spec = spec;
-  job.metadata.name = `${job.metadata.name.replace(/-[0-9a-f]{10}$/, "")}-${digestOf(spec)}`;
 }

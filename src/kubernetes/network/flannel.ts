@@ -10,11 +10,7 @@ export async function fitFlannel(flannel: PluginSpec<"flannel">, input: NetworkI
   const pod = manifest.pod("DaemonSet", "kube-flannel-ds");
   const daemon = manifest.container(pod, "kube-flannel");
 
-  const netConf = {
-    Network: input.podSubnet,
-    SubnetLen: input.nodePrefixLength,
-    Backend: { Type: flannel.backend, MTU: flannel.mtu },
-  };
+  const netConf = { Network: input.podSubnet, Backend: { Type: flannel.backend, MTU: flannel.mtu } };
   manifest.editConfig(config, "net-conf.json", () => `${JSON.stringify(netConf, undefined, 2)}\n`);
   manifest.rollWithConfig(pod, config);
 

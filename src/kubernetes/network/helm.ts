@@ -38,7 +38,7 @@ export async function withHelmTemplate<T>(
       await writeFile(join(home, `${index}.json`), JSON.stringify(values), { mode: 0o600 }).catch(refuseScratch);
       args.push(`--values=${index}.json`);
     }
-    return await use(() => runHelm(home, args, release.chart));
+    return await use(() => runHelm(home, args, release));
   } finally {
     await rm(home, { recursive: true, force: true });
   }
@@ -51,7 +51,7 @@ async function unpackHelm(archive: string, home: string): Promise<void> {
   );
 }
 
-async function runHelm(home: string, args: readonly string[], chart: Download): Promise<string> {
+async function runHelm(home: string, args: readonly string[], { chart, values }: HelmRelease): Promise<string> {
   try {
     const options = { ...limits, cwd: home, env: { HOME: home } };
     return (await promisify(execFile)(join(home, "helm"), args, options)).stdout;
@@ -63,9 +63,20 @@ async function runHelm(home: string, args: readonly string[], chart: Download): 
       code: "setting-invalid",
       cause: `helm cannot render the chart of ${chart.name}`,
       fix: "correct the plugin's Helm values or its version in the inventory",
-      details: stderr.split("\n").filter((line) => line.trim() !== "" && !line.includes("--debug")),
+      details: withoutSecrets(stderr, values)
+        .split("\n")
+        .filter((line) => line.trim() !== "" && !line.includes("--debug")),
     });
   }
+}
+
+/** A chart may quote the value that it rejects. */
+function withoutSecrets(text: string, values: object): string {
+  return Object.entries(values).reduce((shown, [name, value]) => {
+    if (typeof value === "object" && value !== null) return withoutSecrets(shown, value);
+    const isSecret = /key|secret|password|token/i.test(name) && typeof value === "string" && value !== "";
+    return isSecret ? shown.replaceAll(value, "[hidden]") : shown;
+  }, text);
 }
 
 function refuseHelm(cause: string): never {

@@ -102,6 +102,15 @@ export class Manifest {
     for (const container of containers) container.image = rewriteRegistry(container.image, rewrites);
   }
 
+  /** A Job cannot be changed, and one that has expired would run again. So each stays, and is named for its spec. */
+  runJobsOnce(): void {
+    for (const job of this.ofKind("Job")) {
+      const { ttlSecondsAfterFinished: _expiry, ...spec } = job.spec as Record<string, unknown>;
+      job.spec = spec;
+      job.metadata.name = `${job.metadata.name.replace(/-[0-9a-f]{10}$/, "")}-${digestOf(spec)}`;
+    }
+  }
+
   /** With the DaemonSet last, a run that dies halfway is not taken for a finished install. */
   inApplyOrder({ namespace, name }: { readonly namespace: string; readonly name: string }): KubernetesObject[] {
     const last = this.object("DaemonSet", name);
@@ -142,7 +151,7 @@ export function setEnvironment(container: Container, variables: Strings): void {
   container.env = [...kept, ...Object.entries(variables).map(([name, value]) => ({ name, value }))];
 }
 
-export function digestOf(value: unknown): string {
+function digestOf(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 10);
 }
 

@@ -81,9 +81,10 @@ export function networkDaemonSet(network: PackagedNetworkSpec): { readonly names
 /** The makers' release, fitted to the cluster, in the order to apply. The same input always gives the same objects. */
 export async function renderNetwork(input: NetworkInput, store: Store): Promise<KubernetesObject[]> {
   const { network } = input;
-  refuseIfAny(checkNetworkVersion(network.plugin, network.version));
+  refuseIfAny(checkNetworkVersion(network.plugin, network.version, input.kubernetesVersion));
   const manifest = await fitRelease(input, store);
   manifest.rewriteRegistries(network.registryRewrites);
+  manifest.runJobsOnce();
   return manifest.inApplyOrder(networkDaemonSet(network));
 }
 
