@@ -1,5 +1,5 @@
-import { isAbsolute, relative } from "node:path";
-import { describeOrigin, type Origin } from "../../errors.ts";
+import { dirname, isAbsolute, relative, sep } from "node:path";
+import { describeOrigin } from "../../errors.ts";
 import type { ClusterDescription, SettingDescription } from "../../spec/description.ts";
 import { printable } from "./printable.ts";
 import { count, groupBy, hostList, indent, naturalOrder, paragraphs, table, wrap } from "./text.ts";
@@ -17,24 +17,36 @@ export function renderConfig(unsafeDescription: ClusterDescription, view: View):
   ]);
   const set = settings.filter(({ origin }) => origin);
   const defaults = settings.filter(({ origin }) => !origin);
-  const rows = (chosen: readonly SettingDescription[]): string[] => table(chosen.map((one) => settingRow(one, view)));
+  const directory = commonDirectory(set.flatMap(({ origin }) => origin?.file ?? []));
+  const rows = (chosen: readonly SettingDescription[]): string[] =>
+    table(chosen.map((setting) => settingRow(setting, directory, view)));
 
   return paragraphs([
     [`${view.bold(name)}: ${distribution} on ${count(hosts.length, "host")}, read as ${dialect}`],
     section("Hosts", table(roles)),
-    section("Settings", rows(set)),
+    section(directory ? `Settings, from ${directory}` : "Settings", rows(set)),
     section("Defaults", rows(defaults)),
     section("Set, but ignored", ignored.length === 0 ? [] : wrap(ignored.join(", "), view.width - 2)),
   ]);
 }
 
-function settingRow({ name, value, withheld, origin, hosts }: SettingDescription, view: View): string[] {
+function settingRow(
+  { name, value, withheld, origin, hosts }: SettingDescription,
+  directory: string | undefined,
+  view: View,
+): string[] {
   const text = typeof value === "string" && value !== "" ? value : JSON.stringify(value ?? null);
-  const where = [origin && shortOrigin(origin), hosts && `for ${hostList(hosts.toSorted(naturalOrder))}`];
+  const shorten = (file: string): string => (directory && isAbsolute(file) ? relative(directory, file) : file);
+  const place = origin && describeOrigin({ ...origin, file: shorten(origin.file) });
+  const where = [place, hosts && `for ${hostList(hosts.toSorted(naturalOrder))}`];
   return [name, withheld ? view.yellow(withheldAs[withheld]) : text, view.dim(where.filter(Boolean).join(" "))];
 }
 
-function shortOrigin({ file, line }: Origin): string {
-  const near = isAbsolute(file) ? printable(relative(".", file)) : file;
-  return describeOrigin({ file: near.startsWith("..") ? file : near, line });
+/** Named once in the heading, so that the rows stay short. Origins such as `-e` are no paths. */
+function commonDirectory(files: readonly string[]): string | undefined {
+  const [first, ...others] = new Set(files.filter(isAbsolute));
+  if (first === undefined) return undefined;
+  let directory = dirname(first);
+  while (directory !== sep && others.some((file) => !file.startsWith(directory + sep))) directory = dirname(directory);
+  return directory;
 }

@@ -117,7 +117,7 @@ describe("in a pipe", () => {
 
   test("a reader that leaves early disturbs nothing, and a full disk is a failure", async () => {
     const early = await run(inShell(sh`${large} | head -1`));
-    expect(early).toMatchObject({ status: 0, stderr: expect.not.stringContaining("EPIPE") });
+    expect(early).toMatchObject({ status: 0, stderr: expect.not.stringMatching(/EPIPE|node:/) });
     const full = await run(inShell(sh`${kubekeel("--version")} >/dev/full`));
     expect(full).toMatchObject({ status: 1, stderr: expect.stringContaining("cannot be written (ENOSPC)") });
   });

@@ -43,8 +43,9 @@ const configWith = (name) => ({
   dialect: "kubespray",
   hosts: [name, "b"].map((host) => ({ name: host, roles: ["etcd"] })),
   settings: [
-    { name: "flags", value: { [name]: [1] }, origin: { file: "all.yml", line: 3 }, hosts: ["b"] },
+    { name: "flags", value: { [name]: [1] }, origin: { file: "/inv/group_vars/all.yml", line: 3 }, hosts: ["b"] },
     { name: "token", withheld: "secret", origin: { file: name } },
+    { name: "ip", withheld: "needs-facts", origin: { file: "/inv/hosts", line: 1 } },
     { name: "port", value: 2379 },
   ],
   ignored: [name],
@@ -170,9 +171,10 @@ test("config", () => {
     Hosts
       etcd  b, prod
 
-    Settings
-      flags  {"prod":[1]}  all.yml:3 for b
-      token  (secret)      prod
+    Settings, from /inv
+      flags  {"prod":[1]}             group_vars/all.yml:3 for b
+      token  (secret)                 prod
+      ip     (from the host's facts)  hosts:1
 
     Defaults
       port  2379
