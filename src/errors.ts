@@ -142,3 +142,7 @@ export function problemsOf(error: unknown, host?: string): readonly [Problem, ..
   const cause = error instanceof Error ? error.message : String(error);
   return [{ code: "internal", host, cause, fix: "this is a fault in kubekeel: please report it" }];
 }
+
+export function listHosts(hosts: readonly string[]): string {
+  return hosts.length > 5 ? `${hosts.slice(0, 4).join(", ")} and ${hosts.length - 4} more` : hosts.join(", ");
+}

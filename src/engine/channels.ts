@@ -1,0 +1,40 @@
+import { TlsChannel } from "../host/tls-channel.ts";
+import type { Keyring } from "../pki/keyring.ts";
+import type { KeyPair, Material } from "../pki/material.ts";
+import type { Connection } from "../ssh/types.ts";
+
+/** A TLS server on a host, and how to talk to it, as data that a step can carry. */
+export interface Endpoint {
+  readonly host: string;
+  readonly address: string;
+  readonly port: number;
+  readonly authority: Material;
+  readonly identity: KeyPair;
+}
+
+/** One channel to each server, shared by everything that observes or changes it during a run. */
+export class Channels {
+  readonly #open = new Map<string, TlsChannel>();
+  readonly #connectionTo: (host: string) => Connection;
+  readonly #keyring: Keyring;
+
+  constructor(connectionTo: (host: string) => Connection, keyring: Keyring) {
+    this.#connectionTo = connectionTo;
+    this.#keyring = keyring;
+  }
+
+  to({ host, address, port, authority, identity }: Endpoint): TlsChannel {
+    const credentials = async (): Promise<{ ca: string; cert: string; key: string }> => {
+      const { certificate, key } = await this.#keyring.pair(identity);
+      return { ca: await this.#keyring.text(authority), cert: certificate, key };
+    };
+    const id = `${port} ${host}`;
+    const channel = this.#open.get(id) ?? new TlsChannel(this.#connectionTo(host), { address, port, credentials });
+    this.#open.set(id, channel);
+    return channel;
+  }
+
+  close(): void {
+    for (const channel of this.#open.values()) channel.close();
+  }
+}

@@ -1,0 +1,74 @@
+import type { Artifact, Download } from "../artifacts/catalogue.ts";
+import { changing, type FileWrite, markFile, markPath, writeFiles } from "../host/files.ts";
+import { type ImageDelivery, importImage, pullImage } from "../host/images.ts";
+import { type Installation, installProgram } from "../host/programs.ts";
+import { marks } from "../host/record.ts";
+import { mustRun } from "../host/script.ts";
+import { configureKernel, hostsLineScript, installPackages, type KernelSettings } from "../host/system.ts";
+import { awaitUnit, enableUnit, startUnit } from "../host/units.ts";
+import type { Keyring } from "../pki/keyring.ts";
+import type { Strings } from "../spec/cluster.ts";
+import type { Handlers } from "./action.ts";
+import { modeOf, type WantedFile } from "./wanted-files.ts";
+
+/** What can be done to any Linux host. */
+export type HostAction =
+  | {
+      readonly type: "write-files";
+      readonly files: readonly WantedFile[];
+      readonly remove?: readonly string[];
+      readonly owes?: readonly string[];
+    }
+  | { readonly type: "settle"; readonly services: readonly string[] }
+  | { readonly type: "mark-formed"; readonly part: string; readonly hosts: readonly string[] }
+  | { readonly type: "start-unit" | "restart-unit" | "enable-unit" | "await-unit"; readonly unit: string }
+  | { readonly type: "install-program"; readonly installation: Installation; readonly download: Download }
+  | { readonly type: "deliver-image"; readonly delivery: ImageDelivery }
+  | { readonly type: "install-packages"; readonly packages: readonly string[]; readonly proxy: Strings }
+  | { readonly type: "configure-kernel"; readonly settings: KernelSettings }
+  | { readonly type: "set-hosts-line"; readonly line?: string };
+
+export const hostHandlers: Handlers<HostAction> = {
+  async "write-files"({ files, remove, owes = [] }, { connection, keyring }) {
+    // The debts are renamed into place first: no kill can leave a new file without its restart on record.
+    const debts = owes.map((service) => markFile(marks.owed(service)));
+    await writeFiles(connection, [...debts, ...(await Promise.all(files.map((file) => fill(file, keyring))))], remove);
+  },
+  settle: ({ services }, { connection }) => writeFiles(connection, [], services.map(marks.owed).map(markPath)),
+  "mark-formed": ({ part, hosts }, { connectionTo }) =>
+    Promise.all(hosts.map((host) => writeFiles(connectionTo(host), [markFile(marks.formed(part))]))),
+
+  "start-unit": ({ unit }, { connection }) => startUnit(connection, unit, "start"),
+  "restart-unit": ({ unit }, { connection }) => startUnit(connection, unit, "restart"),
+  "enable-unit": ({ unit }, { connection }) => enableUnit(connection, unit),
+  "await-unit"({ unit }, { connection, signal, waitingFor }) {
+    waitingFor(`${unit} to start`);
+    return awaitUnit(connection, unit, { signal });
+  },
+
+  async "install-program"({ installation, download }, { connection, store, signal }) {
+    await installProgram(connection, installation, await store.fetch(download), { signal });
+  },
+  async "deliver-image"({ delivery }, { connection, store, hasMirror, signal, waitingFor }) {
+    const { image } = delivery;
+    waitingFor(image);
+    if (hasMirror) await importImage(connection, delivery, (await store.fetch({ image })).path, { signal });
+    else await pullImage(connection, delivery, { signal });
+    await writeFiles(connection, [markFile(marks.image(image))]);
+  },
+
+  "install-packages": ({ packages, proxy }, { connection }) => installPackages(connection, packages, proxy),
+  "configure-kernel": ({ settings }, { connection }) => configureKernel(connection, settings),
+  "set-hosts-line": ({ line }, { connection }) =>
+    mustRun(connection, "edit /etc/hosts", changing + hostsLineScript(line)),
+};
+
+async function fill(file: WantedFile, keyring: Keyring): Promise<FileWrite> {
+  return "linkTo" in file ? file : { path: file.path, content: await keyring.text(file.content), mode: modeOf(file) };
+}
+
+/** What the action takes from the store. */
+export function artifactsOf(action: HostAction, hasMirror: boolean): readonly Artifact[] {
+  if (action.type === "install-program") return [action.download];
+  return action.type === "deliver-image" && hasMirror ? [{ image: action.delivery.image }] : [];
+}

@@ -1,0 +1,89 @@
+import protobuf from "protobufjs";
+import type { Channels, Endpoint } from "../engine/channels.ts";
+import { KubekeelError } from "../errors.ts";
+
+/** The few messages of etcd's `rpc.proto` that kubekeel uses, with only the fields that it reads. */
+const { root } = protobuf.parse(`
+  syntax = "proto3";
+  message Header { uint64 clusterId = 1; uint64 memberId = 2; }
+  message Member { uint64 id = 1; string name = 2; repeated string peerUrls = 3; bool isLearner = 5; }
+
+  message StatusRequest {}
+  message StatusResponse {
+    Header header = 1; string version = 2; int64 dbSize = 3; uint64 leader = 4; uint64 raftIndex = 5;
+    uint64 raftAppliedIndex = 7; repeated string errors = 8; bool isLearner = 10;
+  }
+  message MemberListRequest {}
+  message MemberListResponse { repeated Member members = 2; }
+  message MoveLeaderRequest { uint64 targetId = 1; }
+  message MoveLeaderResponse {}
+  message RangeRequest { bytes key = 1; bool countOnly = 9; }
+  message RangeResponse {}
+`);
+
+/** 64-bit numbers are decimal strings: IDs use every bit. */
+interface Calls {
+  "Maintenance/Status": { request: object; response: StatusResponse };
+  "Maintenance/MoveLeader": { request: { targetId: string }; response: object };
+  "Cluster/MemberList": { request: object; response: { members: readonly ListedMember[] } };
+  "KV/Range": { request: { key: Uint8Array; countOnly: boolean }; response: object };
+}
+
+export interface StatusResponse {
+  readonly header: { readonly clusterId: string; readonly memberId: string };
+  readonly version: string;
+  readonly dbSize: string;
+  /** "0" while there is none. */
+  readonly leader: string;
+  readonly raftIndex: string;
+  readonly raftAppliedIndex: string;
+  readonly errors: readonly string[];
+  readonly isLearner: boolean;
+}
+
+export interface ListedMember {
+  readonly id: string;
+  /** Empty for a member that was added and has never started. */
+  readonly name: string;
+  readonly peerUrls: readonly string[];
+  readonly isLearner: boolean;
+}
+
+const frameHeaderBytes = 5;
+
+/** One unary gRPC call to one member. */
+export async function callEtcd<M extends keyof Calls>(
+  channels: Channels,
+  endpoint: Endpoint,
+  method: M,
+  request: Calls[M]["request"],
+  timeoutMs = 5_000,
+): Promise<Calls[M]["response"]> {
+  const failure = (cause: string): KubekeelError =>
+    new KubekeelError({ code: "etcd-request-failed", host: endpoint.host, cause, fix: "see `kubekeel status`" });
+  const name = method.replace(/.*\//, "");
+  const requestType = root.lookupType(`${name}Request`);
+  const message = requestType.encode(requestType.fromObject(request)).finish();
+  const frame = Buffer.concat([Buffer.alloc(frameHeaderBytes), message]);
+  frame.writeUInt32BE(message.length, 1);
+
+  const headers = {
+    ":method": "POST",
+    ":path": `/etcdserverpb.${method}`,
+    "content-type": "application/grpc",
+    te: "trailers",
+  };
+  const answer = await channels.to(endpoint).request(headers, frame, timeoutMs);
+  if ("silence" in answer) throw failure(answer.silence);
+  if (answer.headers["grpc-status"] !== "0") {
+    throw failure(decodeURIComponent(String(answer.headers["grpc-message"] ?? `HTTP ${answer.headers[":status"]}`)));
+  }
+  const responseType = root.lookupType(`${name}Response`);
+  const response = responseType.decode(answer.body.subarray(frameHeaderBytes));
+  return responseType.toObject(response, { longs: String, defaults: true }) as Calls[M]["response"];
+}
+
+/** As etcd's logs and tools print IDs. */
+export function hexId(id: string): string {
+  return BigInt(id).toString(16);
+}

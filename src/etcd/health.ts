@@ -1,0 +1,37 @@
+import type { Channels, Endpoint } from "../engine/channels.ts";
+import { KubekeelError } from "../errors.ts";
+import { callEtcd, type ListedMember, type StatusResponse } from "./client.ts";
+
+export interface MemberHealth {
+  /** Absent when the member does not answer at all. */
+  readonly status?: StatusResponse;
+  /** The members of its cluster, as this one knows them. */
+  readonly members?: readonly ListedMember[];
+  /** Why it is not a healthy, caught-up voter. */
+  readonly fault?: string;
+}
+
+const probeTimeoutMs = 3_000;
+
+export async function probeMember(channels: Channels, endpoint: Endpoint): Promise<MemberHealth> {
+  let seen: MemberHealth = {};
+  try {
+    const status = await callEtcd(channels, endpoint, "Maintenance/Status", {}, probeTimeoutMs);
+    seen = { status };
+    if (status.isLearner) return { status, fault: "it is a learner" };
+    const { members } = await callEtcd(channels, endpoint, "Cluster/MemberList", {}, probeTimeoutMs);
+    seen = { status, members };
+    if (status.leader === "0") return { ...seen, fault: "it has no leader" };
+    if (status.errors.length > 0) return { ...seen, fault: status.errors.join("; ") };
+    // Status is answered locally. A linearizable read needs a quorum, and this member to have applied all that is committed.
+    await callEtcd(channels, endpoint, "KV/Range", { key: Buffer.from("health"), countOnly: true }, probeTimeoutMs);
+    return seen;
+  } catch (error) {
+    if (!(error instanceof KubekeelError) || error.code !== "etcd-request-failed") throw error;
+    return { ...seen, fault: error.problems[0].cause };
+  }
+}
+
+export function isLeader({ status }: MemberHealth): boolean {
+  return status !== undefined && status.leader === status.header.memberId;
+}

@@ -1,0 +1,62 @@
+import type { MemberLayout, PairPaths } from "../host/record.ts";
+import type { Questions } from "../host/state.ts";
+import { unitPath } from "../host/unit-file.ts";
+import type { EtcdSpec, HostSpec } from "../spec/cluster.ts";
+
+/** Kubespray's names, so that the runbooks which operators have still apply. */
+export const unitNames = { main: "etcd", events: "etcd-events" } as const;
+
+export const snapshotDir = "/var/backups/kubekeel";
+
+export function pairPaths(certDir: string, name: string): PairPaths {
+  return { certificate: `${certDir}/${name}.pem`, key: `${certDir}/${name}-key.pem` };
+}
+
+export function memberLayouts(etcd: EtcdSpec, { name: host, etcdCertDir }: HostSpec): readonly MemberLayout[] {
+  return etcd.clusters.flatMap(({ name: cluster, clientPort, peerPort, members }) =>
+    members
+      .filter((member) => member.host === host)
+      .map(({ name, dataDir, address, accessAddress }) => ({
+        cluster,
+        name,
+        unit: unitNames[cluster],
+        environmentFile: `/etc/${unitNames[cluster]}.env`,
+        dataDir,
+        address,
+        accessAddress,
+        clientPort,
+        peerPort,
+        authorityFile: pairPaths(etcdCertDir, "ca").certificate,
+        server: pairPaths(etcdCertDir, `member-${host}`),
+        admin: pairPaths(etcdCertDir, `admin-${host}`),
+      })),
+  );
+}
+
+export function clientUrl({ accessAddress, clientPort }: MemberLayout): string {
+  return `https://${accessAddress}:${clientPort}`;
+}
+
+export function peerUrl({ accessAddress, peerPort }: MemberLayout): string {
+  return `https://${accessAddress}:${peerPort}`;
+}
+
+/** In `/run`, so that even a run that is killed leaves no bootstrap flags past the next boot. */
+export function bootstrapFile({ unit }: MemberLayout): string {
+  return `/run/kubekeel/${unit}-bootstrap.env`;
+}
+
+/** A member has data once it has a log: a start that fails early leaves the other folders behind. */
+export function logDir({ dataDir }: MemberLayout): string {
+  return `${dataDir}/member/wal`;
+}
+
+export function etcdQuestions(certDir: string, binDir: string, members: readonly MemberLayout[]): Questions {
+  return {
+    folders: [certDir],
+    files: members.flatMap((member) => [member.environmentFile, unitPath(member.unit), bootstrapFile(member)]),
+    stores: members.map(logDir),
+    disks: members.flatMap(({ dataDir }) => [dataDir, binDir]),
+    units: members.map(({ unit }) => unit),
+  };
+}

@@ -1,0 +1,75 @@
+import type { WantedFile } from "../engine/wanted-files.ts";
+import type { MemberLayout } from "../host/record.ts";
+import { commandLine, environmentFile, serviceFile, unitPath } from "../host/unit-file.ts";
+import type { Strings } from "../spec/cluster.ts";
+import { bootstrapFile, clientUrl, peerUrl } from "./layout.ts";
+
+export function memberFiles(member: MemberLayout, binDir: string, tuning: Strings): readonly WantedFile[] {
+  const restarts = [member.unit];
+  const variables = { ...identityOf(member), ...tuning, ...etcdctlEnvironment(member) };
+  return [
+    { path: member.environmentFile, kind: "config", content: environmentFile(variables), restarts },
+    { path: unitPath(member.unit), kind: "public", content: unitOf(member, binDir), restarts },
+  ];
+}
+
+/** It names no other member, so a change of membership leaves it as it is. */
+function identityOf(member: MemberLayout): Strings {
+  const { address, clientPort, peerPort, authorityFile, server } = member;
+  const listeners = [...new Set([address, "127.0.0.1"])];
+  return {
+    ETCD_NAME: member.name,
+    ETCD_DATA_DIR: member.dataDir,
+    // With this, a member whose data is gone fails to start instead of founding a cluster of its own.
+    ETCD_INITIAL_CLUSTER_STATE: "existing",
+    ETCD_LISTEN_CLIENT_URLS: listeners.map((listener) => `https://${listener}:${clientPort}`).join(","),
+    ETCD_ADVERTISE_CLIENT_URLS: clientUrl(member),
+    ETCD_LISTEN_PEER_URLS: `https://${address}:${peerPort}`,
+    ETCD_INITIAL_ADVERTISE_PEER_URLS: peerUrl(member),
+    ETCD_CLIENT_CERT_AUTH: "true",
+    ETCD_TRUSTED_CA_FILE: authorityFile,
+    ETCD_CERT_FILE: server.certificate,
+    ETCD_KEY_FILE: server.key,
+    ETCD_PEER_CLIENT_CERT_AUTH: "true",
+    ETCD_PEER_TRUSTED_CA_FILE: authorityFile,
+    ETCD_PEER_CERT_FILE: server.certificate,
+    ETCD_PEER_KEY_FILE: server.key,
+  };
+}
+
+export function etcdctlEnvironment({ clientPort, authorityFile, admin }: MemberLayout): Strings {
+  return {
+    ETCDCTL_ENDPOINTS: `https://127.0.0.1:${clientPort}`,
+    ETCDCTL_CACERT: authorityFile,
+    ETCDCTL_CERT: admin.certificate,
+    ETCDCTL_KEY: admin.key,
+  };
+}
+
+function unitOf(member: MemberLayout, binDir: string): string {
+  return serviceFile(
+    {
+      Description: member.cluster === "main" ? "etcd" : "etcd for Kubernetes events",
+      RequiresMountsFor: JSON.stringify(member.dataDir.replaceAll("%", "%%")),
+      StartLimitIntervalSec: "0",
+    },
+    {
+      Type: "notify",
+      EnvironmentFile: [member.environmentFile, `-${bootstrapFile(member)}`],
+      ExecStart: commandLine(`${binDir}/etcd`),
+      Restart: "always",
+      RestartSec: "2",
+      // It is ready only once it has a quorum, which after a power cut may take as long as the slowest host.
+      TimeoutStartSec: "infinity",
+      LimitNOFILE: "65536",
+    },
+  );
+}
+
+export function bootstrapFlags(members: readonly MemberLayout[], token: string): string {
+  return environmentFile({
+    ETCD_INITIAL_CLUSTER_STATE: "new",
+    ETCD_INITIAL_CLUSTER: members.map((member) => `${member.name}=${peerUrl(member)}`).join(","),
+    ETCD_INITIAL_CLUSTER_TOKEN: token,
+  });
+}

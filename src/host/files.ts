@@ -1,0 +1,83 @@
+import { dirname } from "node:path/posix";
+import { sh } from "../ssh/quote.ts";
+import type { Connection } from "../ssh/types.ts";
+import { ledgerPath, marksDir, recordDir, replacedDir } from "./record.ts";
+import { mustRun } from "./script.ts";
+
+/** Held, shared, by every script that changes the host. The next run waits on it for what a killed run left running. */
+export const workLockPath = "/run/kubekeel.work";
+
+/**
+ * The functions of every script that changes files. `claim` enters a path in the ledger, which is all that `reset`
+ * deletes, and first keeps a copy of anything that was there.
+ */
+export const changing = `
+exec 8>>${workLockPath}
+flock --shared 8
+[[ -d ${marksDir} ]] || { mkdir -p -m 700 ${recordDir}; mkdir -p ${marksDir}; }
+folder() {
+  [[ -z $1 || -d $1 ]] && return
+  folder "\${1%/*}"
+  printf '%s/\\n' "$1" >>${ledgerPath}
+  mkdir -p -- "$1"
+}
+claim() {
+  if [[ $1 == ${recordDir}/* ]] || grep -qsxF -- "$1" ${ledgerPath}; then return; fi
+  if [[ -e $1 || -L $1 ]]; then
+    mkdir -p -- "${replacedDir}\${1%/*}"
+    cp -aT -- "$1" "${replacedDir}$1"
+  fi
+  printf '%s\\n' "$1" >>${ledgerPath}
+}
+`;
+
+export type FileWrite = { readonly path: string } & (
+  | { readonly content: string; readonly mode: number }
+  | { readonly linkTo: string }
+);
+
+export function markFile(name: string, content = ""): FileWrite {
+  return { path: markPath(name), content, mode: 0o644 };
+}
+
+export function markPath(name: string): string {
+  return `${marksDir}/${name}`;
+}
+
+/**
+ * Stages every file beside its place and syncs it, then renames them in order. A full disk therefore changes nothing,
+ * and a power cut leaves each file old or new.
+ */
+export async function writeFiles(
+  connection: Connection,
+  files: readonly FileWrite[],
+  remove: readonly string[] = [],
+): Promise<void> {
+  const folders = [...new Set(files.map(({ path }) => dirname(path)))];
+  const regular = files.filter((file) => "content" in file);
+  const script = [
+    changing,
+    sh`staged=(${files.map(stagedPath)})`,
+    `trap 'rm -f -- "\${staged[@]}"' EXIT`,
+    sh`for path in ${folders}; do folder "$path"; done`,
+    ...files.map(stage),
+    sh`for path in ${files.map(({ path }) => path)}; do claim "$path"; done`,
+    sh`sync -- ${recordDir} ${regular.map(stagedPath)}`,
+    ...files.map((file) => sh`mv -fT -- ${stagedPath(file)} ${file.path}`),
+    sh`rm -f -- ${remove}`,
+    sh`sync -- ${marksDir} ${folders}`,
+  ];
+  await mustRun(connection, "write its files", script.join("\n"));
+}
+
+/** The leading dot hides a staged manifest from the kubelet. */
+function stagedPath({ path }: FileWrite): string {
+  return path.replace(/[^/]+$/, (name) => `.${name}.kubekeel`);
+}
+
+function stage(file: FileWrite): string {
+  const staged = stagedPath(file);
+  if ("linkTo" in file) return sh`ln -sfT -- ${file.linkTo} ${staged}`;
+  // printf is a builtin, so the content is in no argument list; the umask covers the moment before chmod.
+  return sh`umask 077; printf %s ${file.content} >${staged}; umask 022; chmod ${file.mode.toString(8)} ${staged}`;
+}

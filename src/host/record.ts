@@ -1,0 +1,107 @@
+import { KubekeelError } from "../errors.ts";
+import type { Distribution, Remembered, Role } from "../spec/cluster.ts";
+
+/**
+ * The record is a directory, so that steps which run at once never rewrite the same file:
+ * `record.json` says what the host is, `marks/` how far it has come, `files` what kubekeel put there, and `replaced/`
+ * keeps what was in the way.
+ */
+export const recordDir = "/var/lib/kubekeel";
+export const recordPath = `${recordDir}/record.json`;
+export const marksDir = `${recordDir}/marks`;
+export const ledgerPath = `${recordDir}/files`;
+export const replacedDir = `${recordDir}/replaced`;
+
+export const recordFormat = 1;
+
+export interface HostRecord {
+  readonly format: typeof recordFormat;
+  readonly cluster: { readonly id: string; readonly name: string; readonly distribution: Distribution };
+  readonly roles: readonly Role[];
+  readonly layout: Layout;
+  readonly settings: Remembered;
+}
+
+/** Where things are on one host. `status`, `kubeconfig` and `reset` need nothing else. */
+export interface Layout {
+  readonly binDir: string;
+  readonly etcdCertDir: string;
+  readonly members: readonly MemberLayout[];
+  readonly node?: NodeLayout;
+}
+
+export interface MemberLayout {
+  readonly cluster: "main" | "events";
+  readonly name: string;
+  readonly unit: string;
+  readonly environmentFile: string;
+  readonly dataDir: string;
+  readonly address: string;
+  readonly accessAddress: string;
+  readonly clientPort: number;
+  readonly peerPort: number;
+  readonly authorityFile: string;
+  /** The member's own pair, for serving and for its peers. */
+  readonly server: PairPaths;
+  readonly admin: PairPaths;
+}
+
+export interface PairPaths {
+  readonly certificate: string;
+  readonly key: string;
+}
+
+export interface NodeLayout {
+  readonly name: string;
+  readonly controlPlane: boolean;
+  readonly etcd: "external";
+  readonly address: string;
+  readonly accessAddress: string;
+  readonly apiPort: number;
+  readonly certDir: string;
+  readonly containerdRootDir: string;
+  readonly containerdStateDir: string;
+  readonly dnsDomain: string;
+  readonly serviceSubnet: string;
+  readonly podSubnet: string;
+  readonly nodePrefixLength: number;
+  readonly networkPlugin: string;
+  /** The provider and the resources that are encrypted at rest, or `none`. */
+  readonly encryption: string;
+}
+
+/** The names of the files in `marks/`. */
+export const marks = {
+  /** Written before the files that the service must restart for, and removed once it is healthy with them. */
+  owed: (service: string): string => `owed.${service}`,
+  /** This part of the cluster has run, so it is never bootstrapped again. Every host has these. */
+  formed: (part: string): string => `formed.${part}`,
+  /** The version, then the size, time and path of each file. */
+  program: (name: string): string => `program.${name}`,
+  image: (reference: string): string => `image.${encodeURIComponent(reference)}`,
+  /** A digest of the static pod's manifest and of the settings that it was rendered from. */
+  pod: (name: string): string => `pod.${name}`,
+};
+
+export function formatRecord(record: HostRecord): string {
+  return `${JSON.stringify(record, null, 2)}\n`;
+}
+
+export function parseRecord(host: string, text: string): HostRecord {
+  const unreadable = (cause: string, fix: string): KubekeelError =>
+    new KubekeelError({ code: "record-unreadable", host, at: { file: recordPath }, cause, fix });
+  const damaged = unreadable("the record is damaged", "delete that file; the next apply writes it again");
+
+  let record: Partial<HostRecord> | null;
+  try {
+    record = JSON.parse(text);
+  } catch {
+    throw damaged;
+  }
+  if (typeof record?.format === "number" && record.format > recordFormat) {
+    throw unreadable(`a newer kubekeel wrote this record, in format ${record.format}`, "upgrade kubekeel");
+  }
+  if (!record?.format || !record.cluster?.id || !Array.isArray(record.layout?.members) || !record.settings)
+    throw damaged;
+  return record as HostRecord;
+}

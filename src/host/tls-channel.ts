@@ -1,0 +1,99 @@
+import http2, { type ClientHttp2Session, type IncomingHttpHeaders, type OutgoingHttpHeaders } from "node:http2";
+import tls from "node:tls";
+import { problemsOf } from "../errors.ts";
+import type { Connection } from "../ssh/types.ts";
+
+export interface TlsEndpoint {
+  /** As the host itself dials it. The server's certificate must name it. */
+  readonly address: string;
+  readonly port: number;
+  readonly credentials: () => Promise<{ readonly ca: string; readonly cert: string; readonly key: string }>;
+}
+
+export interface Answer {
+  /** Trailers included. */
+  readonly headers: IncomingHttpHeaders;
+  readonly body: Buffer;
+}
+
+/** HTTP/2 with verified, mutual TLS, through the host's SSH connection. It reconnects after a server's restart. */
+export class TlsChannel {
+  readonly #connection: Connection;
+  readonly #endpoint: TlsEndpoint;
+  #session: Promise<ClientHttp2Session> | undefined;
+
+  constructor(connection: Connection, endpoint: TlsEndpoint) {
+    this.#connection = connection;
+    this.#endpoint = endpoint;
+  }
+
+  /** A server that is down or untrusted is a finding, which `silence` describes. Only the loss of SSH itself rejects. */
+  async request(
+    headers: OutgoingHttpHeaders,
+    body: Uint8Array | string,
+    timeoutMs: number,
+  ): Promise<Answer | { readonly silence: string }> {
+    const pending = this.#session ?? this.#connect();
+    this.#session = pending;
+    try {
+      return await exchange(await pending, headers, body, timeoutMs);
+    } catch (error) {
+      if (this.#session === pending) this.close();
+      const [{ code, cause }] = problemsOf(error);
+      if (code === "connection-lost" || code === "cancelled") throw error;
+      return { silence: cause };
+    }
+  }
+
+  close(): void {
+    this.#session?.then((session) => session.destroy()).catch(() => undefined);
+    this.#session = undefined;
+  }
+
+  async #connect(): Promise<ClientHttp2Session> {
+    const { address, port, credentials } = this.#endpoint;
+    const secrets = await credentials();
+    const socket = await this.#connection.tunnel(address, port, { timeoutMs: 30_000 });
+    const secure = tls.connect({ socket, host: address, ALPNProtocols: ["h2"], ...secrets });
+    const session = http2.connect(`https://${address}:${port}`, { createConnection: () => secure });
+    const own = this.#session;
+    const forget = (): void => {
+      if (this.#session === own) this.#session = undefined;
+    };
+    // Requests in flight report the error; the next one connects afresh.
+    session
+      .on("error", forget)
+      .on("goaway", forget)
+      .on("close", () => {
+        forget();
+        socket.destroy();
+      });
+    return session;
+  }
+}
+
+function exchange(
+  session: ClientHttp2Session,
+  requestHeaders: OutgoingHttpHeaders,
+  body: Uint8Array | string,
+  timeoutMs: number,
+): Promise<Answer> {
+  return new Promise((resolve, reject) => {
+    const stream = session.request(requestHeaders, { endStream: false });
+    const timer = setTimeout(() => reject(new Error(`no answer in ${timeoutMs / 1000} s`)), timeoutMs);
+    const headers: IncomingHttpHeaders = {};
+    const chunks: Buffer[] = [];
+    stream
+      .on("response", (more) => Object.assign(headers, more))
+      .on("trailers", (more) => Object.assign(headers, more))
+      .on("data", (chunk: Buffer) => chunks.push(chunk))
+      .on("error", (error) => reject(error.cause ?? error))
+      .on("close", () => {
+        clearTimeout(timer);
+        const whole = headers[":status"] !== undefined && stream.rstCode === http2.constants.NGHTTP2_NO_ERROR;
+        if (whole) resolve({ headers, body: Buffer.concat(chunks) });
+        else reject(new Error("the connection closed"));
+      })
+      .end(body);
+  });
+}

@@ -1,0 +1,98 @@
+import type { X509Certificate } from "node:crypto";
+import ipaddr from "ipaddr.js";
+import { KubekeelError } from "../errors.ts";
+import type { Authority } from "./authority.ts";
+import { isKnown, type KeyPair, type Material, type Profile } from "./material.ts";
+import { expiryOf, holdsKey, isSignedBy, namesOf, parseCertificate, parseKey, subjectOf } from "./parse.ts";
+
+export const dayMs = 86_400_000;
+const renewalWindowMs = 30 * dayMs;
+const usageIds = { server: "1.3.6.1.5.5.7.3.1", client: "1.3.6.1.5.5.7.3.2" } as const;
+
+export interface LeafRequest {
+  readonly host: string;
+  readonly path: string;
+  readonly profile: Profile;
+  readonly authority: Authority;
+  readonly found: Partial<KeyPair<string>>;
+}
+
+export interface Leaf extends KeyPair {
+  /** Why it is issued; absent when the one found is kept. */
+  readonly fault?: string;
+}
+
+/** The pair that the host should hold: the one it has if that is valid, else a recipe for a new certificate. */
+export function settleLeaf(request: LeafRequest, now: number): Leaf {
+  const { host, path, profile, authority, found } = request;
+  const fault = findFault(request, now);
+  if (!fault && found.certificate && found.key) return { certificate: found.certificate, key: found.key };
+
+  if (!authority.key) {
+    throw new KubekeelError({
+      code: "secret-lost",
+      host,
+      cause: `${path} must be issued (${fault}), but no host has the key of ${authority.label}`,
+      fix: "put the key back on one host, from a backup",
+    });
+  }
+  // A sound key is kept, so that one rename switches the pair and no handshake meets half of it.
+  const id = `${host}:${path}`;
+  const key: Material = found.key && parseKey(found.key) ? found.key : { make: "key", id, algorithm: "ec" };
+  const signer = { certificate: authority.certificate, key: authority.key };
+  return { certificate: { make: "certificate", id, key, signer, profile }, key, fault };
+}
+
+function findFault(request: LeafRequest, now: number): string | undefined {
+  const { profile, found } = request;
+  const certificate = parseCertificate(found.certificate);
+  if (!certificate) return found.certificate === undefined ? "missing" : "not a certificate";
+
+  const unusable = whyUnusable(found, request.authority, now);
+  if (unusable) return unusable;
+
+  const subject = subjectOf(certificate);
+  if (subject.commonName !== profile.commonName) return `issued to ${subject.commonName}, not ${profile.commonName}`;
+  if (profile.organization && subject.organization !== profile.organization) {
+    return `lacks the group ${profile.organization}`;
+  }
+  const lacking = profile.usages.find((usage) => !certificate.keyUsage?.includes(usageIds[usage]));
+  if (lacking) return `not valid for a ${lacking}`;
+  if (isDueForRenewal(certificate, now)) return `expires on ${dayOf(expiryOf(certificate))}`;
+  return profile.names && compareNames(profile.names, namesOf(certificate));
+}
+
+/** Why no handshake could succeed with this pair, whatever it is meant for. */
+export function whyUnusable(found: Partial<KeyPair<string>>, authority: Authority, now: number): string | undefined {
+  const certificate = parseCertificate(found.certificate);
+  if (!certificate) return "missing";
+  const signer = isKnown(authority.certificate) ? parseCertificate(authority.certificate) : undefined;
+  if (!signer || !isSignedBy(certificate, signer)) return `not signed by ${authority.label}`;
+  if (!holdsKey(certificate, found.key)) return found.key === undefined ? "its key is missing" : "does not fit its key";
+  if (expiryOf(certificate) <= now) return `expired on ${dayOf(expiryOf(certificate))}`;
+  if (Date.parse(certificate.validFrom) > now) return "not valid yet";
+  return undefined;
+}
+
+/** The window shrinks for a short-lived certificate, or it would be due from the moment it is issued. */
+export function isDueForRenewal(certificate: X509Certificate, now: number): boolean {
+  const lifetime = expiryOf(certificate) - Date.parse(certificate.validFrom);
+  return expiryOf(certificate) - now < Math.min(renewalWindowMs, lifetime / 3);
+}
+
+function compareNames(wantedNames: readonly string[], foundNames: readonly string[]): string | undefined {
+  const wanted = wantedNames.map(canonicalName);
+  const found = foundNames.map(canonicalName);
+  const missing = wanted.filter((name) => !found.includes(name));
+  if (missing.length > 0) return `lacks the name ${missing.join(", ")}`;
+  const surplus = found.filter((name) => !wanted.includes(name));
+  return surplus.length > 0 ? `still names ${surplus.join(", ")}` : undefined;
+}
+
+export function canonicalName(name: string): string {
+  return name.includes(":") && ipaddr.isValid(name) ? ipaddr.process(name).toString() : name.toLowerCase();
+}
+
+function dayOf(time: number): string {
+  return new Date(time).toISOString().slice(0, 10);
+}
