@@ -5,7 +5,7 @@ import { matchHosts } from "./patterns.ts";
 import type { HostDefinitions, Precedence } from "./precedence.ts";
 import type { Reader } from "./sources.ts";
 import type { AnsibleSettings, HostVariables, Inventory, InventoryListing, Scope } from "./types.ts";
-import { Renderer } from "./variables.ts";
+import { variablesOf } from "./variables.ts";
 import type { Vault } from "./vault.ts";
 
 /** What an inventory shares with those that `withGroups` derives from it. */
@@ -54,8 +54,7 @@ export class LoadedInventory implements Inventory {
   }
 
   variables(scope: Scope = {}): (host: string) => HostVariables {
-    const renderer = new Renderer(this, this.#definitions, scope, this.#shared);
-    return (host) => renderer.variablesOf(host);
+    return variablesOf(this, this.#definitions, scope, this.#shared);
   }
 
   match(pattern: string): readonly string[] {
