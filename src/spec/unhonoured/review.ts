@@ -1,7 +1,20 @@
 import type { Problem } from "../../errors.ts";
+import type { Value } from "../../inventory/types.ts";
+import { union } from "../dialects/layout.ts";
+import { waiver } from "../findings.ts";
+import { anything } from "../kinds.ts";
 import type { SettingsReader } from "../reader.ts";
-import { spellingsOf } from "../settings/index.ts";
+import { hasTemplate, type Reading, readOnHosts } from "../readings.ts";
+import { connection } from "../settings/connection.ts";
+import { namesIn, type SettingName, settings, spellingsOf } from "../settings/index.ts";
+import { k3s } from "../settings/k3s.ts";
 import type { Setup } from "../setup.ts";
+import { referredToBy } from "../survey.ts";
+import { addons, clusterFamilies, derived, inert, pluginFamilies, unbuiltFamilies, usualValues } from "./defaults.ts";
+import { lacksOf } from "./lacks.ts";
+import { type Limit, limits } from "./refused.ts";
+import { meantName } from "./spelling.ts";
+import { isUsual, type Usual } from "./usual.ts";
 
 export interface Review {
   readonly ignored: readonly string[];
@@ -10,12 +23,139 @@ export interface Review {
   readonly warnings: readonly Problem[];
 }
 
+const settingOf = new Map(namesIn(settings).flatMap((name) => spellingsOf(name).map((each) => [each, name] as const)));
+const limitOf = new Map(limits.flatMap((limit) => Object.keys(limit.harmless).map((name) => [name, limit] as const)));
+const usualOf = new Map<string, Usual>([
+  ...[...derived, ...Object.keys(addons)].map((name) => [name, []] as [string, Usual]),
+  ...Object.entries(usualValues),
+]);
+
+const audienceNames = { all: "hosts", members: "etcd members", "control-plane": "control-plane hosts", nodes: "nodes" };
+
+/** Accounts for every variable that the readers did not take. */
 export function review(setup: Setup, read: SettingsReader, logins: SettingsReader): Review {
-  const honoured = new Set([...read.columns.keys(), ...logins.columns.keys()].flatMap(spellingsOf));
-  return {
-    ignored: [...setup.survey.keys()].filter((name) => !honoured.has(name)).sort(),
-    lacks: [],
-    refusals: [],
-    warnings: [],
-  };
+  const { survey, variablesOf, waived } = setup;
+  const readings = [read, logins].flatMap(({ columns }) => [...columns.values()]).map((column) => column.readings);
+  const honoured = new Set(readings.flatMap((column) => [...column.values()].map(({ variable }) => variable)));
+  // The user's own helpers take effect through the templates that name them.
+  const helpers = referredToBy(honoured, survey, variablesOf);
+  const referred = referredToBy(survey.keys(), survey, variablesOf);
+
+  const ignored: string[] = [];
+  const refusals: Problem[] = [];
+  const warnings: Problem[] = [];
+  for (const variable of union([...survey.keys()]).filter((each) => !honoured.has(each))) {
+    const name = settingOf.get(variable);
+    const limit = limitOf.get(variable);
+    const isToolsOwn = name !== undefined || limit !== undefined || usualOf.has(variable);
+    if (!isToolsOwn && helpers.has(variable)) continue;
+    if (name !== undefined && !waived.has(variable) && isLeftEmpty(variable, name, [read, logins])) continue;
+
+    ignored.push(variable);
+    if (waived.has(variable) || (!isToolsOwn && referred.has(variable))) continue;
+
+    const refusal =
+      limit && bearsOn(setup, read, variable, limit) ? judgeLimit(setup, read, variable, limit) : undefined;
+    if (refusal) refusals.push(refusal);
+    else if (name !== undefined) warnings.push(...judgeUnread(setup, read, variable, name));
+    else if (!limit || usualOf.has(variable)) warnings.push(...judgeUnknown(setup, read, variable));
+  }
+  return { ignored, lacks: lacksOf(setup), refusals, warnings };
+}
+
+/** Whether the setting was read, and this variable, being empty, asked for nothing. */
+function isLeftEmpty(variable: string, name: SettingName, readers: readonly SettingsReader[]): boolean {
+  return readers.some(({ columns, source }) => {
+    const column = columns.get(name);
+    return column?.readings.size === 0 && column.users.some((host) => source.variablesOf(host).origin(variable));
+  });
+}
+
+/** False for a variable of a part that this cluster does not have. */
+function bearsOn({ layout }: Setup, read: SettingsReader, variable: string, limit?: Limit): boolean {
+  if (variable.startsWith("ansible_") || variable.startsWith("kubekeel_")) return true;
+  if (layout.distribution === "k3s") return false;
+  if (layout.distribution === "etcd") return limit?.forEtcd ?? variable.startsWith("etcd_");
+  const plugin = Object.entries(pluginFamilies).find(([, family]) => family.test(variable))?.[0];
+  return plugin === undefined || plugin === read.get("kube_network_plugin");
+}
+
+function judgeLimit(setup: Setup, read: SettingsReader, variable: string, limit: Limit): Problem | undefined {
+  const { variablesOf, audiences, awaitsFacts } = read.source;
+  const hosts = variable.startsWith("etcd_") || setup.layout.distribution === "etcd" ? audiences.all : audiences.nodes;
+  for (const { value, origin, problem } of new Set(
+    readOnHosts([variable], { kind: anything }, hosts, variablesOf).values(),
+  )) {
+    if (problem && awaitsFacts && problem.code === "template-needs-facts") continue;
+    if (!problem && isUsual(value as Value, limit.harmless[variable] ?? [])) continue;
+    return {
+      code: "setting-unsupported",
+      at: origin,
+      cause: `${variable} cannot be honoured: kubekeel ${limit.why}`,
+      fix: `remove it, or ${waiver(variable)} to go on without it`,
+    };
+  }
+  return undefined;
+}
+
+/** A setting that kubekeel honours, but did not take from this variable. */
+function judgeUnread(setup: Setup, read: SettingsReader, variable: string, name: SettingName): Problem[] {
+  const column = read.columns.get(name);
+  // It belongs to a feature that is off.
+  if (!column || setup.layout.distribution === "k3s") return [];
+
+  const { kind, usedBy } = settings[name];
+  const inForce = [...column.readings.values()][0];
+  const taken = JSON.stringify(inForce?.value ?? column.parsedDefault);
+  const given = readOnHosts([variable], { kind }, setup.survey.get(variable) ?? [], read.source.variablesOf);
+  const differing = [...given.values()].find(({ value }) => JSON.stringify(value) !== taken);
+  if (!differing) return [];
+
+  const why = inForce
+    ? { cause: `${variable} is ignored, since ${inForce.variable} is set too`, fix: "remove one of them" }
+    : {
+        cause: `${variable} has no effect: it is set for none of the ${audienceNames[usedBy]}, which use it`,
+        fix: "move it to group_vars/all",
+      };
+  return [{ code: "setting-ignored", at: differing.origin, ...why }];
+}
+
+function judgeUnknown(setup: Setup, read: SettingsReader, variable: string): Problem[] {
+  const usual = usualOf.get(variable);
+  const meant = usual ? undefined : meantName(variable, knownNames(setup));
+  if (meant !== undefined) {
+    const [host = ""] = setup.survey.get(variable) ?? [];
+    const at = setup.variablesOf(host).origin(variable);
+    return [{ code: "setting-misspelt", at, cause: `${variable} is no known setting`, fix: `did you mean ${meant}?` }];
+  }
+
+  const isMeantForCluster = usual !== undefined || (clusterFamilies.test(variable) && !unbuiltFamilies.test(variable));
+  const change = isMeantForCluster && bearsOn(setup, read, variable) && findChange(setup, read, variable, usual ?? []);
+  if (!change) return [];
+  const consequence = Object.hasOwn(addons, variable) ? `, so the cluster will lack ${addons[variable]}` : "";
+  return [
+    {
+      code: "setting-ignored",
+      at: change.origin,
+      cause: `${variable} is not honoured${consequence}`,
+      fix: `remove it, or ${waiver(variable)} to silence this`,
+    },
+  ];
+}
+
+function findChange(setup: Setup, read: SettingsReader, variable: string, usual: Usual): Reading | undefined {
+  const { variablesOf } = read.source;
+  // Rendering these is needless, and some would look up a password.
+  const isDerived = (host: string): boolean =>
+    derived.has(variable) && hasTemplate(JSON.stringify(variablesOf(host).raw(variable)));
+  const hosts = usual === inert ? [] : (setup.survey.get(variable) ?? []).filter((host) => !isDerived(host));
+  const readings = readOnHosts([variable], { kind: anything }, hosts, variablesOf);
+  return [...readings.values()].find(({ value, problem }) => problem || !isUsual(value as Value, usual));
+}
+
+function knownNames({ layout }: Setup): string[] {
+  const spellings = (isWanted: (name: SettingName) => boolean): string[] =>
+    namesIn(settings).filter(isWanted).flatMap(spellingsOf);
+  if (layout.distribution === "k3s") return spellings((name) => name in k3s || name in connection);
+  return [...spellings((name) => !(name in k3s)), ...limitOf.keys()];
 }
