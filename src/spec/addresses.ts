@@ -2,7 +2,7 @@ import { isIPv4, isIPv6 } from "node:net";
 import type { Value } from "../inventory/types.ts";
 import { integer, type Kind, kind, Mismatch, text } from "./kinds.ts";
 
-export const port = { ...integer(1, 65535), label: "a port" };
+export const port = integer(1, 65_535, "a port");
 
 export const ipv4 = kind("an IPv4 address", (value) => {
   const address = withoutIpv6(value, "an IPv4 address");

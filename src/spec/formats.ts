@@ -13,7 +13,7 @@ export const path = kind("an absolute path of letters, digits and ._+@-", (value
 
 const sharedDirectories = new Set(
   `/ /etc /etc/kubernetes /etc/pki /etc/pki/tls /etc/ssl /etc/ssl/certs /etc/ssl/private /home /media /mnt /opt /root
-  /run /srv /var /var/backups /var/cache /var/lib /var/local /var/log /var/opt /var/run /var/spool /usr /usr/lib
+  /run /srv /var /var/backups /var/cache /var/lib /var/lib/kubelet /var/local /var/log /var/opt /var/run /var/spool /usr /usr/lib
   /usr/libexec /usr/local /usr/local/etc /usr/local/lib /usr/local/share /usr/share`.split(/\s+/),
 );
 const systemTrees = `/bin /boot /dev /etc/ssh /etc/systemd /etc/kubernetes/manifests /lib /lib64 /proc /sbin /sys

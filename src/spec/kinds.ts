@@ -57,9 +57,9 @@ export function toBoolean(value: Value | undefined): boolean | undefined {
 
 export const boolean = kind("true or false", toBoolean);
 
-export function integer(min: number, max?: number): Kind<number> {
-  const label = max === undefined ? `a whole number from ${min}` : `a whole number from ${min} to ${max}`;
-  return kind(label, (value) => {
+export function integer(min: number, max?: number, label?: string): Kind<number> {
+  const range = max === undefined ? `from ${min}` : `from ${min} to ${max}`;
+  return kind(label ?? `a whole number ${range}`, (value) => {
     const number = typeof value === "string" && /^\s*-?\d+\s*$/.test(value) ? Number(value) : value;
     if (typeof number !== "number" || !Number.isSafeInteger(number)) return undefined;
     return number >= min && number <= (max ?? number) ? number : undefined;

@@ -16,7 +16,7 @@ export interface Reading {
   readonly problem?: Problem;
 }
 
-type Expectation = Pick<Row, "kind" | "secret">;
+type Expectation = Pick<Row, "kind" | "secret" | "generated">;
 
 export const urlPassword = /:\/\/[^/\s:@]*:([^/\s]+)@/;
 
@@ -54,7 +54,13 @@ export function hasTemplate(text: string | undefined): boolean {
   return text !== undefined && /\{[{%#]/.test(text);
 }
 
-function readVariable(variable: string, row: Expectation, host: string, variables: HostVariables): Reading | undefined {
+/** Reads one variable, which may be a role default. */
+export function readVariable(
+  variable: string,
+  row: Expectation,
+  host: string,
+  variables: HostVariables,
+): Reading | undefined {
   const origin = variables.origin(variable);
   let secret = row.secret === true || variables.isSecret(variable);
   try {
@@ -65,6 +71,7 @@ function readVariable(variable: string, row: Expectation, host: string, variable
     return value === undefined ? undefined : { variable, origin, secret, value };
   } catch (error) {
     const problem = error instanceof Mismatch ? explain(variable, error, secret) : problemsOf(error)[0];
+    if (row.generated && /password file .* does not exist/.test(problem.cause)) return undefined;
     return { variable, origin, secret, problem: { ...problem, host, at: problem.at ?? origin } };
   }
 }

@@ -1,11 +1,13 @@
 import type { EncryptionSpec } from "../cluster.ts";
 import type { SettingsReader } from "../reader.ts";
+import { readVariable } from "../readings.ts";
+import { settings } from "../settings/index.ts";
 
 export function buildEncryption(read: SettingsReader): EncryptionSpec | undefined {
   if (!read.get("kube_encrypt_secret_data")) return undefined;
   const provider = read.get("kube_encryption_algorithm");
   const resources = read.get("kube_encryption_resources");
-  const token = read.get("kube_encrypt_token");
+  const token = read.reading("kube_encrypt_token") ? read.get("kube_encrypt_token") : savedToken(read);
   if (token === undefined) return { provider, resources };
   const key = Buffer.from(token);
   const lengths = provider === "secretbox" ? [32] : [16, 24, 32];
@@ -17,4 +19,14 @@ export function buildEncryption(read: SettingsReader): EncryptionSpec | undefine
     });
   }
   return { provider, resources, key: key.toString("base64") };
+}
+
+/** The key that Kubespray saved beside the inventory. */
+function savedToken(read: SettingsReader): string | undefined {
+  const { audiences, variablesOf } = read.source;
+  const [host] = audiences["control-plane"];
+  if (host === undefined) return undefined;
+  const reading = readVariable("saved_encrypt_token", settings.kube_encrypt_token, host, variablesOf(host));
+  if (reading?.problem) read.refusals.add(reading.problem);
+  return reading?.value as string | undefined;
 }

@@ -8,6 +8,8 @@ const serviceAddress = (index: number): string =>
 /** What Kubespray's roles define and inventories refer to, beyond the tables' constants. */
 const referredTo: Variables = {
   credentials_dir: "{{ inventory_dir }}/credentials",
+  // Kubespray's default for `kube_encrypt_token`, under a name of its own so that a waived value cannot hide it.
+  saved_encrypt_token: "{{ lookup('password', credentials_dir + '/kube_encrypt_token.creds') }}",
   local_release_dir: "/tmp/releases",
   kube_config_dir: "/etc/kubernetes",
   kube_manifest_dir: "{{ kube_config_dir }}/manifests",

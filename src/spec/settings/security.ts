@@ -90,6 +90,7 @@ export const encryption = rows(placement, {
   kube_encrypt_token: {
     kind: orEmpty(text),
     secret: true,
+    generated: true,
     unset: "`kube_encrypt_token.creds` in `credentials_dir`, else a new key that only the hosts hold",
     doc: "The key: 32 bytes, or 16 or 24 for AES.",
   },

@@ -22,6 +22,8 @@ export interface Row extends Partial<Placement> {
   readonly sets?: string;
   /** The value is never shown: always, or when it holds this pattern. */
   readonly secret?: true | RegExp;
+  /** A `password` lookup whose file is missing leaves it unset, as kubekeel can make the value itself. */
+  readonly generated?: true;
   readonly doc: string;
 }
 
