@@ -9,8 +9,7 @@ export interface StepControl {
   readonly waitingFor: (what: string) => void;
 }
 
-export interface Execution<A> {
-  readonly perform: (step: Step<A>, control: StepControl) => Promise<void>;
+export interface Execution {
   /** How many hosts may have a step running. */
   readonly forks: number;
   readonly emit: EventListener;
@@ -18,8 +17,11 @@ export interface Execution<A> {
 }
 
 /** Runs each step as soon as those before it are done. The first failure stops the rest. */
-export async function execute<A>(steps: readonly Step<A>[], execution: Execution<A>): Promise<RunSummary> {
-  const { perform, forks, emit, signal: cancelled } = execution;
+export async function execute<A>(
+  steps: readonly Step<A>[],
+  { forks, emit, signal: cancelled }: Execution,
+  perform: (step: Step<A>, control: StepControl) => Promise<void>,
+): Promise<RunSummary> {
   const started = performance.now();
   const failure = new AbortController();
   const signal = AbortSignal.any([failure.signal, ...(cancelled ? [cancelled] : [])]);
@@ -40,7 +42,7 @@ export async function execute<A>(steps: readonly Step<A>[], execution: Execution
       emit({ type: "step-done", ...about, durationMs: msSince(begun) });
     } catch (error) {
       const found = problemsOf(error, step.host);
-      if (found[0].code !== "cancelled") {
+      if (found[0].code !== "cancelled" && error !== signal.reason) {
         counts.failed += 1;
         problems.push(...found);
         failure.abort();
@@ -65,7 +67,7 @@ export async function execute<A>(steps: readonly Step<A>[], execution: Execution
   const summary = { ...counts, notRun: steps.length - counts.done - counts.failed, durationMs: msSince(started) };
   emit({ type: "finished", ...summary });
   refuseIfAny(problems);
-  if (summary.notRun > 0) throw new DOMException("The run was stopped", "AbortError");
+  if (summary.notRun > 0) signal.throwIfAborted();
   return summary;
 }
 

@@ -1,4 +1,4 @@
-import type { Artifact, Download } from "../artifacts/catalogue.ts";
+import type { Download } from "../artifacts/catalogue.ts";
 import { changing, type FileWrite, markFile, markPath, writeFiles } from "../host/files.ts";
 import { type ImageDelivery, importImage, pullImage } from "../host/images.ts";
 import { type Installation, installProgram } from "../host/programs.ts";
@@ -65,10 +65,4 @@ export const hostHandlers: Handlers<HostAction> = {
 
 async function fill(file: WantedFile, keyring: Keyring): Promise<FileWrite> {
   return "linkTo" in file ? file : { path: file.path, content: await keyring.text(file.content), mode: modeOf(file) };
-}
-
-/** What the action takes from the store. */
-export function artifactsOf(action: HostAction, hasMirror: boolean): readonly Artifact[] {
-  if (action.type === "install-program") return [action.download];
-  return action.type === "deliver-image" && hasMirror ? [{ image: action.delivery.image }] : [];
 }

@@ -11,7 +11,7 @@ const silenceSeconds = 60;
 const heldByAnother = 75;
 
 export interface Lock {
-  release(): Promise<void>;
+  release(): void;
 }
 
 /**
@@ -21,6 +21,7 @@ export interface Lock {
 export async function lockHost(
   connection: Connection,
   holder: string,
+  signal: AbortSignal,
   onLost: (error: KubekeelError) => void,
 ): Promise<Lock> {
   const { host } = connection;
@@ -34,13 +35,12 @@ echo held
 while read -r -t ${silenceSeconds}; do :; done
 `);
   stream.on("error", () => undefined);
-  const refusal = await Promise.race([
-    ended,
-    once(stream, "data").then(
-      () => undefined,
-      () => ended,
-    ),
-  ]);
+  // The signal ends only the wait: a run that is stopping must keep the lock until it has stopped.
+  const granted = once(stream, "data", { signal }).then(
+    () => undefined,
+    (error: unknown) => (signal.aborted ? Promise.reject(error) : ended),
+  );
+  const refusal = await Promise.race([ended, granted]);
   if (refusal?.status === heldByAnother) {
     const cause = `it is held by ${refusal.stderr.trim()}`;
     throw new KubekeelError({ code: "locked", host, cause, fix: "wait for that to end: the lock ends with it" });
@@ -49,7 +49,7 @@ while read -r -t ${silenceSeconds}; do :; done
 
   let released = false;
   const heartbeat = setInterval(() => stream.write("\n"), heartbeatMs);
-  const gone = ended
+  void ended
     .catch(() => undefined)
     .then(() => {
       clearInterval(heartbeat);
@@ -57,11 +57,10 @@ while read -r -t ${silenceSeconds}; do :; done
       if (!released) onLost(new KubekeelError({ code: "connection-lost", host, cause, fix: "run the command again" }));
     });
   return {
-    async release() {
+    release() {
       released = true;
       clearInterval(heartbeat);
       stream.end();
-      await gone;
     },
   };
 }

@@ -58,6 +58,8 @@ export interface NodeLayout {
   readonly address: string;
   readonly accessAddress: string;
   readonly apiPort: number;
+  /** `name:port` of `loadbalancer_apiserver`. */
+  readonly outsideBalancer?: string;
   readonly certDir: string;
   readonly containerdRootDir: string;
   readonly containerdStateDir: string;

@@ -40,8 +40,12 @@ export class Report {
   }
 }
 
-export async function gatherReport(connection: Connection, script: string, { signal }: RunOptions): Promise<Report> {
-  return new Report(await mustRun(connection, "examine the host", reporting + script, { signal, timeoutMs: 60_000 }));
+export async function gatherReport(
+  connection: Connection,
+  script: string,
+  { signal, purpose = "examine the host" }: RunOptions & { readonly purpose?: string },
+): Promise<Report> {
+  return new Report(await mustRun(connection, purpose, reporting + script, { signal, timeoutMs: 60_000 }));
 }
 
 /** Reads `KEY=value` lines, as in `os-release` and the output of `systemctl show`. */

@@ -10,6 +10,8 @@ export interface Questions {
   readonly files?: readonly string[];
   /** Each file directly inside is read. */
   readonly folders?: readonly string[];
+  /** Folders whose files are too large to read: each gets a `stats` entry only. */
+  readonly listings?: readonly string[];
   /** Folders of which it only matters whether they hold anything. */
   readonly stores?: readonly string[];
   /** Paths, existing or not, whose file system's free space matters. */
@@ -60,6 +62,7 @@ paths=(${asked("files")})
 for folder in ${asked("folders")}; do paths+=("$folder"/*); done
 file "\${paths[@]}"
 for path in "\${paths[@]}"; do [[ ! -L $path ]] || { entry link "$path"; readlink "$path"; }; done
+for folder in ${asked("listings")}; do paths+=("$folder"/*); done
 entry stats; stat -L -c '%a %s %Y %n' -- / "\${paths[@]}" ${installedFiles(facts)} 2>/dev/null || true
 for store in ${asked("stores")}; do
   for inside in "$store"/*; do [[ $inside == */lost+found ]] || { entry filled "$store"; break; }; done

@@ -29,19 +29,20 @@ export async function installPackages(
   packages: readonly string[],
   proxy: Strings,
 ): Promise<void> {
-  const script = sh`
+  const install = sh`
 if type -P apt-get >/dev/null; then
   # A new host is often busy with its unattended upgrades. needrestart must not restart a running member.
   export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
-  apt-get -qq update >&2 || true
-  apt-get -qq -o DPkg::Lock::Timeout=240 install -y --no-install-recommends ${packages} >&2
+  apt-get -qq update || true
+  apt-get -qq -o DPkg::Lock::Timeout=240 install -y --no-install-recommends ${packages}
 else
-  "$(type -P dnf || type -P yum)" -q install -y ${packages} >&2
+  "$(type -P dnf || type -P yum)" -q install -y ${packages}
 fi
 `;
-  await mustRun(connection, `install ${packages.join(", ")}`, changing + exporting(proxy) + script, {
-    timeoutMs: 600_000,
-  });
+  // In a session of its own, with its output in a file: a lost connection must not cut the package manager off half-way.
+  const detached = sh`log=/run/kubekeel.packages; setsid --wait bash -c ${install} >$log 2>&1 || { cat $log >&2; exit 1; }`;
+  const script = changing + exporting(proxy) + detached;
+  await mustRun(connection, `install ${packages.join(", ")}`, script, { timeoutMs: 600_000 });
 }
 
 export interface KernelSettings {

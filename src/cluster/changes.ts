@@ -1,0 +1,86 @@
+import { type Program, programVersion } from "../artifacts/catalogue.ts";
+import type { ObservedHost } from "../engine/observed-host.ts";
+import type { Problem } from "../errors.ts";
+import { logDir } from "../etcd/layout.ts";
+import { installedVersion } from "../host/programs.ts";
+import type { MemberLayout, NodeLayout } from "../host/record.ts";
+import { manifestPath, paths } from "../kubernetes/layout.ts";
+import type { ClusterSpec } from "../spec/cluster.ts";
+
+const memberFields: Partial<Record<keyof MemberLayout, string>> = {
+  name: "name",
+  dataDir: "data directory",
+  accessAddress: "address",
+  address: "listening address",
+  clientPort: "client port",
+  peerPort: "peer port",
+};
+
+const nodeFields: Partial<Record<keyof NodeLayout, string>> = {
+  name: "the node's name",
+  controlPlane: "being in the control plane",
+  address: "the node's address",
+  accessAddress: "the node's access address",
+  apiPort: "the API's port",
+  certDir: "the certificates' directory",
+  containerdRootDir: "containerd's storage directory",
+  containerdStateDir: "containerd's state directory",
+  dnsDomain: "the DNS domain",
+  serviceSubnet: "the service subnet",
+  podSubnet: "the pod subnet",
+  nodePrefixLength: "the size of a node's subnet",
+  networkPlugin: "the network plugin",
+  encryption: "encryption at rest",
+};
+
+const nodePrograms: readonly Program[] = ["kubelet", "containerd", "runc", "cni-plugins"];
+
+type Difference = readonly [what: string, has: unknown, wanted: unknown];
+
+/** What cannot be changed under a service that has run. Until it has, the inventory may still be corrected freely. */
+export function checkChanges(spec: ClusterSpec, hosts: readonly ObservedHost[]): readonly Problem[] {
+  return hosts.flatMap((host) =>
+    differencesOn(spec, host)
+      .filter(([, has, wanted]) => has !== undefined && has !== wanted)
+      .map(([what, has, wanted]) => ({
+        code: "change-unsupported",
+        host: host.name,
+        cause: `the inventory changes ${what} from ${has} to ${wanted}, which kubekeel cannot do to a live cluster`,
+        fix: `set it back to ${has}`,
+      })),
+  );
+}
+
+function differencesOn({ versions }: ClusterSpec, host: ObservedHost): readonly Difference[] {
+  const { facts, layout } = host;
+  const recorded = facts.record?.layout;
+  if (!recorded) return [];
+  const versionOf = (program: Program): Difference => [
+    program,
+    installedVersion(facts, program),
+    programVersion(program, versions),
+  ];
+  const members = recorded.members.filter((member) => host.filledStores.has(logDir(member)));
+  const hasRun = [paths.kubeletKubeconfig, manifestPath("kube-apiserver")].some((path) => host.files.has(path));
+  const node = hasRun || !layout.node ? recorded.node : undefined;
+  if (members.length === 0 && !node) return [];
+
+  return [
+    ["bin_dir", recorded.binDir, layout.binDir],
+    ...(members.length > 0 || node?.controlPlane
+      ? [["etcd_cert_dir", recorded.etcdCertDir, layout.etcdCertDir] as const]
+      : []),
+    ...members.flatMap((member): readonly Difference[] => {
+      const wanted = layout.members.find(({ cluster }) => cluster === member.cluster);
+      if (!wanted) return [[`being a member of ${member.unit}`, true, false]];
+      return compare(memberFields, member, wanted).map(([what, ...values]) => [`${member.unit}'s ${what}`, ...values]);
+    }),
+    ...(members.length > 0 ? [versionOf("etcd")] : []),
+    ...(node && layout.node ? [...compare(nodeFields, node, layout.node), ...nodePrograms.map(versionOf)] : []),
+    ...(node && !layout.node ? [["being a Kubernetes node", true, false] as const] : []),
+  ];
+}
+
+function compare<T>(fields: Partial<Record<keyof T, string>>, has: T, wanted: T): readonly Difference[] {
+  return (Object.keys(fields) as (keyof T)[]).map((field) => [fields[field] ?? "", has[field], wanted[field]]);
+}

@@ -1,0 +1,106 @@
+import { setMaxListeners } from "node:events";
+import pLimit, { type LimitFunction } from "p-limit";
+import { Channels } from "../engine/channels.ts";
+import type { EventListener } from "../engine/events.ts";
+import { type Lock, lockHost } from "../engine/lock.ts";
+import { KubekeelError, type Problem, problemsOf } from "../errors.ts";
+import { gatherFacts, type HostFacts } from "../host/facts.ts";
+import { Keyring } from "../pki/keyring.ts";
+import type { ClusterSource } from "../spec/read.ts";
+import { type Connector, openConnector } from "../ssh/connect.ts";
+import type { Connection, Target } from "../ssh/types.ts";
+
+export interface FleetOptions {
+  readonly source: ClusterSource;
+  /** The hosts within `--limit`. All are observed; only these are changed. */
+  readonly chosen: ReadonlySet<string>;
+  readonly forks: number;
+  readonly emit: EventListener;
+  readonly env?: Readonly<Record<string, string | undefined>>;
+  readonly signal?: AbortSignal;
+}
+
+export interface Survey {
+  /** Of the hosts that answered, sorted by name. */
+  readonly facts: ReadonlyMap<string, HostFacts>;
+  /** Why each of the others did not. */
+  readonly failures: readonly Problem[];
+}
+
+/** The connections of one run, and all that hangs on them. */
+export class Fleet {
+  readonly source: ClusterSource;
+  readonly chosen: ReadonlySet<string>;
+  readonly forks: number;
+  readonly emit: EventListener;
+  /** Aborts when the caller cancels, or a lock is lost. */
+  readonly signal: AbortSignal;
+  readonly keyring = new Keyring();
+  readonly channels = new Channels((host) => this.connectionTo(host), this.keyring);
+
+  readonly #connector: Connector;
+  readonly #connections = new Map<string, Connection>();
+  readonly #locks: Lock[] = [];
+  readonly #lockLost = new AbortController();
+  readonly #limit: LimitFunction;
+
+  constructor({ source, chosen, forks, emit, env, signal }: FleetOptions) {
+    this.source = source;
+    this.chosen = chosen;
+    this.forks = forks;
+    this.emit = emit;
+    this.signal = AbortSignal.any([this.#lockLost.signal, ...(signal ? [signal] : [])]);
+    setMaxListeners(0, this.signal);
+    this.#connector = openConnector({ env, signal: this.signal });
+    this.#limit = pLimit(forks);
+  }
+
+  /** Connects to every host and gathers its facts. With a `holder`, each is locked first, so that the facts stay true. */
+  async survey(holder?: string): Promise<Survey> {
+    const targets = this.source.targets().sort((a, b) => (a.name < b.name ? -1 : 1));
+    this.emit({ type: "connecting", hosts: targets.map(({ name }) => name) });
+    const outcomes = await this.each(targets, (target) =>
+      this.#meet(target, holder).then(
+        (facts) => ({ known: [[target.name, facts] as const], failures: [] }),
+        (error: unknown) => ({ known: [], failures: problemsOf(error, target.name) }),
+      ),
+    );
+    this.signal.throwIfAborted();
+    return {
+      facts: new Map(outcomes.flatMap(({ known }) => known)),
+      failures: outcomes.flatMap(({ failures }) => failures),
+    };
+  }
+
+  async #meet(target: Target, holder: string | undefined): Promise<HostFacts> {
+    const connection = await this.#connector.connect(target);
+    this.#connections.set(target.name, connection);
+    if (holder)
+      this.#locks.push(await lockHost(connection, holder, this.signal, (error) => this.#lockLost.abort(error)));
+    const facts = await gatherFacts(connection, { signal: this.signal });
+    this.emit({ type: "observed", host: target.name });
+    return facts;
+  }
+
+  /** Does the work for all items, `forks` at a time. */
+  each<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
+    return Promise.all(items.map((item) => this.#limit(work, item)));
+  }
+
+  connectionTo(host: string): Connection {
+    const connection = this.#connections.get(host);
+    if (connection) return connection;
+    throw new KubekeelError({
+      code: "host-unreachable",
+      host,
+      cause: "there is no connection",
+      fix: "run the command again",
+    });
+  }
+
+  async close(): Promise<void> {
+    this.channels.close();
+    for (const lock of this.#locks) lock.release();
+    await this.#connector.close();
+  }
+}

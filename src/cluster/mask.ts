@@ -1,0 +1,38 @@
+const hidden = "********";
+
+/** Masking a shorter text would give it away, and garble everything else. */
+const shortestSecret = 4;
+
+/** The fields whose text may quote the inventory or a host. Names and IDs must stay as they are. */
+const freeText = new Set(["summary", "reason", "note", "diff", "cause", "fix", "details", "waitingFor", "notes"]);
+
+/** A copy of an event, plan or problem with the secrets, and any password in a URL, masked. */
+export function mask<T>(value: T, secrets: readonly string[]): T {
+  const forms = [...new Set(secrets.flatMap(formsOf))]
+    .filter(({ length }) => length >= shortestSecret)
+    .sort((a, b) => b.length - a.length);
+  const maskText = (text: string): string =>
+    forms
+      .reduce((masked, form) => masked.replaceAll(form, hidden), text)
+      .replace(/(:\/\/[^\s/:@]*:)[^\s/]+@/g, `$1${hidden}@`);
+
+  const walk = (part: unknown, isFree: boolean): unknown => {
+    if (typeof part === "string") return isFree ? maskText(part) : part;
+    if (Array.isArray(part)) return part.map((item) => walk(item, isFree));
+    if (typeof part !== "object" || part === null) return part;
+    return Object.fromEntries(Object.entries(part).map(([key, item]) => [key, walk(item, freeText.has(key))]));
+  };
+  return walk(value, false) as T;
+}
+
+/** A diff shows a value line by line, and escaped as its file needs it. */
+function formsOf(secret: string): readonly string[] {
+  const lines = [secret, ...secret.split("\n").map((line) => line.trim())];
+  return lines.flatMap((line) => [
+    line,
+    JSON.stringify(line).slice(1, -1),
+    line.replace(/["\\$`]/g, "\\$&"),
+    line.replace(/[%$]/g, "$&$&"),
+    line.replaceAll("'", "''"),
+  ]);
+}

@@ -1,0 +1,99 @@
+import { randomBytes } from "node:crypto";
+import type { ObservedHost } from "../engine/observed-host.ts";
+import { KubekeelError, type Problem, refuseIfAny } from "../errors.ts";
+import { type EtcdHealth, type EtcdReview, probeEtcd, reviewEtcd } from "../etcd/review.ts";
+import { ansibleFacts } from "../host/ansible-facts.ts";
+import type { HostFacts } from "../host/facts.ts";
+import { examineHost } from "../host/state.ts";
+import { type KubernetesHealth, probeKubernetes } from "../kubernetes/observe.ts";
+import { type KubernetesReview, reviewKubernetes } from "../kubernetes/review.ts";
+import type { ClusterSpec } from "../spec/cluster.ts";
+import { checkChanges } from "./changes.ts";
+import type { Fleet } from "./fleet.ts";
+import { designHosts } from "./hosts.ts";
+import { checkOneCluster, recordsOf, rememberedBy } from "./identity.ts";
+import type { Finding } from "./preflight/finding.ts";
+import { checkFit, firewallQuestions } from "./preflight/fit.ts";
+import { checkPlatforms } from "./preflight/platform.ts";
+import { checkReach } from "./preflight/reach.ts";
+
+/** All that the planners are given. */
+export interface Observation {
+  readonly spec: ClusterSpec;
+  /** The hosts' own, or a new one if they have none. */
+  readonly clusterId: string;
+  readonly hosts: readonly ObservedHost[];
+  readonly chosen: ReadonlySet<string>;
+  readonly etcd: { readonly review: EtcdReview; readonly health: EtcdHealth };
+  readonly kubernetes?: { readonly review: KubernetesReview; readonly health: KubernetesHealth };
+}
+
+/** Looks at every host, and refuses with all that it finds wrong in one report. It changes nothing. */
+export async function observeCluster(fleet: Fleet, lockHolder?: string): Promise<Observation> {
+  fleet.source.check();
+  const { facts, failures } = await fleet.survey(lockHolder);
+  const records = recordsOf(facts);
+  const findings: Finding[] = [...failures, ...checkOneCluster(records), ...checkPlatforms(facts, fleet.source.hosts)];
+  if (failures.length > 0 || findings.some(({ code }) => code === "rival-clusters")) report(fleet, findings);
+
+  try {
+    const remembered = rememberedBy(records);
+    const spec = fleet.source.resolve({
+      facts: new Map([...facts].map(([host, own]) => [host, ansibleFacts(own)])),
+      remembered,
+    });
+    const hosts = await examineHosts(fleet, spec, facts);
+    findings.push(...spec.warnings.map((problem) => ({ ...problem, onlyWarns: true })));
+    findings.push(...checkFit(spec, hosts), ...(await checkReach(fleet, hosts)));
+    refuseIfAny(checkChanges(spec, hosts));
+
+    const now = Date.now();
+    const etcd = reviewEtcd(spec, hosts, now);
+    const kubernetes = spec.kubernetes && reviewKubernetes(spec, spec.kubernetes, hosts, now);
+    report(fleet, findings.splice(0));
+    const [etcdHealth, kubernetesHealth] = await Promise.all([
+      probeEtcd(etcd, fleet.channels),
+      kubernetes && probeKubernetes(kubernetes, fleet.channels),
+    ]);
+    return {
+      spec,
+      clusterId: [...records.values()][0]?.cluster.id ?? randomBytes(8).toString("hex"),
+      hosts,
+      chosen: fleet.chosen,
+      etcd: { review: etcd, health: etcdHealth },
+      kubernetes: kubernetes && kubernetesHealth && { review: kubernetes, health: kubernetesHealth },
+    };
+  } catch (error) {
+    if (error instanceof KubekeelError) report(fleet, [...error.problems, ...findings]);
+    throw error;
+  }
+}
+
+async function examineHosts(
+  fleet: Fleet,
+  spec: ClusterSpec,
+  facts: ReadonlyMap<string, HostFacts>,
+): Promise<readonly ObservedHost[]> {
+  const hosts = await fleet.each(designHosts(spec), async ({ questions, ...design }) => {
+    const own = facts.get(design.spec.name);
+    const connection = fleet.connectionTo(design.spec.name);
+    return own
+      ? [
+          {
+            ...(await examineHost(connection, own, [...questions(own), firewallQuestions], { signal: fleet.signal })),
+            ...design,
+          },
+        ]
+      : [];
+  });
+  return hosts.flat();
+}
+
+function report({ emit }: Fleet, findings: readonly Finding[]): void {
+  const refusals: Problem[] = [];
+  for (const { onlyWarns, ...problem } of findings) {
+    if (onlyWarns) emit({ type: "warning", problem });
+    else refusals.push(problem);
+  }
+  refuseIfAny(refusals);
+}

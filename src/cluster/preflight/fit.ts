@@ -1,0 +1,195 @@
+import { etcdHazard, isAtLeast, kubeadmEtcdFloor, kubernetesTraits } from "../../artifacts/versions.ts";
+import type { ObservedHost } from "../../engine/observed-host.ts";
+import { logDir } from "../../etcd/layout.ts";
+import { installedVersion } from "../../host/programs.ts";
+import { isRunning } from "../../host/state.ts";
+import { unitPath } from "../../host/unit-file.ts";
+import { type Node, nodesOf } from "../../kubernetes/node.ts";
+import { contains } from "../../kubernetes/subnets.ts";
+import type { ClusterSpec } from "../../spec/cluster.ts";
+import { type Finding, unlessWaived } from "./finding.ts";
+import { isNew, portsOn } from "./ports.ts";
+
+/** Whether the hosts can carry what the spec puts on them. What a host already runs is not asked about again. */
+export function checkFit(spec: ClusterSpec, hosts: readonly ObservedHost[]): readonly Finding[] {
+  const nodes = spec.kubernetes ? nodesOf(spec.kubernetes, hosts) : [];
+  const newNodes = nodes.filter(({ observed }) => isNew(observed, "kubelet"));
+  return [
+    ...checkEtcdVersion(spec, hosts, nodes),
+    ...hosts.flatMap((host) => [
+      ...checkAddresses(host),
+      ...checkPorts(spec, host),
+      ...checkDisks(host),
+      ...checkModules(host),
+    ]),
+    ...newNodes.flatMap((node) => checkNewNode(spec, node)),
+    ...(spec.kubernetes?.network.plugin === "bridge" ? newNodes.flatMap((node) => checkOneLink(node, nodes)) : []),
+  ];
+}
+
+function checkEtcdVersion(
+  { versions, waivedChecks }: ClusterSpec,
+  hosts: readonly ObservedHost[],
+  nodes: readonly Node[],
+): readonly Finding[] {
+  const findings: Finding[] = [];
+  const hazard = etcdHazard(versions.etcd);
+  if (hazard) {
+    const hasNewMember = hosts.some((host) =>
+      host.layout.members.some((member) => !host.filledStores.has(logDir(member))),
+    );
+    const cause = `etcd ${versions.etcd} is known to corrupt data: ${hazard}`;
+    findings.push({
+      code: "version-unsafe",
+      cause,
+      fix: "set etcd_version to a later patch release",
+      onlyWarns: !hasNewMember,
+    });
+  }
+  const floor = kubeadmEtcdFloor(versions.kubernetes);
+  if (
+    nodes.length > 0 &&
+    nodes.every(({ observed }) => isNew(observed, "kubelet")) &&
+    !isAtLeast(versions.etcd, floor)
+  ) {
+    const cause = `kubeadm ${versions.kubernetes} wants etcd ${floor} or newer, not ${versions.etcd}`;
+    findings.push(
+      ...unlessWaived(waivedChecks, "ExternalEtcdVersion", {
+        code: "version-unsupported",
+        cause,
+        fix: "raise etcd_version",
+      }),
+    );
+  }
+  return findings;
+}
+
+function checkAddresses({ name, layout, facts }: ObservedHost): readonly Finding[] {
+  const own = facts.addresses.map(({ address }) => address);
+  const wanted = new Set([...layout.members, ...(layout.node ? [layout.node] : [])].map(({ address }) => address));
+  return [...wanted]
+    .filter((address) => !own.includes(address) && !address.startsWith("127.") && address !== "0.0.0.0")
+    .map((address) => ({
+      code: "address-not-local",
+      host: name,
+      cause: `it is to listen on ${address}, but has only ${own.join(", ") || "loopback"}`,
+      fix: "set `ip` to one of its own addresses; one that is translated to it belongs in `access_ip`",
+    }));
+}
+
+function checkPorts(spec: ClusterSpec, host: ObservedHost): readonly Finding[] {
+  const ports = portsOn(spec, host).filter(({ unit }) => isNew(host, unit));
+  const taken = ports
+    .filter(({ port }) => host.facts.listeningPorts.has(port))
+    .flatMap(({ port, user }) =>
+      unlessWaived(spec.waivedChecks, `Port-${port}`, {
+        code: "port-in-use",
+        host: host.name,
+        cause: `${user} needs port ${port}, and something listens there`,
+        fix: `stop what \`ss -ltnp 'sport = ${port}'\` shows`,
+      }),
+    );
+  const firewall = ["firewalld", "ufw"].find((unit) => isRunning(host, unit) && (unit !== "ufw" || isUfwOn(host)));
+  const open = ports.filter(({ isLocal }) => !isLocal).map(({ port, protocol = "tcp" }) => `${port}/${protocol}`);
+  if (!firewall || open.length === 0) return taken;
+  const fix = `let the other hosts reach ${open.join(", ")}; kubekeel changes no firewall`;
+  return [...taken, { code: "firewall-active", host: host.name, cause: `${firewall} is active`, fix, onlyWarns: true }];
+}
+
+export const firewallQuestions = { units: ["firewalld", "ufw"], files: ["/etc/ufw/ufw.conf"] } as const;
+
+/** Its unit is active on every Ubuntu, whether or not it filters. */
+function isUfwOn({ files }: ObservedHost): boolean {
+  return /^ENABLED=yes/m.test(files.get(firewallQuestions.files[0]) ?? "");
+}
+
+function checkDisks(host: ObservedHost): readonly Finding[] {
+  const { layout, facts } = host;
+  const demands: readonly [path: string | undefined, megabytes: number][] = [
+    ...layout.members
+      .filter((member) => isNew(host, member.unit))
+      .map(({ dataDir }): [string, number] => [dataDir, 512]),
+    [layout.members.length > 0 && !installedVersion(facts, "etcd") ? layout.binDir : undefined, 128],
+    [layout.node && !installedVersion(facts, "kubelet") ? layout.binDir : undefined, 512],
+    [isNew(host, "kubelet") ? layout.node?.containerdRootDir : undefined, 2048],
+  ];
+  const needed = new Map<string, { freeMb: number; neededMb: number }>();
+  for (const [path, megabytes] of demands) {
+    const disk = path && host.disks.get(path);
+    if (disk)
+      needed.set(disk.mountPoint, { ...disk, neededMb: (needed.get(disk.mountPoint)?.neededMb ?? 0) + megabytes });
+  }
+  return [...needed]
+    .filter(([, { freeMb, neededMb }]) => freeMb < neededMb)
+    .map(([mountPoint, { freeMb, neededMb }]) => ({
+      code: "disk-full",
+      host: host.name,
+      cause: `${mountPoint} has ${freeMb} MB free, and needs ${neededMb}`,
+      fix: "free some space there",
+    }));
+}
+
+function checkModules({ name, modules }: ObservedHost): readonly Finding[] {
+  const missing = [...modules].filter(([, state]) => state === "missing").map(([module]) => module);
+  if (missing.length === 0) return [];
+  const otherMode = missing.includes("ip_vs") ? ", or set kube_proxy_mode to nftables or iptables" : "";
+  const fix = `install the kernel's extra modules${otherMode}`;
+  return [{ code: "host-unsupported", host: name, cause: `its kernel lacks ${missing.join(", ")}`, fix }];
+}
+
+function checkNewNode({ versions, waivedChecks }: ClusterSpec, node: Node): readonly Finding[] {
+  const { host, observed, controlPlane } = node;
+  const { processors, memoryMb, swapOn, selinuxEnforcing, cgroupVersion, ownFiles } = observed.facts;
+  const leastMemoryMb = controlPlane ? 1700 : 900;
+  const findings: Finding[] = [];
+  const add = (finding: Omit<Finding, "host">, check?: string): void => {
+    findings.push(...(check ? unlessWaived(waivedChecks, check, { ...finding, host }) : [{ ...finding, host }]));
+  };
+
+  if (controlPlane && processors < 2) {
+    add(
+      { code: "host-too-small", cause: "a control-plane host needs 2 processors, and it has 1", fix: "add one" },
+      "NumCPU",
+    );
+  }
+  if (memoryMb < leastMemoryMb) {
+    add(
+      { code: "host-too-small", cause: `it has ${memoryMb} MB of memory, and needs ${leastMemoryMb}`, fix: "add some" },
+      "Mem",
+    );
+  }
+  if (swapOn && observed.needs.kernel?.swapOff) {
+    const fix = "to keep it, set kubelet_fail_swap_on to false";
+    add({ code: "swap-enabled", cause: "swap is on, and will be turned off for good", fix, onlyWarns: true }, "Swap");
+  }
+  if (selinuxEnforcing) {
+    const cause =
+      "SELinux is enforcing; kubekeel leaves it so, but installs no policy and does not have containerd label containers";
+    add({ code: "selinux-enforcing", cause, fix: "if pods are denied access, set it to permissive", onlyWarns: true });
+  }
+  if (
+    cgroupVersion === 1 &&
+    kubernetesTraits(versions.kubernetes).refusesCgroupV1 &&
+    node.kubeletConfig.failCgroupV1 !== false
+  ) {
+    const cause = `it uses cgroup v1, on which kubelet ${versions.kubernetes} will not start`;
+    add({ code: "host-unsupported", cause, fix: "boot it with cgroup v2, or set kubelet_fail_cgroup_v1 to false" });
+  }
+  const { rootDir } = node.containerd;
+  if (
+    !ownFiles.has(unitPath("containerd")) &&
+    (isRunning(observed, "containerd") || observed.filledStores.has(rootDir))
+  ) {
+    const cause = `it has a containerd of its own, which kubekeel would replace, and whose ${rootDir} a reset would empty`;
+    add({ code: "host-occupied", cause, fix: `uninstall that containerd (and Docker), and move ${rootDir} away` });
+  }
+  return findings;
+}
+
+function checkOneLink({ host, observed }: Node, nodes: readonly Node[]): readonly Finding[] {
+  const links = observed.facts.addresses.map(({ address, prefixLength }) => `${address}/${prefixLength}`);
+  const far = nodes.find((peer) => !links.some((link) => contains(link, peer.observed.spec.address)));
+  if (!far) return [];
+  const cause = `the bridge network needs all nodes on one link, and ${far.host} (${far.observed.spec.address}) is not on this one's`;
+  return [{ code: "peer-unreachable", host, cause, fix: "set kube_network_plugin to calico, flannel or cilium" }];
+}

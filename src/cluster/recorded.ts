@@ -1,0 +1,113 @@
+import type { Endpoint } from "../engine/channels.ts";
+import { readPair } from "../engine/pair-files.ts";
+import { type Problem, refuseIfAny } from "../errors.ts";
+import { snapshotDir } from "../etcd/layout.ts";
+import type { HostRecord } from "../host/record.ts";
+import { examineHost, type HostState } from "../host/state.ts";
+import { parseKubeconfig } from "../kubernetes/kubeconfig.ts";
+import { kubeconfigPath, paths } from "../kubernetes/layout.ts";
+import { tally } from "../pki/election.ts";
+import type { KeyPair } from "../pki/material.ts";
+import { whyUnusable } from "../pki/verdict.ts";
+import type { Fleet } from "./fleet.ts";
+import { checkOneCluster, recordsOf } from "./identity.ts";
+
+export interface RecordedHost extends HostState {
+  readonly record: HostRecord;
+}
+
+/** The cluster as its hosts describe it. It needs no setting of the inventory's, and makes do with the hosts that answer. */
+export interface RecordedCluster {
+  readonly hosts: readonly RecordedHost[];
+  /** The hosts that did not answer, or have no record. */
+  readonly problems: readonly Problem[];
+}
+
+export async function readRecordedCluster(fleet: Fleet): Promise<RecordedCluster> {
+  const { facts, failures } = await fleet.survey();
+  const records = recordsOf(facts);
+  refuseIfAny(checkOneCluster(records));
+  if (records.size === 0) {
+    const none: Problem = {
+      code: "no-cluster",
+      cause: "no host has a record of a cluster",
+      fix: "build one with `kubekeel apply`",
+    };
+    return { hosts: [], problems: [...failures, ...(facts.size > 0 ? [none] : [])] };
+  }
+
+  const examined = await fleet.each([...facts], async ([name, own]) => {
+    if (!own.record) return [];
+    const { etcdCertDir, node } = own.record.layout;
+    const ofNode = node ? { folders: [node.certDir, paths.configDir], files: [paths.kubeletClient] } : {};
+    const questions = [{ folders: [etcdCertDir], listings: [snapshotDir] }, ofNode];
+    return [
+      {
+        ...(await examineHost(fleet.connectionTo(name), own, questions, { signal: fleet.signal })),
+        record: own.record,
+      },
+    ];
+  });
+  const strangers = [...facts.keys()]
+    .filter((host) => !records.has(host))
+    .map(
+      (host): Problem => ({
+        code: "no-cluster",
+        host,
+        cause: "it is in the inventory and not in the cluster",
+        fix: "see `kubekeel plan`",
+      }),
+    );
+  return { hosts: examined.flat(), problems: [...failures, ...strangers] };
+}
+
+export interface Access {
+  readonly authority: string;
+  readonly identity: KeyPair<string>;
+}
+
+/** The CA that most hosts trust, and any pair that works with it: one host's lost file should hide nothing. */
+function chooseAccess(
+  candidates: readonly (Partial<KeyPair<string>> & { host: string; authority?: string })[],
+  now: number,
+): Access | undefined {
+  const [trusted] = tally(candidates.flatMap(({ host, authority }) => (authority ? [{ host, value: authority }] : [])));
+  if (!trusted) return undefined;
+  const { certificate, key } =
+    candidates.find((pair) => !whyUnusable(pair, { label: "the CA", certificate: trusted.value }, now)) ?? {};
+  return certificate && key ? { authority: trusted.value, identity: { certificate, key } } : undefined;
+}
+
+export function etcdAccess(hosts: readonly RecordedHost[], now: number): Access | undefined {
+  const candidates = hosts.flatMap((host) =>
+    host.record.layout.members.map(({ admin, authorityFile }) => ({
+      host: host.name,
+      authority: host.files.get(authorityFile),
+      ...readPair(host, admin),
+    })),
+  );
+  return chooseAccess(candidates, now);
+}
+
+export function adminAccess(hosts: readonly RecordedHost[], now: number): Access | undefined {
+  return chooseAccess(
+    hosts.map(({ name, files }) => ({ host: name, ...parseKubeconfig(files.get(kubeconfigPath("admin"))) })),
+    now,
+  );
+}
+
+export function apiEndpoints(hosts: readonly RecordedHost[], access: Access): readonly Endpoint[] {
+  return hosts.flatMap(({ name, record: { layout } }) =>
+    layout.node?.controlPlane
+      ? [{ host: name, address: layout.node.address, port: layout.node.apiPort, ...access }]
+      : [],
+  );
+}
+
+export function noCredentials(of: string): Problem {
+  return {
+    code: "secret-lost",
+    cause: `no host that answers has a usable admin certificate for ${of}`,
+    fix: "`kubekeel apply` issues one",
+  };
+}

@@ -1,0 +1,51 @@
+import type { Channels } from "../../engine/channels.ts";
+import type { Problem } from "../../errors.ts";
+import { KubernetesApi, probeApiServer } from "../../kubernetes/client.ts";
+import { whyNotReady } from "../../kubernetes/objects.ts";
+import { readNodes } from "../../kubernetes/observe.ts";
+import type { StatusReport } from "../../operations/status-report.ts";
+import { adminAccess, apiEndpoints, noCredentials, type RecordedHost } from "../recorded.ts";
+
+export async function kubernetesStatus(
+  hosts: readonly RecordedHost[],
+  channels: Channels,
+  now: number,
+): Promise<Pick<StatusReport, "apiServers" | "nodes" | "problems">> {
+  const expected = hosts.flatMap(({ record }) => record.layout.node ?? []);
+  if (expected.length === 0) return { apiServers: [], nodes: [], problems: [] };
+
+  const access = adminAccess(hosts, now);
+  const probes = (access ? apiEndpoints(hosts, access) : []).map(async (server) => ({
+    server,
+    ...(await probeApiServer(channels, server)),
+  }));
+  const servers = await Promise.all(probes);
+  const ready = servers.filter(({ fault }) => !fault).map(({ server }) => server);
+  const found = ready.length > 0 ? await readNodes(new KubernetesApi(channels, ready)) : undefined;
+  const names = [...new Set([...expected.map(({ name }) => name), ...(found?.keys() ?? [])])].sort();
+
+  const problems: Problem[] = access ? [] : [noCredentials("Kubernetes")];
+  for (const { server, fault } of servers) {
+    const fix = "see its log in /var/log/containers there";
+    if (fault)
+      problems.push({
+        code: "control-plane-degraded",
+        host: server.host,
+        cause: `the API server is not ready: ${fault}`,
+        fix,
+      });
+  }
+  for (const name of found ? names : []) {
+    const fault = whyNotReady(found?.get(name));
+    if (fault)
+      problems.push({ code: "node-not-ready", host: name, cause: fault, fix: "see `journalctl -u kubelet` there" });
+  }
+  return {
+    apiServers: servers.map(({ server, fault }) => ({ host: server.host, ready: !fault })),
+    nodes: names.map((name) => {
+      const node = found?.get(name);
+      return { name, ready: !whyNotReady(node), version: node?.status?.nodeInfo?.kubeletVersion || null };
+    }),
+    problems,
+  };
+}

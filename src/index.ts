@@ -1,0 +1,13 @@
+export type { Change, Impact, Plan, PlanStep, RunEvent, RunSummary } from "./engine/events.ts";
+export { KubekeelError, type Origin, type Problem, type ProblemCode } from "./errors.ts";
+export { apply } from "./operations/apply.ts";
+export { config } from "./operations/config.ts";
+export { inventory } from "./operations/inventory.ts";
+export { kubeconfig } from "./operations/kubeconfig.ts";
+export { labDown, labUp } from "./operations/lab.ts";
+export type { ApplyOptions, ChangeOptions, ClusterOptions } from "./operations/options.ts";
+export { plan } from "./operations/plan.ts";
+export { reset } from "./operations/reset.ts";
+export { status } from "./operations/status.ts";
+export type { EtcdStatus, StatusReport } from "./operations/status-report.ts";
+export type { ClusterDescription, SettingDescription } from "./spec/description.ts";

@@ -1,0 +1,102 @@
+import { createHash } from "node:crypto";
+import { type ActionContext, finished } from "../../engine/action.ts";
+import type { Endpoint } from "../../engine/channels.ts";
+import { waitUntil } from "../../engine/wait.ts";
+import { KubekeelError } from "../../errors.ts";
+import { changing } from "../../host/files.ts";
+import { mustRun } from "../../host/script.ts";
+import type { Material } from "../../pki/material.ts";
+import { sh } from "../../ssh/quote.ts";
+import { type ApiObject, KubernetesApi } from "../client.ts";
+import { toYaml } from "../documents.ts";
+import { appliedMapName, type ConfigMap, configMapPath, type Workload } from "../objects.ts";
+
+export interface KubeadmPhase {
+  readonly binDir: string;
+  readonly phase: readonly string[];
+  readonly config: string;
+}
+
+export async function runKubeadm(
+  { binDir, phase, config }: KubeadmPhase,
+  { connection }: ActionContext,
+): Promise<void> {
+  const script = sh`${`${binDir}/kubeadm`} init phase ${phase} --config <(printf %s ${config}) >/dev/null`;
+  await mustRun(connection, `run kubeadm's phase ${phase.join(" ")}`, changing + script);
+}
+
+export interface Applied {
+  readonly api: readonly Endpoint[];
+  readonly addon: string;
+  readonly inputs: string;
+}
+
+export async function skipIfApplied({ api, addon, inputs }: Applied, { channels }: ActionContext): Promise<unknown> {
+  const map = await new KubernetesApi(channels, api).get<ConfigMap>(configMapPath(appliedMapName));
+  return map?.data?.[addon] === inputs ? finished : undefined;
+}
+
+/** Each add-on is a field manager of its own, so that steps which run at once keep each other's keys. */
+export async function noteApplied({ api, addon, inputs }: Applied, { channels }: ActionContext): Promise<void> {
+  await new KubernetesApi(channels, api).apply(configMap(appliedMapName, { [addon]: inputs }), `kubekeel-${addon}`);
+}
+
+export function configMap(name: string, data: ConfigMap["data"]): ApiObject & ConfigMap {
+  return { apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace: "kube-system" }, data };
+}
+
+export async function applyObjects(
+  objects: readonly ApiObject[],
+  servers: readonly Endpoint[],
+  context: ActionContext,
+): Promise<void> {
+  const api = new KubernetesApi(context.channels, servers);
+  for (const object of objects) {
+    const check = async (): Promise<string | undefined> =>
+      (await api.apply(object)) ? undefined : `the API to know the kind ${object.kind}`;
+    await waitUntil({ seconds: 20, check, failure: gaveUp(`apply ${object.kind} ${object.metadata.name}`) }, context);
+  }
+}
+
+/** kubeadm publishes the address of the host that it ran on. */
+export async function publishEndpoint(
+  { api, server, authority }: { api: readonly Endpoint[]; server: string; authority: Material },
+  { channels, keyring }: ActionContext,
+): Promise<void> {
+  const cluster = {
+    server,
+    "certificate-authority-data": Buffer.from(await keyring.text(authority)).toString("base64"),
+  };
+  const kubeconfig = toYaml({ apiVersion: "v1", kind: "Config", clusters: [{ name: "", cluster }] });
+  await new KubernetesApi(channels, api).patch(configMapPath("cluster-info", "kube-public"), { data: { kubeconfig } });
+}
+
+/** Pods do not notice a changed ConfigMap. A changed template makes their DaemonSet replace them, node by node. */
+export async function rollDaemonSet(
+  { api: servers, path, inputs }: Omit<Applied, "addon"> & { path: string },
+  context: ActionContext,
+): Promise<void> {
+  const api = new KubernetesApi(context.channels, servers);
+  const before = await api.get<Workload>(path);
+  const annotations = { "kubekeel/settings": createHash("sha256").update(inputs).digest("hex").slice(0, 16) };
+  await api.patch(path, { spec: { template: { metadata: { annotations } } } });
+  const check = async (): Promise<string | undefined> => {
+    const { metadata, status = {} } = (await api.get<Workload>(path)) ?? {};
+    const { updatedNumberScheduled: updated = 0, desiredNumberScheduled: desired = 0, numberAvailable = 0 } = status;
+    const isRolled = status.observedGeneration === metadata?.generation && updated >= desired;
+    // A pod that was down before is not this change's fault.
+    const isUp = numberAvailable >= Math.min(before?.status?.numberAvailable ?? 0, desired);
+    return isRolled && isUp ? undefined : `its pods (${updated} of ${desired} replaced)`;
+  };
+  const seconds = 120 + 30 * (before?.status?.desiredNumberScheduled ?? 0);
+  await waitUntil({ seconds, check, failure: gaveUp(`roll ${path.replace(/.*\//, "")} out`) }, context);
+}
+
+function gaveUp(purpose: string): (missing: string) => KubekeelError {
+  return (missing) =>
+    new KubekeelError({
+      code: "timed-out",
+      cause: `could not ${purpose}: gave up waiting for ${missing}`,
+      fix: "see `kubectl get events --all-namespaces`, then apply again",
+    });
+}

@@ -1,0 +1,118 @@
+import type { ActionContext } from "../../engine/action.ts";
+import type { Endpoint } from "../../engine/channels.ts";
+import { waitUntil } from "../../engine/wait.ts";
+import { KubekeelError, listHosts, type Problem } from "../../errors.ts";
+import { journalOf } from "../../host/units.ts";
+import { KubernetesApi, probeApiServer } from "../client.ts";
+import { compareNode, newNodeObject, type WantedNode } from "../node-object.ts";
+import {
+  dnsDeploymentPath,
+  hasRegistered,
+  isDnsUp,
+  type NodeObject,
+  nodesPath,
+  type Workload,
+  whyNotReady,
+} from "../objects.ts";
+import { readNodes } from "../observe.ts";
+
+/** The kubelet and the controllers write to a Node too, so a write that loses the race is made again. */
+export async function updateNode(
+  wanted: WantedNode,
+  servers: readonly Endpoint[],
+  context: ActionContext,
+): Promise<void> {
+  const api = new KubernetesApi(context.channels, servers);
+  const path = `${nodesPath}/${wanted.name}`;
+  const check = async (): Promise<string | undefined> => {
+    const found = await api.get<NodeObject>(path);
+    const difference = compareNode(wanted, found);
+    const isWritten = found
+      ? !difference || (await api.patch(path, difference.patch))
+      : await api.create(nodesPath, newNodeObject(wanted));
+    return isWritten ? undefined : "other writers of the Node";
+  };
+  const failure = (missing: string): KubekeelError =>
+    new KubekeelError({
+      code: "api-request-failed",
+      host: context.connection.host,
+      cause: `could not update its Node: gave up waiting for ${missing}`,
+      fix: "check its labels and taints, and `kubekeel status`",
+    });
+  await waitUntil({ seconds: 20, check, failure }, context);
+}
+
+export interface Readiness {
+  readonly api: readonly Endpoint[];
+  readonly nodes: readonly { readonly name: string; readonly host: string }[];
+  /** Without a pod network no node becomes Ready, so having registered is all that can be asked. */
+  readonly hasNetwork: boolean;
+}
+
+const readySeconds = 600;
+const journalsShown = 3;
+
+export async function awaitCluster(
+  { api: servers, nodes, hasNetwork }: Readiness,
+  context: ActionContext,
+): Promise<void> {
+  const api = new KubernetesApi(context.channels, servers);
+  const faultOf = (node: NodeObject | undefined): string | undefined =>
+    !hasNetwork && hasRegistered(node) ? undefined : whyNotReady(node);
+  let late: readonly { host: string; fault: string }[] = [];
+
+  const check = async (): Promise<string | undefined> => {
+    const found = await readNodes(api);
+    late = nodes.flatMap(({ name, host }) => {
+      const fault = faultOf(found.get(name));
+      return fault ? [{ host, fault }] : [];
+    });
+    if (late.length > 0) return listHosts(late.map(({ host }) => host));
+    return !hasNetwork || isDnsUp(await api.get<Workload>(dnsDeploymentPath)) ? undefined : "CoreDNS";
+  };
+  const failure = async (missing: string): Promise<KubekeelError> => {
+    const problems = late.map(
+      async ({ host, fault }, index): Promise<Problem> => ({
+        code: "node-not-ready",
+        host,
+        cause: fault,
+        fix: "mend what the kubelet's journal shows, then apply again",
+        details: index < journalsShown ? await journalOf(context.connectionTo(host), "kubelet") : undefined,
+      }),
+    );
+    const fix = "see `kubectl -n kube-system describe pods`";
+    return new KubekeelError(
+      { code: "timed-out", cause: `gave up waiting for ${missing}`, fix },
+      ...(await Promise.all(problems)),
+    );
+  };
+  await waitUntil({ seconds: readySeconds, check, failure }, context);
+}
+
+export interface ApiGuard {
+  readonly server: Endpoint;
+  readonly others: readonly Endpoint[];
+  readonly unlessDown?: boolean;
+}
+
+export async function checkOtherApiServers(
+  { server, others, unlessDown }: ApiGuard,
+  context: ActionContext,
+): Promise<void> {
+  if (unlessDown && (await probeApiServer(context.channels, server)).fault) return;
+  const check = async (): Promise<string | undefined> => {
+    for (const other of others) {
+      const { fault } = await probeApiServer(context.channels, other);
+      if (fault) return `the API server on ${other.host} (${fault})`;
+    }
+    return undefined;
+  };
+  const failure = (missing: string): KubekeelError =>
+    new KubekeelError({
+      code: "control-plane-degraded",
+      host: server.host,
+      cause: `this API server was not restarted, since another is not ready: ${missing}`,
+      fix: "mend that one, then apply again",
+    });
+  await waitUntil({ seconds: 30, check, failure }, context);
+}

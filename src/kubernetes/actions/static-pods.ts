@@ -1,0 +1,128 @@
+import { isDeepStrictEqual } from "node:util";
+import type { ActionContext } from "../../engine/action.ts";
+import { KubekeelError } from "../../errors.ts";
+import { markFile, writeFiles } from "../../host/files.ts";
+import { ctr } from "../../host/images.ts";
+import { marks } from "../../host/record.ts";
+import { gatherReport, type Report } from "../../host/report.ts";
+import { lastLines, linesOf, mustRun } from "../../host/script.ts";
+import { journalOf } from "../../host/units.ts";
+import { sh } from "../../ssh/quote.ts";
+import type { Connection } from "../../ssh/types.ts";
+import { fromYaml } from "../documents.ts";
+import { manifestPath, paths } from "../layout.ts";
+import { podDigest, type StaticPod } from "../static-pod.ts";
+
+export interface PodsOnNode {
+  readonly node: string;
+  readonly binDir: string;
+  readonly pods: readonly StaticPod[];
+}
+
+/** Longer than the kubelet's longest pause between two starts of a crashing container. */
+const startTimeoutSeconds = 330;
+const crashesTolerated = 2;
+
+/** The kubelet links each container's log as it starts it, which tells of a new one with no call to the runtime. */
+const listing = `
+shopt -s nullglob
+containers() {
+  local link
+  ids=()
+  for link in /var/log/containers/"$1"-"$node"_kube-system_"$1"-*.log; do link=\${link##*-}; ids+=("\${link%.log}"); done
+}
+`;
+
+/** Places the manifests, sees that each pod starts anew, and waits until it serves unless no kubelet runs yet. */
+export async function runPods(request: PodsOnNode & { readonly wait: boolean }, context: ActionContext): Promise<void> {
+  const { connection, signal } = context;
+  const report = await examinePods(request, context);
+  const runs = request.pods.map((pod) => {
+    const path = manifestPath(pod.name);
+    const manifest = pod.manifest ?? report.all("rendered").get(pod.name) ?? "";
+    const isSame = isDeepStrictEqual(fromYaml(manifest), fromYaml(report.all("file").get(path)));
+    return { pod, path, manifest, isSame, before: linesOf(report.text("containers", pod.name)) };
+  });
+  signal.throwIfAborted();
+  await writeFiles(
+    connection,
+    runs.map(({ path, manifest }) => ({ path, content: manifest, mode: 0o600 })),
+  );
+
+  // The kubelet replaces a pod whose manifest has changed. Any other is stopped here, and the kubelet starts it again.
+  const unchanged = runs.filter(({ isSame }) => isSame).flatMap(({ before }) => before);
+  if (unchanged.length > 0) {
+    const kill = `${sh`for id in ${unchanged}`}; do ${ctr(request.binDir)} tasks kill "$id" 2>/dev/null || true; done`;
+    await mustRun(connection, "stop its static pods", kill);
+  }
+  if (request.wait) for (const { pod, before } of runs) await awaitPod(request.node, pod, before, context);
+  await writeFiles(
+    connection,
+    runs.map(({ pod, manifest }) => markFile(marks.pod(pod.name), podDigest(pod, manifest))),
+  );
+}
+
+export async function awaitPods({ node, pods }: PodsOnNode, context: ActionContext): Promise<void> {
+  for (const pod of pods) await awaitPod(node, pod, undefined, context);
+}
+
+/** kubeadm renders into a scratch folder, since it would write a live manifest in place. */
+function examinePods({ node, binDir, pods }: PodsOnNode, { connection, signal }: ActionContext): Promise<Report> {
+  const render = sh`
+scratch=$(mktemp -d /run/kubekeel.XXXXXX)
+trap 'rm -rf -- "$scratch"' EXIT
+KUBEADM_INIT_DRYRUN_DIR=$scratch ${`${binDir}/kubeadm`} init phase control-plane all --dry-run --config ${paths.kubeadmConfig} >/dev/null
+shopt -s globstar
+for manifest in "$scratch"/**/kube-*.yaml; do entry rendered "$(basename "$manifest" .yaml)"; cat "$manifest"; done
+`;
+  const script = sh`
+node=${node}
+file ${pods.map(({ name }) => manifestPath(name))}
+for pod in ${pods.map(({ name }) => name)}; do containers "$pod"; entry containers "$pod"; printf '%s\\n' "\${ids[@]}"; done
+`;
+  const needsKubeadm = pods.some(({ manifest }) => manifest === undefined);
+  return gatherReport(connection, listing + (needsKubeadm ? render : "") + script, {
+    signal,
+    purpose: "render its static pods",
+  });
+}
+
+/** With `before`, only a container that is not among those counts. */
+async function awaitPod(
+  node: string,
+  pod: StaticPod,
+  before: readonly string[] | undefined,
+  context: ActionContext,
+): Promise<void> {
+  const { connection, signal, waitingFor } = context;
+  waitingFor(`${pod.name} to be ready`);
+  const script = sh`
+node=${node} pod=${pod.name} before=${before?.join(" ") ?? ""} needed=${before ? 1 : 0}
+((needed)) || { containers "$pod"; before=\${ids[*]}; }
+starts=0 SECONDS=0
+while [[ $SECONDS -lt ${startTimeoutSeconds} ]]; do
+  containers "$pod"
+  for id in "\${ids[@]}"; do [[ $before == *$id* ]] || before+=" $id" starts=$((starts + 1)); done
+  ((starts >= needed)) && curl --silent --noproxy '*' --max-time 5 --output /dev/null ${pod.probe} && exit
+  [[ $starts -le ${crashesTolerated} ]] || exit 3
+  sleep 0.25
+done
+exit 1
+`;
+  const { status } = await connection.run(listing + script, { signal });
+  if (status === 0) return;
+  throw new KubekeelError({
+    code: "service-failed",
+    host: connection.host,
+    cause: status === 3 ? `${pod.name} keeps crashing` : `${pod.name} is not ready after ${startTimeoutSeconds} s`,
+    fix: "mend what its log shows (/var/log/containers has more), then apply again",
+    details: await logOf(connection, node, pod),
+  });
+}
+
+/** The two newest containers' logs, as the very newest may have said nothing yet; the kubelet's if there are none. */
+async function logOf(connection: Connection, node: string, { name }: StaticPod): Promise<readonly string[]> {
+  const script = sh`ls -tr /var/log/pods/kube-system_${`${name}-${node}`}_*/${name}/*.log | tail -n 2 | xargs -r tail -qn 15 | cut -d ' ' -f 4-`;
+  const log = lastLines((await connection.run(script, { timeoutMs: 10_000 })).stdout);
+  return log.length > 0 ? log : journalOf(connection, "kubelet");
+}

@@ -1,0 +1,99 @@
+import { stringify } from "smol-toml";
+import { containerdTraits, isAtLeast } from "../artifacts/versions.ts";
+import type { WantedFile } from "../engine/wanted-files.ts";
+import { commandLine, environmentFile, managedNotice, serviceFile, unitPath } from "../host/unit-file.ts";
+import type { RegistrySpec } from "../spec/cluster.ts";
+import { overlay } from "./documents.ts";
+import { paths } from "./layout.ts";
+import type { Node } from "./node.ts";
+
+const restarts = ["containerd"];
+
+export function containerdFiles(node: Node, version: string, pauseImage: string): readonly WantedFile[] {
+  const { binDir, proxyEnvironment } = node.observed.spec;
+  const searched = new Set([binDir, "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]);
+  const environment = environmentFile({ PATH: [...searched].join(":"), ...proxyEnvironment });
+  return [
+    { path: unitPath("containerd"), kind: "public", content: containerdUnit(binDir), restarts },
+    { path: paths.containerdEnvironment, kind: "config", content: environment, restarts },
+    {
+      path: paths.containerdConfig,
+      kind: "config",
+      content: toToml(configuration(node, version, pauseImage)),
+      restarts,
+    },
+    // These are read for each pull.
+    ...node.containerd.registries.map(
+      (registry): WantedFile => ({
+        path: registryPath(registry),
+        kind: "config",
+        content: toToml(registryHosts(registry)),
+      }),
+    ),
+  ];
+}
+
+export function registryPath({ prefix }: RegistrySpec): string {
+  return `${paths.registries}/${prefix}/hosts.toml`;
+}
+
+/** The registries' files that kubekeel once wrote and the inventory no longer asks for. */
+export function formerRegistryFiles(node: Pick<Node, "containerd">, ownFiles: ReadonlySet<string>): readonly string[] {
+  const wanted = node.containerd.registries.map(registryPath);
+  return [...ownFiles].filter(
+    (path) => path.startsWith(`${paths.registries}/`) && path.endsWith("/hosts.toml") && !wanted.includes(path),
+  );
+}
+
+function toToml(table: object): string {
+  return `${managedNotice}${stringify(table).trimEnd()}\n`;
+}
+
+function configuration({ containerd, observed }: Node, version: string, pauseImage: string): object {
+  const { configVersion } = containerdTraits(version);
+  const options = { SystemdCgroup: true, BinaryName: `${observed.layout.binDir}/runc` };
+  const runtime = overlay(
+    {
+      cni: isAtLeast(version, "2.1") ? { bin_dirs: [paths.cniPrograms] } : { bin_dir: paths.cniPrograms },
+      containerd: { runtimes: { runc: { runtime_type: "io.containerd.runc.v2", options } } },
+    },
+    containerd.runtimeOptions,
+  );
+  const registry = { config_path: paths.registries };
+  const plugins =
+    configVersion === 2
+      ? { "io.containerd.grpc.v1.cri": { sandbox_image: pauseImage, registry, ...runtime } }
+      : {
+          "io.containerd.cri.v1.images": { pinned_images: { sandbox: pauseImage }, registry },
+          "io.containerd.cri.v1.runtime": runtime,
+        };
+  return { version: configVersion, root: containerd.rootDir, state: containerd.stateDir, plugins };
+}
+
+function registryHosts({ server, mirrors }: RegistrySpec): object {
+  const hosts = mirrors.map(({ host, capabilities, skipVerify, overridePath }) => [
+    host,
+    { capabilities, skip_verify: skipVerify, override_path: overridePath },
+  ]);
+  return { server, host: Object.fromEntries(hosts) };
+}
+
+function containerdUnit(binDir: string): string {
+  return serviceFile(
+    { Description: "containerd container runtime", After: "local-fs.target", StartLimitIntervalSec: "0" },
+    {
+      Type: "notify",
+      EnvironmentFile: paths.containerdEnvironment,
+      ExecStart: commandLine(`${binDir}/containerd`, "--config", paths.containerdConfig),
+      Restart: "always",
+      RestartSec: "2",
+      Delegate: "yes",
+      // The containers live on through a restart.
+      KillMode: "process",
+      LimitNOFILE: "1048576",
+      LimitNPROC: "infinity",
+      TasksMax: "infinity",
+      OOMScoreAdjust: "-999",
+    },
+  );
+}

@@ -1,0 +1,30 @@
+import { parseAllDocuments, stringify } from "yaml";
+
+/** Kubernetes reads YAML 1.1, in which a bare `on` or `0644` is not text. */
+export function toYaml(...documents: readonly unknown[]): string {
+  const options = { version: "1.1", lineWidth: 0, aliasDuplicateObjects: false, indentSeq: false } as const;
+  return documents.map((document) => stringify(document, options)).join("---\n");
+}
+
+/** The documents of a file found on a host. One that is damaged is as good as none. */
+export function fromYaml<T>(text: string | undefined): readonly T[] {
+  try {
+    const documents = parseAllDocuments(text ?? "", { logLevel: "silent" });
+    return documents.filter(({ errors }) => errors.length === 0).flatMap((document) => document.toJS() ?? []);
+  } catch {
+    return [];
+  }
+}
+
+type Tree = Readonly<Record<string, unknown>>;
+
+/** Maps are merged at every depth; anything else in `over` replaces what is under it. */
+export function overlay(under: Tree, over: Tree): Tree {
+  const isTree = (value: unknown): value is Tree =>
+    typeof value === "object" && value !== null && !Array.isArray(value);
+  const merged = Object.entries(over).map(([key, value]) => {
+    const below = under[key];
+    return [key, isTree(below) && isTree(value) ? overlay(below, value) : value];
+  });
+  return { ...under, ...Object.fromEntries(merged) };
+}

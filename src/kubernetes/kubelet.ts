@@ -1,0 +1,142 @@
+import { sysctlsPath } from "../engine/system-review.ts";
+import type { WantedFile } from "../engine/wanted-files.ts";
+import { commandLine, managedNotice, serviceFile, unitPath } from "../host/unit-file.ts";
+import { joined } from "../pki/material.ts";
+import { settleLeaf, whyUnusable } from "../pki/verdict.ts";
+import type { KubernetesSpec } from "../spec/cluster.ts";
+import { overlay, toYaml } from "./documents.ts";
+import { type Kubeconfig, parseKubeconfig, renderKubeconfig } from "./kubeconfig.ts";
+import { criSocket, pairPaths, paths } from "./layout.ts";
+import { balancedAddress, type Node, ownApiAddress, urlOf } from "./node.ts";
+import type { KubernetesReview } from "./review.ts";
+import { addressIn, dnsServiceOffset } from "./subnets.ts";
+
+const restarts = ["kubelet"];
+
+/** kubeadm's own choices, with the inventory's laid over them. */
+export function kubeletConfiguration(kubernetes: KubernetesSpec, node: Node): Readonly<Record<string, unknown>> {
+  const base = {
+    apiVersion: "kubelet.config.k8s.io/v1beta1",
+    kind: "KubeletConfiguration",
+    authentication: {
+      anonymous: { enabled: false },
+      webhook: { enabled: true },
+      x509: { clientCAFile: pairPaths(kubernetes.certDir, "ca").certificate },
+    },
+    authorization: { mode: "Webhook" },
+    cgroupDriver: "systemd",
+    clusterDNS: [addressIn(kubernetes.serviceSubnet, dnsServiceOffset)],
+    clusterDomain: kubernetes.dnsDomain,
+    containerRuntimeEndpoint: criSocket,
+    healthzBindAddress: "127.0.0.1",
+    healthzPort: 10248,
+    resolvConf: node.observed.facts.resolvConf,
+    rotateCertificates: true,
+    staticPodPath: paths.manifests,
+  };
+  return overlay(base, node.kubeletConfig);
+}
+
+export function kubeletHealthUrl(kubernetes: KubernetesSpec, node: Node): string | undefined {
+  const { healthzBindAddress, healthzPort } = kubeletConfiguration(kubernetes, node);
+  return healthzPort ? `http://${healthzBindAddress}:${healthzPort}/healthz` : undefined;
+}
+
+export function kubeletFiles({ kubernetes }: KubernetesReview, node: Node): readonly WantedFile[] {
+  // `kubeadm upgrade` needs these two and rewrites them, so once they exist they are left to it.
+  const seeded = (path: string, content: string): WantedFile => ({
+    path,
+    kind: "public",
+    content: node.observed.files.get(path) ?? content,
+  });
+  return [
+    { path: unitPath("kubelet"), kind: "public", content: kubeletUnit(node), restarts },
+    {
+      path: paths.kubeletConfig,
+      kind: "config",
+      content: managedNotice + toYaml(kubeletConfiguration(kubernetes, node)),
+      restarts,
+    },
+    seeded(paths.kubeletFlags, `KUBELET_KUBEADM_ARGS="--node-ip=${node.observed.spec.address}"\n`),
+    seeded(paths.kubeletInstanceConfig, `containerRuntimeEndpoint: "${criSocket}"\n`),
+  ];
+}
+
+function kubeletUnit({ name, kubeletFlags, observed }: Node): string {
+  const command = commandLine(
+    `${observed.layout.binDir}/kubelet`,
+    `--config=${paths.kubeletConfig}`,
+    `--kubeconfig=${paths.kubeletKubeconfig}`,
+    `--bootstrap-kubeconfig=${paths.bootstrapKubeconfig}`,
+    `--hostname-override=${name}`,
+    `--node-ip=${observed.spec.address}`,
+  );
+  return serviceFile(
+    { Description: "Kubernetes node agent", After: "containerd.service", StartLimitIntervalSec: "0" },
+    {
+      EnvironmentFile: `-${paths.kubeletFlags}`,
+      // Whatever ran since the boot, such as a hardening script, the node starts with forwarding on.
+      ExecStartPre: `-/lib/systemd/systemd-sysctl ${sysctlsPath}`,
+      ExecStart: `${command} $KUBELET_KUBEADM_ARGS ${commandLine(...kubeletFlags)}`.trimEnd(),
+      Restart: "always",
+      RestartSec: "2",
+    },
+  );
+}
+
+/** Why the kubelet cannot log in as it is. While it can, it renews its certificate by itself. */
+export function whyNoIdentity({ authorities, now }: KubernetesReview, { observed }: Node): string | undefined {
+  const pair = observed.files.get(paths.kubeletClient);
+  return whyUnusable({ certificate: pair, key: pair }, authorities.ca, now);
+}
+
+export function kubeletLogin(review: KubernetesReview, node: Node): Omit<Kubeconfig, "credentials"> {
+  const { kubernetes, endpoint, clusterName, authorities } = review;
+  const address = node.controlPlane ? ownApiAddress(kubernetes, node) : balancedAddress(kubernetes, endpoint);
+  return {
+    cluster: clusterName,
+    server: urlOf(address),
+    authority: authorities.ca.certificate,
+    user: `system:node:${node.name}`,
+  };
+}
+
+/**
+ * The kubeconfig, and on a control-plane host a first certificate: its kubelet starts before there is an API to ask.
+ * A worker without a certificate gets nothing here, and joins with a bootstrap token.
+ */
+export function kubeletIdentityFiles(review: KubernetesReview, node: Node): readonly WantedFile[] {
+  const fault = whyNoIdentity(review, node);
+  if (fault && !node.controlPlane) return [];
+
+  const login = kubeletLogin(review, node);
+  const text = node.observed.files.get(paths.kubeletKubeconfig);
+  const found = parseKubeconfig(text);
+  const isSound = text !== undefined && found.server === login.server && found.authority === login.authority;
+  const content = isSound ? text : renderKubeconfig({ ...login, credentials: { pairFile: paths.kubeletClient } });
+  const kubeconfig: WantedFile = {
+    path: paths.kubeletKubeconfig,
+    kind: "secret",
+    content,
+    restarts,
+    note: `for ${login.server}`,
+  };
+  return fault ? [...firstCertificate(review, node, login.user, fault), kubeconfig] : [kubeconfig];
+}
+
+/** Stored as the kubelet stores the ones that it is issued, behind a link that it moves when it renews. */
+function firstCertificate(
+  review: KubernetesReview,
+  node: Node,
+  commonName: string,
+  fault: string,
+): readonly WantedFile[] {
+  const path = paths.kubeletClient.replace("current", "first");
+  const days = review.kubernetes.certificateDays;
+  const profile = { commonName, organization: "system:nodes", usages: ["client"] as const, days };
+  const leaf = settleLeaf({ host: node.host, path, profile, authority: review.authorities.ca, found: {} }, review.now);
+  return [
+    { path, kind: "secret", content: joined(leaf.certificate, leaf.key), restarts, note: `issued: ${fault}` },
+    { path: paths.kubeletClient, linkTo: path },
+  ];
+}

@@ -1,0 +1,74 @@
+import { registriesDir } from "../host/images.ts";
+import type { NodeLayout, PairPaths } from "../host/record.ts";
+import type { HostSpec, KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
+
+/** As kubeadm lays a host out. */
+export const paths = {
+  configDir: "/etc/kubernetes",
+  pki: "/etc/kubernetes/pki",
+  manifests: "/etc/kubernetes/manifests",
+  kubeadmConfig: "/etc/kubernetes/kubeadm-config.yaml",
+  balancerDir: "/etc/kubernetes/balancer",
+  kubeletKubeconfig: "/etc/kubernetes/kubelet.conf",
+  bootstrapKubeconfig: "/etc/kubernetes/bootstrap-kubelet.conf",
+  kubeletDir: "/var/lib/kubelet",
+  kubeletConfig: "/var/lib/kubelet/config.yaml",
+  kubeletFlags: "/var/lib/kubelet/kubeadm-flags.env",
+  kubeletInstanceConfig: "/var/lib/kubelet/instance-config.yaml",
+  kubeletClient: "/var/lib/kubelet/pki/kubelet-client-current.pem",
+  containerdConfig: "/etc/containerd/config.toml",
+  containerdEnvironment: "/etc/containerd/containerd.env",
+  registries: registriesDir,
+  cniPrograms: "/opt/cni/bin",
+  cniConfigs: "/etc/cni/net.d",
+} as const;
+
+export const criSocket = "unix:///var/run/containerd/containerd.sock";
+
+/** The name under which hosts remember that the control plane has run. */
+export const kubernetesPart = "kubernetes";
+
+export const components = {
+  "kube-apiserver": "apiServer",
+  "kube-controller-manager": "controllerManager",
+  "kube-scheduler": "scheduler",
+} as const;
+
+export type Component = keyof typeof components;
+
+export const componentNames = Object.keys(components) as readonly Component[];
+
+export function manifestPath(pod: string): string {
+  return `${paths.manifests}/${pod}.yaml`;
+}
+
+export function kubeconfigPath(name: string): string {
+  return `${paths.configDir}/${name}.conf`;
+}
+
+export function pairPaths(certDir: string, name: string): PairPaths {
+  return { certificate: `${certDir}/${name}.crt`, key: `${certDir}/${name}.key` };
+}
+
+export function nodeLayout(kubernetes: KubernetesSpec, node: NodeSpec, host: HostSpec): NodeLayout {
+  const { apiPort, certDir, dnsDomain, serviceSubnet, podSubnet, nodePrefixLength, encryption } = kubernetes;
+  const balancer = kubernetes.outsideBalancer;
+  return {
+    name: node.name,
+    controlPlane: node.controlPlane,
+    etcd: "external",
+    address: host.address,
+    accessAddress: host.accessAddress,
+    apiPort,
+    outsideBalancer: balancer && `${balancer.name}:${balancer.port}`,
+    certDir,
+    containerdRootDir: node.containerd.rootDir,
+    containerdStateDir: node.containerd.stateDir,
+    dnsDomain,
+    serviceSubnet,
+    podSubnet,
+    nodePrefixLength,
+    networkPlugin: kubernetes.network.plugin,
+    encryption: encryption ? `${encryption.provider} for ${encryption.resources.toSorted().join(", ")}` : "none",
+  };
+}

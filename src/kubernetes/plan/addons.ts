@@ -1,0 +1,214 @@
+import { formedStepId } from "../../engine/formed.ts";
+import { installStepId } from "../../engine/program-review.ts";
+import { diffOf } from "../../engine/wanted-files.ts";
+import { KubekeelError } from "../../errors.ts";
+import { tally } from "../../pki/election.ts";
+import type { KubernetesSpec } from "../../spec/cluster.ts";
+import { configMap } from "../actions/addons.ts";
+import { toYaml } from "../documents.ts";
+import { clusterConfiguration, initConfiguration } from "../kubeadm-config.ts";
+import { parseKubeconfig } from "../kubeconfig.ts";
+import { kubeletConfiguration } from "../kubelet.ts";
+import { kubernetesPart } from "../layout.ts";
+import { networkDaemonSet } from "../network/packaged.ts";
+import { type Address, balancedAddress, urlOf } from "../node.ts";
+import { daemonSetPath, kubeProxyPath } from "../objects.ts";
+import { ids, type KubernetesStep, type Planning } from "./situation.ts";
+
+/** Something that lives in the API, and is applied once for the cluster. */
+interface Addon {
+  readonly name: string;
+  readonly summary: string;
+  /** The settings that it follows from. The cluster keeps those last applied, and the plan shows the difference. */
+  readonly inputs: string;
+  readonly isPresent: boolean;
+  readonly actions: KubernetesStep["actions"];
+  /** The DaemonSet whose pods must be replaced after a change. */
+  readonly daemonSet?: string;
+  readonly restartsPods?: boolean;
+  readonly needs?: readonly string[];
+}
+
+export function planAddons(planning: Planning): readonly KubernetesStep[] {
+  const addons = [joinRules, kubeadmConfig, kubeProxy, packagedNetwork, coreDns].map((addon) => addon(planning));
+  return addons.flatMap((addon) => (addon ? planAddon(planning, addon) : []));
+}
+
+function planAddon({ review, health, admin, api }: Planning, addon: Addon): readonly KubernetesStep[] {
+  const { name, summary, inputs, isPresent, daemonSet, needs = [] } = addon;
+  const applied = health.objects?.applied[name];
+  if (isPresent && applied === inputs) return [];
+
+  const isUnknown = !health.objects && review.witnesses.length > 0;
+  const isChange = applied !== undefined;
+  const note = { api, addon: name, inputs };
+  const rolls = daemonSet !== undefined && (isChange || isUnknown);
+  const whyChanged = applied === inputs ? "it is missing or was altered" : "its settings changed";
+  return [
+    {
+      id: ids.addon(name),
+      host: admin.host,
+      service: "cluster",
+      summary,
+      reason: isUnknown
+        ? "only if it is out of date: the API does not answer yet"
+        : isChange
+          ? whyChanged
+          : "it is new",
+      impact: isChange && (rolls || addon.restartsPods) ? "restart" : "none",
+      clusterWide: true,
+      needs: [
+        formedStepId(kubernetesPart),
+        ids.start("control-plane", admin.host),
+        ids.secrets(admin.host),
+        installStepId("kubelet", admin.host),
+        ...needs,
+      ],
+      changes: isChange && applied !== inputs ? [{ path: name, kind: "update", diff: diffOf(applied, inputs) }] : [],
+      actions: [
+        ...(isUnknown ? [{ type: "skip-if-applied", ...note } as const] : []),
+        ...addon.actions,
+        ...(rolls ? [{ type: "roll-daemon-set", api, path: daemonSet, inputs } as const] : []),
+        { type: "note-applied", ...note },
+      ],
+    },
+  ];
+}
+
+function kubeadm(
+  { review, admin }: Planning,
+  phase: readonly string[],
+  { endpoint, documents = [] }: { endpoint?: Address; documents?: readonly object[] } = {},
+): KubernetesStep["actions"][number] {
+  const config = toYaml(initConfiguration(review, admin), clusterConfiguration(review, admin, endpoint), ...documents);
+  return { type: "kubeadm", binDir: admin.observed.layout.binDir, phase, config };
+}
+
+function joinRules(planning: Planning): Addon {
+  const { review, health, api } = planning;
+  const server = urlOf(review.endpoint);
+  return {
+    name: "join-rules",
+    summary: "let nodes join, and publish cluster-info",
+    inputs: toYaml({ server }),
+    isPresent: parseKubeconfig(health.objects?.clusterInfo).server === server,
+    actions: [
+      kubeadm(planning, ["bootstrap-token", "--skip-token-print"]),
+      { type: "publish-endpoint", api, server, authority: review.authorities.ca.certificate },
+    ],
+  };
+}
+
+/** For a plain `kubeadm join` or `upgrade`. It has room for one kubelet configuration, so it gets the commonest. */
+function kubeadmConfig(planning: Planning): Addon {
+  const { review, health, admin } = planning;
+  const votes = review.nodes.map((node) => ({
+    host: node.host,
+    value: JSON.stringify(kubeletConfiguration(review.kubernetes, node)),
+  }));
+  const kubelet: object = JSON.parse(tally(votes)[0]?.value ?? "{}");
+  return {
+    name: "kubeadm-config",
+    summary: "store kubeadm's configuration in the cluster",
+    inputs: toYaml(clusterConfiguration(review, admin), kubelet),
+    isPresent: health.objects?.hasKubeadmConfig ?? false,
+    actions: [kubeadm(planning, ["upload-config", "all"], { documents: [kubelet] })],
+    needs: [ids.node(admin.host)],
+  };
+}
+
+function kubeProxy(planning: Planning): Addon | undefined {
+  const { review, health } = planning;
+  const { kubernetes, version } = review;
+  if (!kubernetes.kubeProxy) {
+    if (health.objects?.proxyKubeconfig === undefined) return undefined;
+    throw new KubekeelError({
+      code: "change-unsupported",
+      cause: "the inventory wants no kube-proxy, and the cluster runs one",
+      fix: "once its replacement works, run `kubectl -n kube-system delete daemonset kube-proxy`",
+    });
+  }
+  const endpoint = balancedAddress(kubernetes, review.endpoint);
+  const configuration = {
+    apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+    kind: "KubeProxyConfiguration",
+    ...kubernetes.kubeProxy,
+  };
+  return {
+    name: "kube-proxy",
+    summary: "apply kube-proxy",
+    inputs: toYaml({
+      image: `${kubernetes.images.repository}/kube-proxy:v${version}`,
+      server: urlOf(endpoint),
+      configuration,
+    }),
+    isPresent: parseKubeconfig(health.objects?.proxyKubeconfig).server === urlOf(endpoint),
+    actions: [kubeadm(planning, ["addon", "kube-proxy"], { endpoint, documents: [configuration] })],
+    daemonSet: kubeProxyPath,
+  };
+}
+
+function packagedNetwork({ review, health, api }: Planning): Addon | undefined {
+  const { kubernetes, version, etcdUrls, nodes } = review;
+  const { network, podSubnet, nodePrefixLength } = kubernetes;
+  if (!("version" in network)) return undefined;
+  const storesInEtcd = network.plugin === "calico" && network.datastore === "etcd";
+  const input = {
+    network,
+    kubernetesVersion: version,
+    podSubnet,
+    nodePrefixLength,
+    apiEndpoint: balancedAddress(kubernetes, review.endpoint),
+    etcd: { endpoints: storesInEtcd ? etcdUrls.main : [] },
+  };
+  return {
+    name: network.plugin,
+    summary: `apply ${network.plugin} ${network.version}`,
+    inputs: toYaml(input),
+    isPresent: health.objects?.hasNetwork ?? false,
+    actions: [{ type: "apply-network", api, input: { ...input, nodeCount: nodes.length } }],
+    daemonSet: daemonSetPath(networkDaemonSet(network)),
+  };
+}
+
+function coreDns(planning: Planning): Addon {
+  const { review, health, api } = planning;
+  const corefile = corefileOf(review.kubernetes);
+  return {
+    name: "coredns",
+    summary: "apply CoreDNS",
+    inputs: toYaml({ image: review.kubernetes.images.coredns, corefile }),
+    isPresent: health.objects?.hasDns ?? false,
+    // kubeadm keeps a Corefile that is already there.
+    actions: [
+      { type: "apply-objects", api, objects: [configMap("coredns", { Corefile: corefile })] },
+      kubeadm(planning, ["addon", "coredns"]),
+    ],
+    restartsPods: true,
+  };
+}
+
+/** It uses only what every supported CoreDNS can read. */
+function corefileOf({ dnsDomain, upstreamDnsServers }: KubernetesSpec): string {
+  return `.:53 {
+    errors
+    health {
+        lameduck 5s
+    }
+    ready
+    kubernetes ${dnsDomain} in-addr.arpa ip6.arpa {
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+        ttl 30
+    }
+    prometheus :9153
+    forward . ${upstreamDnsServers.join(" ") || "/etc/resolv.conf"} {
+        max_concurrent 1000
+    }
+    cache 30
+    loop
+    reload
+    loadbalance
+}
+`;
+}

@@ -1,0 +1,146 @@
+import { installStepId } from "../../engine/program-review.ts";
+import { whyRestart } from "../../engine/unit-review.ts";
+import { describeChanges, type FileReview, reviewFiles, type WantedFile } from "../../engine/wanted-files.ts";
+import { certificatesStepId } from "../../etcd/step-ids.ts";
+import { managedNotice } from "../../host/unit-file.ts";
+import { toYaml } from "../documents.ts";
+import { clusterConfiguration, componentInputs, initConfiguration } from "../kubeadm-config.ts";
+import { type Component, componentNames, components, pairPaths, paths } from "../layout.ts";
+import { type Node, ownApiAddress, urlOf } from "../node.ts";
+import type { ApiServer, KubernetesReview } from "../review.ts";
+import { type StaticPod, whyStale } from "../static-pod.ts";
+import { describeStep } from "./services.ts";
+import { ids, type KubernetesStep, type Planning } from "./situation.ts";
+
+interface Case extends ApiServer {
+  readonly files: FileReview;
+  /** The components that must start anew, and why the first must. */
+  readonly stale: readonly StaticPod[];
+  readonly reason?: string;
+  readonly answers: boolean;
+  readonly fault?: string;
+}
+
+/** API servers that are down start together. Those that answer restart one at a time, which the caller arranges. */
+export function planControlPlane(planning: Planning): readonly KubernetesStep[] {
+  const cases = planning.review.apiServers.map((server) => examine(planning, server));
+  return cases.flatMap((one) => {
+    const others = cases.filter((other) => other !== one);
+    if (one.stale.length === 0) return [...planUpdate(one), ...(one.fault ? [planWait(planning, one)] : [])];
+    return [one.answers ? planRestart(planning, one, others) : planStart(planning, one, others)];
+  });
+}
+
+function examine({ review, health, etcd }: Planning, server: ApiServer): Case {
+  const { node } = server;
+  const files = reviewFiles(node.observed, controlPlaneFiles(review, node));
+  const reviews = [files, review.secrets.get(node.host), etcd.certificates.get(node.host)].filter((one) => !!one);
+  const verdicts = componentNames.map((name) => {
+    const pod = podOf(review, node, name);
+    return { pod, reason: whyStale(node.observed, pod) ?? whyRestart(node.observed, name, reviews) };
+  });
+  const stale = verdicts.filter(({ reason }) => reason);
+  const { answers = false, fault } = health.apiServers.get(node.host) ?? {};
+  return { ...server, files, stale: stale.map(({ pod }) => pod), reason: stale[0]?.reason, answers, fault };
+}
+
+function controlPlaneFiles(review: KubernetesReview, node: Node): readonly WantedFile[] {
+  const config = managedNotice + toYaml(initConfiguration(review, node), clusterConfiguration(review, node));
+  return [
+    { path: paths.kubeadmConfig, kind: "config", content: config },
+    ...componentNames.flatMap((name) =>
+      review.kubernetes[components[name]].files.map(
+        (file): WantedFile => ({ ...file, kind: "config", restarts: [name] }),
+      ),
+    ),
+  ];
+}
+
+const healthPorts = { "kube-controller-manager": "10257", "kube-scheduler": "10259" } as const;
+
+function podOf(review: KubernetesReview, node: Node, name: Component): StaticPod {
+  const { kubernetes } = review;
+  const inputs = componentInputs(review, node, name);
+  if (name === "kube-apiserver") {
+    const { certificate, key } = pairPaths(kubernetes.certDir, "apiserver-kubelet-client");
+    const tls = ["--cacert", pairPaths(kubernetes.certDir, "ca").certificate, "--cert", certificate, "--key", key];
+    return { name, inputs, probe: ["--fail", ...tls, `${urlOf(ownApiAddress(kubernetes, node))}/readyz`] };
+  }
+  // These two serve with a certificate of their own making. They are asked from the host itself, and told nothing.
+  const { "bind-address": address = "127.0.0.1", "secure-port": port = healthPorts[name] } =
+    kubernetes[components[name]].args;
+  return { name, inputs, probe: ["--fail", "--insecure", `https://${address}:${port}/healthz`] };
+}
+
+function prerequisites({ etcd }: Planning, { node: { host } }: Case): Pick<KubernetesStep, "needs" | "after"> {
+  const own = [ids.secrets(host), certificatesStepId(host), installStepId("kubelet", host), ids.images(host)];
+  return { needs: [...own, ids.start("containerd", host), ids.start("kubelet", host)], after: etcd.healthy };
+}
+
+function running({ node, files, stale }: Case): KubernetesStep["actions"] {
+  return [
+    ...files.actions,
+    { type: "run-pods", node: node.name, binDir: node.observed.layout.binDir, pods: stale, wait: true },
+    { type: "settle", services: stale.map(({ name }) => name) },
+  ];
+}
+
+function guard(one: Case, others: readonly Case[], unlessDown: boolean): KubernetesStep["actions"] {
+  if (!one.stale.some(({ name }) => name === "kube-apiserver")) return [];
+  return [
+    { type: "check-api-servers", server: one.endpoint, others: others.map(({ endpoint }) => endpoint), unlessDown },
+  ];
+}
+
+function describe(one: Case, verb: "start" | "restart"): Omit<KubernetesStep, "actions"> {
+  const step = describeStep(one.node, verb, "control-plane", { reason: one.reason ?? "", changes: one.files.changes });
+  return { ...step, summary: `${verb} ${one.stale.map(({ name }) => name).join(", ")}` };
+}
+
+function planStart(planning: Planning, one: Case, others: readonly Case[]): KubernetesStep {
+  const check = planning.review.witnesses.length > 0 ? guard(one, others, true) : [];
+  return {
+    ...describe(one, "start"),
+    ...prerequisites(planning, one),
+    actions: [...check, ...running(one), awaiting(planning, one)],
+  };
+}
+
+function planRestart(planning: Planning, one: Case, others: readonly Case[]): KubernetesStep {
+  // Nothing depends on a control plane that has never run, so the run that was building it simply goes on.
+  if (planning.review.witnesses.length === 0) return planStart(planning, one, others);
+  const check = guard(one, others, Boolean(one.fault));
+  return {
+    ...describe(one, "restart"),
+    ...prerequisites(planning, one),
+    outage: check.length > 0 && others.length === 0,
+    actions: [...check, ...running(one)],
+  };
+}
+
+function planUpdate({ node, files }: Case): readonly KubernetesStep[] {
+  if (files.changes.length === 0) return [];
+  const step = describeStep(node, "update", "control-plane", {
+    reason: describeChanges(files.changes),
+    changes: files.changes,
+  });
+  return [{ ...step, summary: "update kubeadm's configuration", actions: files.actions }];
+}
+
+function awaiting({ review }: Planning, { node }: Case): KubernetesStep["actions"][number] {
+  return {
+    type: "await-pods",
+    node: node.name,
+    binDir: node.observed.layout.binDir,
+    pods: [podOf(review, node, "kube-apiserver")],
+  };
+}
+
+function planWait(planning: Planning, one: Case): KubernetesStep {
+  return {
+    ...describeStep(one.node, "start", "control-plane", { reason: one.fault ?? "", changes: [] }),
+    ...prerequisites(planning, one),
+    summary: "wait until kube-apiserver is ready",
+    actions: [awaiting(planning, one)],
+  };
+}

@@ -1,0 +1,109 @@
+import { installStepId } from "../../engine/program-review.ts";
+import { reviewUnit, whyRestart } from "../../engine/unit-review.ts";
+import { describeChanges, diffOf, reviewFiles } from "../../engine/wanted-files.ts";
+import { certificatesStepId } from "../../etcd/step-ids.ts";
+import { balancerConfig, balancerConfigPaths, balancerManifest, balancerOn, balancerPod } from "../balancer.ts";
+import { kubeletFiles, kubeletHealthUrl, kubeletIdentityFiles, kubeletLogin, whyNoIdentity } from "../kubelet.ts";
+import { manifestPath, pairPaths, paths } from "../layout.ts";
+import { apiAddressOf, type Node } from "../node.ts";
+import { type StaticPod, whyStale } from "../static-pod.ts";
+import { describeStep, isInService, planUnit } from "./services.ts";
+import { ids, type KubernetesStep, type Planning } from "./situation.ts";
+
+export function planKubelet(planning: Planning, node: Node): readonly KubernetesStep[] {
+  const { review, api, health } = planning;
+  const { host, observed } = node;
+  const fault = whyNoIdentity(review, node);
+  const joins = fault !== undefined && !node.controlPlane;
+  const wanted = [...kubeletFiles(review, node), ...kubeletIdentityFiles(review, node)];
+  const files = reviewFiles(observed, wanted, joins ? [] : [paths.bootstrapKubeconfig]);
+  const needs = [
+    installStepId("kubelet", host),
+    ids.start("containerd", host),
+    ids.images(host),
+    ids.network(host),
+    ids.secrets(host),
+    certificatesStepId(host),
+    ids.start(balancerPod, host),
+    // With its Node made first, a new host has its taints before any pod can be scheduled there.
+    ...(joins || health.objects ? [ids.node(host)] : []),
+  ];
+
+  if (joins) {
+    const reason = observed.files.has(paths.kubeletClient) ? `its certificate is unusable: ${fault}` : "it is new";
+    const controlPlanes = review.apiServers.map((server) => ids.start("control-plane", server.node.host));
+    return [
+      {
+        ...describeStep(node, "start", "kubelet", { reason, changes: files.changes }),
+        summary: "join the cluster with a short-lived token",
+        needs: [...needs, ids.addon("join-rules")],
+        after: controlPlanes,
+        actions: [
+          ...files.actions,
+          { type: "join", api, login: kubeletLogin(review, node) },
+          { type: "settle", services: ["kubelet"] },
+        ],
+      },
+    ];
+  }
+
+  const unit = reviewUnit(observed, "kubelet", files);
+  if (!unit) return [];
+  const url = kubeletHealthUrl(review.kubernetes, node);
+  const isRolled = unit.need === "restart" && isInService(planning, node);
+  const checks: KubernetesStep["actions"] = [
+    ...(url ? [{ type: "await-kubelet", url } as const] : []),
+    ...(isRolled ? [{ type: "await-heartbeat", node: node.name, api } as const] : []),
+  ];
+  return [planUnit(planning, node, { unit: "kubelet", review: unit, needs, checks })];
+}
+
+export function planBalancer(planning: Planning, node: Node): readonly KubernetesStep[] {
+  const { kubernetes, apiServers } = planning.review;
+  const { host, observed } = node;
+  const balancer = balancerOn(kubernetes, node);
+  if (!balancer) return [];
+
+  const config = balancerConfig(
+    balancer,
+    apiServers.map((server) => apiAddressOf(kubernetes, server.node)),
+  );
+  const files = reviewFiles(
+    observed,
+    [config],
+    balancerConfigPaths.filter((path) => path !== config.path),
+  );
+  const manifest = balancerManifest(balancer);
+  // Any answer will do: it shows that a connection gets through to an API server.
+  const probe = [
+    "--cacert",
+    pairPaths(kubernetes.certDir, "ca").certificate,
+    `https://127.0.0.1:${balancer.port}/livez`,
+  ];
+  const pod: StaticPod = { name: balancerPod, inputs: manifest, manifest, probe };
+  const reason =
+    whyStale(observed, pod) ?? whyRestart(observed, balancerPod, [files]) ?? describeChanges(files.changes);
+  if (!reason) return [];
+
+  const path = manifestPath(balancerPod);
+  const found = observed.files.get(path);
+  const placed =
+    found === undefined
+      ? { path, kind: "create" as const }
+      : { path, kind: "update" as const, diff: diffOf(found, manifest) };
+  const changes = [...files.changes, ...(found === manifest ? [] : [placed])];
+  const isRolled = found !== undefined && isInService(planning, node);
+  return [
+    {
+      ...describeStep(node, isRolled ? "restart" : "start", balancerPod, { reason, changes }),
+      summary: `${isRolled ? "restart" : "set up"} ${balancer.type}, the local balancer of the API`,
+      needs: [ids.images(host), ids.secrets(host)],
+      after: isRolled ? [ids.start("kubelet", host)] : [],
+      actions: [
+        ...files.actions,
+        { type: "run-pods", node: node.name, binDir: observed.layout.binDir, pods: [pod], wait: isRolled },
+        { type: "settle", services: [balancerPod] },
+      ],
+    },
+  ];
+}

@@ -1,0 +1,161 @@
+import { formedStepId, planFormed } from "../../engine/formed.ts";
+import { idsOf, inWaves, placeAfter } from "../../engine/step.ts";
+import { describeChanges } from "../../engine/wanted-files.ts";
+import { isKnown } from "../../pki/material.ts";
+import { kubernetesPart } from "../layout.ts";
+import { assignSubnets, routingScript } from "../network/bridge.ts";
+import type { Node } from "../node.ts";
+import { compareNode, wantedNode } from "../node-object.ts";
+import { hasRegistered, whyNotReady } from "../objects.ts";
+import { type ApiServer, hasApiServer } from "../review.ts";
+import { planAddons } from "./addons.ts";
+import { planControlPlane } from "./control-plane.ts";
+import { planBalancer, planKubelet } from "./kubelet.ts";
+import { planRuntime } from "./runtime.ts";
+import { ids, type KubernetesSituation, type KubernetesStep, type Planning } from "./situation.ts";
+
+const largestBatch = 20;
+
+export function planKubernetes(situation: KubernetesSituation): readonly KubernetesStep[] {
+  const planning = makeChoices(situation);
+  const { review, admin, chosen } = planning;
+  const onNodes = [
+    ...review.nodes.flatMap((node) => [
+      ...planSecrets(planning, node),
+      ...planRuntime(planning, node),
+      ...planBalancer(planning, node),
+      ...planNodeObject(planning, node),
+      ...planKubelet(planning, node),
+    ]),
+    ...planControlPlane(planning),
+  ];
+  const formed =
+    review.witnesses.length > 0
+      ? []
+      : [planFormed(kubernetesPart, admin.host, [...chosen], [ids.start("control-plane", admin.host)])];
+  const rolled = rollRestarts(
+    planning,
+    onNodes.filter(({ impact }) => impact === "restart"),
+  );
+  // kubeadm talks to its own host's API server, so it must not run while that restarts.
+  const apiRestarts = idsOf(rolled.filter(({ service }) => service === "control-plane"));
+  const addons = planAddons(planning).map((step) => placeAfter(step, apiRestarts));
+  const steps = [...onNodes.filter(({ impact }) => impact !== "restart"), ...formed, ...rolled, ...addons];
+  return [...steps, ...planReady(planning, steps)];
+}
+
+function makeChoices(situation: KubernetesSituation): Planning {
+  const { review, health, chosen } = situation;
+  const rank = ({ node }: ApiServer): number =>
+    (health.apiServers.get(node.host)?.fault ? 4 : 0) + (hasApiServer(node) ? 0 : 2) + (chosen.has(node.host) ? 0 : 1);
+  const servers = review.apiServers.toSorted((a, b) => rank(a) - rank(b));
+  if (!servers[0]) throw new Error("a Kubernetes cluster has a control plane");
+  const planning = { ...situation, admin: servers[0].node, api: servers.map(({ endpoint }) => endpoint) };
+  if (review.kubernetes.network.plugin !== "bridge") return planning;
+
+  const registered = [...(health.objects?.nodes ?? [])].flatMap(([name, { spec }]): [string, string][] =>
+    spec?.podCIDR ? [[name, spec.podCIDR]] : [],
+  );
+  const subnets = assignSubnets(review.kubernetes, review.nodes, new Map(registered));
+  return {
+    ...planning,
+    bridge: { subnets, script: routingScript(review.kubernetes.podSubnet, review.nodes, subnets) },
+  };
+}
+
+/** One stream to each host, tokens and all. */
+function planSecrets({ review }: Planning, { host, controlPlane }: Node): readonly KubernetesStep[] {
+  const { changes = [], actions = [] } = review.secrets.get(host) ?? {};
+  if (changes.length === 0) return [];
+  // A new CA's key must be safe on the control plane before any worker trusts it.
+  const waitsForKey = !controlPlane && !isKnown(review.authorities.ca.certificate);
+  return [
+    {
+      id: ids.secrets(host),
+      host,
+      service: "certificates",
+      summary: controlPlane ? "write certificates, keys and kubeconfigs" : "write the cluster's CA certificate",
+      reason: describeChanges(changes),
+      impact: "none",
+      needs: waitsForKey ? review.apiServers.map(({ node }) => ids.secrets(node.host)) : [],
+      changes,
+      actions,
+    },
+  ];
+}
+
+function planNodeObject({ review, health, admin, api, bridge }: Planning, node: Node): readonly KubernetesStep[] {
+  const wanted = wantedNode(node, review.version, bridge?.subnets.get(node.name));
+  const found = health.objects?.nodes.get(node.name);
+  const difference = compareNode(wanted, found);
+  if (!difference) return [];
+  const isUnknown = !health.objects && review.witnesses.length > 0;
+  const whyNew = isUnknown ? "only if they differ: the API does not answer yet" : "it is new";
+  return [
+    {
+      id: ids.node(node.host),
+      host: node.host,
+      service: "node",
+      summary: "set the Node's labels and taints",
+      reason: found ? "they differ" : whyNew,
+      impact: "none",
+      needs: health.objects ? [] : [ids.start("control-plane", admin.host), formedStepId(kubernetesPart)],
+      changes: found ? [{ path: `Node ${node.name}`, kind: "update", diff: difference.lines.join("\n") }] : [],
+      actions: [{ type: "update-node", api, wanted }],
+    },
+  ];
+}
+
+/**
+ * Control-plane hosts go one at a time, any whose API server is unready first. Then one worker, to try the change, and
+ * the other workers a fifth at a time.
+ */
+function rollRestarts({ review, health }: Planning, restarts: readonly KubernetesStep[]): readonly KubernetesStep[] {
+  const byHost = new Map<string, KubernetesStep[]>();
+  for (const step of restarts) byHost.set(step.host, [...(byHost.get(step.host) ?? []), step]);
+  const chainsOf = (nodes: readonly Node[]): readonly (readonly KubernetesStep[])[] =>
+    nodes.map(({ host }) => byHost.get(host)).filter((chain) => !!chain);
+
+  const isReady = ({ host }: Node): number => Number(!health.apiServers.get(host)?.fault);
+  const controlPlane = review.apiServers.map(({ node }) => node).sort((a, b) => isReady(a) - isReady(b));
+  const [canary, ...workers] = chainsOf(review.nodes.filter((node) => !node.controlPlane));
+  const size = Math.min(Math.ceil(workers.length / 5), largestBatch);
+  const batches = Array.from({ length: size && Math.ceil(workers.length / size) }, (_, index) =>
+    workers.slice(index * size, (index + 1) * size),
+  );
+  const starts = controlPlane.map(({ host }) => ids.start("control-plane", host));
+  const waves = [...chainsOf(controlPlane).map((chain) => [chain]), canary ? [canary] : [], ...batches];
+  return inWaves(waves).map((step) => placeAfter(step, starts));
+}
+
+/** After anything has started or restarted, and for as long as the cluster is not whole. */
+function planReady(
+  { review, health, admin, api, chosen }: Planning,
+  steps: readonly KubernetesStep[],
+): readonly KubernetesStep[] {
+  const hasNetwork = !["cni", "none"].includes(review.kubernetes.network.plugin);
+  const nodes = review.nodes.filter(({ host }) => chosen.has(host)).map(({ name, host }) => ({ name, host }));
+  const late = nodes.find(({ name }) => {
+    const node = health.objects?.nodes.get(name);
+    return hasNetwork ? whyNotReady(node) : !hasRegistered(node);
+  });
+  const disturbs = steps.some(({ id, impact }) => impact === "restart" || id.startsWith("start-"));
+  const reason =
+    (disturbs && "the run is done only then") ||
+    (late && `${late.host} is not ready`) ||
+    (hasNetwork && !health.objects?.dnsUp && "CoreDNS is not up");
+  if (!reason || nodes.length === 0) return [];
+  return [
+    {
+      id: "ready",
+      host: admin.host,
+      service: "cluster",
+      summary: hasNetwork ? "wait until all nodes are Ready and DNS is up" : "wait until all nodes have registered",
+      reason,
+      impact: "none",
+      clusterWide: true,
+      after: idsOf(steps),
+      actions: [{ type: "await-cluster", api, nodes, hasNetwork }],
+    },
+  ];
+}

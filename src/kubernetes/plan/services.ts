@@ -1,0 +1,48 @@
+import { stepId } from "../../engine/step.ts";
+import { settling, type UnitReview } from "../../engine/unit-review.ts";
+import { whyNoIdentity } from "../kubelet.ts";
+import type { Node } from "../node.ts";
+import { hasRegistered } from "../objects.ts";
+import type { KubernetesStep, Planning } from "./situation.ts";
+
+/** Whether pods may depend on the node. Until then nothing on it needs care, and a restart is only another start. */
+export function isInService({ review, health }: Planning, node: Node): boolean {
+  if (whyNoIdentity(review, node)) return false;
+  return health.objects ? hasRegistered(health.objects.nodes.get(node.name)) : review.witnesses.length > 0;
+}
+
+export function describeStep(
+  node: Node,
+  verb: UnitReview["need"],
+  service: string,
+  { reason, changes }: Pick<UnitReview, "reason" | "changes">,
+): Omit<KubernetesStep, "actions"> {
+  const impact = verb === "restart" ? "restart" : "none";
+  return {
+    id: stepId(`${verb}-${service}`, node.host),
+    host: node.host,
+    service,
+    summary: `${verb} ${service}`,
+    reason,
+    impact,
+    changes,
+  };
+}
+
+export interface UnitOnNode {
+  readonly unit: string;
+  readonly review: UnitReview;
+  readonly needs: readonly string[];
+  /** What shows it healthy, beyond systemd's word. */
+  readonly checks?: KubernetesStep["actions"];
+}
+
+export function planUnit(
+  planning: Planning,
+  node: Node,
+  { unit, review, needs, checks = [] }: UnitOnNode,
+): KubernetesStep {
+  const verb = review.need === "restart" && !isInService(planning, node) ? "start" : review.need;
+  const settle = verb === "update" ? [] : settling(unit, ...checks);
+  return { ...describeStep(node, verb, unit, review), needs, actions: [...review.prepare, ...review.act, ...settle] };
+}

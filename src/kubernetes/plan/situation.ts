@@ -1,0 +1,44 @@
+import type { Versions } from "../../artifacts/versions.ts";
+import type { Endpoint } from "../../engine/channels.ts";
+import type { HostAction } from "../../engine/host-actions.ts";
+import { type Step, stepId } from "../../engine/step.ts";
+import type { FileReview } from "../../engine/wanted-files.ts";
+import type { KubernetesAction } from "../actions/handlers.ts";
+import type { Node } from "../node.ts";
+import type { KubernetesHealth } from "../observe.ts";
+import type { KubernetesReview } from "../review.ts";
+
+export type KubernetesStep = Step<HostAction | KubernetesAction>;
+
+export interface KubernetesSituation {
+  readonly versions: Versions;
+  readonly review: KubernetesReview;
+  readonly health: KubernetesHealth;
+  /** The hosts within `--limit`. */
+  readonly chosen: ReadonlySet<string>;
+  readonly etcd: {
+    /** By host: a new etcd CA is one more reason to restart an API server. */
+    readonly certificates: ReadonlyMap<string, FileReview>;
+    /** The steps after which etcd serves. */
+    readonly healthy: readonly string[];
+  };
+}
+
+/** The situation, with the choices that all of Kubernetes's planners share. */
+export interface Planning extends KubernetesSituation {
+  /** The control-plane host that does what is done once for the cluster. */
+  readonly admin: Node;
+  /** The API servers, the admin's first. */
+  readonly api: readonly Endpoint[];
+  /** For `bridge`: each node's pod subnet by its name, and the script that routes between them. */
+  readonly bridge?: { readonly subnets: ReadonlyMap<string, string>; readonly script: string };
+}
+
+export const ids = {
+  secrets: (host: string): string => stepId("certificates", host),
+  images: (host: string): string => stepId("images", host),
+  network: (host: string): string => stepId("network", host),
+  node: (host: string): string => stepId("node", host),
+  start: (service: string, host: string): string => stepId(`start-${service}`, host),
+  addon: (name: string): string => `addon-${name}`,
+};

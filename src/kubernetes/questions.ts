@@ -1,0 +1,41 @@
+import type { HostFacts } from "../host/facts.ts";
+import type { Questions } from "../host/state.ts";
+import { unitPath } from "../host/unit-file.ts";
+import type { KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
+import { formerRegistryFiles, registryPath } from "./containerd.ts";
+import { components, paths } from "./layout.ts";
+import { bridgeConfigPath, bridgeUnit } from "./network/bridge.ts";
+import { calicoEtcdFiles } from "./network/packaged.ts";
+
+/** Everything on a node that its planners compare with what they want. */
+export function nodeQuestions(kubernetes: KubernetesSpec, node: NodeSpec, facts: HostFacts, binDir: string): Questions {
+  const { certDir, tokenDir } = kubernetes;
+  const units = ["containerd", "kubelet", bridgeUnit];
+  const componentFiles = Object.values(components).flatMap((name) => kubernetes[name].files.map(({ path }) => path));
+  return {
+    folders: [
+      paths.configDir,
+      paths.manifests,
+      paths.balancerDir,
+      certDir,
+      ...(tokenDir && node.controlPlane ? [tokenDir] : []),
+    ],
+    files: [
+      ...units.map(unitPath),
+      paths.kubeletConfig,
+      paths.kubeletFlags,
+      paths.kubeletInstanceConfig,
+      paths.kubeletClient,
+      paths.containerdConfig,
+      paths.containerdEnvironment,
+      ...node.containerd.registries.map(registryPath),
+      ...formerRegistryFiles(node, facts.ownFiles),
+      bridgeConfigPath,
+      ...Object.values(calicoEtcdFiles),
+      ...(node.controlPlane ? componentFiles : []),
+    ],
+    stores: [node.containerd.rootDir],
+    disks: [node.containerd.rootDir, binDir],
+    units,
+  };
+}

@@ -1,0 +1,100 @@
+import type { Endpoint } from "../engine/channels.ts";
+import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
+import { type FileReview, reviewFiles, type WantedFile } from "../engine/wanted-files.ts";
+import { type Problem, refuseIfAny } from "../errors.ts";
+import { clientUrl, pairPaths } from "../etcd/layout.ts";
+import { unitPath } from "../host/unit-file.ts";
+import { tally } from "../pki/election.ts";
+import type { ClusterSpec, KubernetesSpec } from "../spec/cluster.ts";
+import { type Issuer, nodeCertificates, settleAuthorities } from "./certificates.ts";
+import { etcdClientLinks } from "./kubeadm-config.ts";
+import { kubernetesPart, manifestPath, paths } from "./layout.ts";
+import { calicoEtcdFiles } from "./network/packaged.ts";
+import { type Address, apiAddressOf, type Node, nodesOf } from "./node.ts";
+import { sharedSecrets } from "./secrets.ts";
+
+/** What the hosts' disks say about Kubernetes, before its API is asked. */
+export interface KubernetesReview extends Issuer {
+  readonly nodes: readonly Node[];
+  readonly apiServers: readonly ApiServer[];
+  /** The hosts which remember that the control plane has run. */
+  readonly witnesses: readonly string[];
+  /** kubeadm's `controlPlaneEndpoint`. */
+  readonly endpoint: Address;
+  readonly etcdUrls: Readonly<Record<"main" | "events", readonly string[]>>;
+  /** Each node's certificates, keys, tokens and kubeconfigs, by host. */
+  readonly secrets: ReadonlyMap<string, FileReview>;
+}
+
+export interface ApiServer {
+  readonly node: Node;
+  readonly endpoint: Endpoint;
+}
+
+export function hasApiServer({ observed }: Node): boolean {
+  return observed.files.has(manifestPath("kube-apiserver"));
+}
+
+export function reviewKubernetes(
+  spec: ClusterSpec,
+  kubernetes: KubernetesSpec,
+  hosts: readonly ObservedHost[],
+  now: number,
+): KubernetesReview {
+  const nodes = nodesOf(kubernetes, hosts);
+  refuseIfAny(nodes.flatMap(checkOwnership));
+  const witnesses = witnessesOf(kubernetesPart, hosts);
+  const inUse = witnesses.length > 0 || nodes.some(hasApiServer);
+  const authorities = settleAuthorities(kubernetes, nodes, inUse);
+  const issuer = { clusterName: spec.name, kubernetes, version: spec.versions.kubernetes, authorities, now };
+  const shared = sharedSecrets(kubernetes, nodes, inUse);
+
+  const secrets = new Map<string, FileReview>();
+  const apiServers: ApiServer[] = [];
+  for (const node of nodes) {
+    const { files, master } = nodeCertificates(issuer, node);
+    const own = node.controlPlane ? [...shared, ...etcdClientLinks(node)] : [];
+    secrets.set(node.host, reviewFiles(node.observed, [...files, ...own, ...calicoLinks(kubernetes, node)]));
+    const place = { host: node.host, address: node.observed.spec.address, port: kubernetes.apiPort };
+    if (master)
+      apiServers.push({ node, endpoint: { ...place, authority: authorities.ca.certificate, identity: master } });
+  }
+
+  const members = hosts.flatMap(({ layout }) => layout.members);
+  const urlsOf = (name: string): readonly string[] => members.filter(({ cluster }) => cluster === name).map(clientUrl);
+  const etcdUrls = { main: urlsOf("main"), events: urlsOf("events") };
+  return { ...issuer, nodes, apiServers, witnesses, etcdUrls, secrets, endpoint: chooseEndpoint(kubernetes, nodes) };
+}
+
+function checkOwnership({ host, observed }: Node): readonly Problem[] {
+  const trace = [paths.kubeletKubeconfig, manifestPath("kube-apiserver")].find((path) => observed.files.has(path));
+  if (!trace || observed.facts.ownFiles.has(unitPath("kubelet"))) return [];
+  const cause = `${trace} shows that this host is a node which kubekeel did not set up`;
+  const fix =
+    "check that the inventory names the right hosts; to reuse this one, remove it from its cluster and run `kubeadm reset`";
+  return [{ code: "foreign-cluster", host, cause, fix }];
+}
+
+/** Without an outside balancer it is one control-plane host, and stays that one for as long as the inventory has it. */
+function chooseEndpoint(kubernetes: KubernetesSpec, nodes: readonly Node[]): Address {
+  const { outsideBalancer, apiPort } = kubernetes;
+  if (outsideBalancer) return { host: outsideBalancer.name, port: outsideBalancer.port };
+  const controlPlane = nodes.filter((node) => node.controlPlane);
+  const addresses = controlPlane.map((node) => apiAddressOf(kubernetes, node).host);
+  const votes = controlPlane.flatMap(({ host, observed }) => {
+    const value = /^controlPlaneEndpoint: "?([\d.]+):/m.exec(observed.files.get(paths.kubeadmConfig) ?? "")?.[1];
+    return value && addresses.includes(value) ? [{ host, value }] : [];
+  });
+  return { host: tally(votes)[0]?.value ?? addresses[0] ?? "", port: apiPort };
+}
+
+function calicoLinks({ network }: KubernetesSpec, { host, observed }: Node): readonly WantedFile[] {
+  if (network.plugin !== "calico" || network.datastore !== "etcd") return [];
+  const { etcdCertDir } = observed.layout;
+  const own = pairPaths(etcdCertDir, `node-${host}`);
+  return [
+    { path: calicoEtcdFiles.ca, linkTo: pairPaths(etcdCertDir, "ca").certificate },
+    { path: calicoEtcdFiles.cert, linkTo: own.certificate },
+    { path: calicoEtcdFiles.key, linkTo: own.key },
+  ];
+}

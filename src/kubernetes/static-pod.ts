@@ -1,0 +1,28 @@
+import { createHash } from "node:crypto";
+import { marks } from "../host/record.ts";
+import type { HostState } from "../host/state.ts";
+import { manifestPath } from "./layout.ts";
+
+export interface StaticPod {
+  /** Also the name of its container, its manifest and the restart that it may be owed. */
+  readonly name: string;
+  /** What its manifest is rendered from. */
+  readonly inputs: string;
+  /** Absent for one that kubeadm renders on the host. */
+  readonly manifest?: string;
+  /** Arguments with which `curl` succeeds once it serves. */
+  readonly probe: readonly string[];
+}
+
+/** One digest notices changed settings, a manifest edited by hand, and a run that died before the pod was healthy. */
+export function podDigest({ inputs }: StaticPod, manifest: string): string {
+  return createHash("sha256").update(inputs).update(manifest).digest("hex");
+}
+
+export function whyStale(host: HostState, pod: StaticPod): string | undefined {
+  const manifest = host.files.get(manifestPath(pod.name));
+  if (manifest === undefined) return "it is new";
+  return host.facts.marks.get(marks.pod(pod.name)) === podDigest(pod, manifest)
+    ? undefined
+    : "its manifest does not follow from the settings";
+}

@@ -1,0 +1,27 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { openStore } from "../artifacts/store.ts";
+import { runSteps } from "../cluster/run.ts";
+import type { RunSummary } from "../engine/events.ts";
+import type { ApplyOptions } from "./options.ts";
+import { observeAndPlan } from "./plan.ts";
+import { confirmAndRun, lockHolder, withFleet } from "./session.ts";
+
+/** Makes the hosts match the inventory. The plan that is shown and confirmed is the one that runs. */
+export function apply(options: ApplyOptions): Promise<RunSummary> {
+  const { env = {}, cwd = ".", mirror } = options;
+  return withFleet(options, async (fleet) => {
+    const { spec, steps, shown } = await observeAndPlan(fleet, lockHolder("apply"));
+    const store = openStore({
+      cacheDir: options.cacheDir ?? join(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "kubekeel"),
+      mirror: mirror === undefined || mirror.includes("://") ? mirror : resolve(cwd, mirror),
+      rewrites: spec.downloadRewrites,
+      env,
+      signal: fleet.signal,
+      onProgress: (progress) => fleet.emit({ type: "download", ...progress }),
+    });
+    return confirmAndRun(fleet, shown, options, () =>
+      runSteps(fleet, steps, { store, hasMirror: mirror !== undefined }),
+    );
+  });
+}

@@ -1,0 +1,28 @@
+import { mask } from "../cluster/mask.ts";
+import { readRecordedCluster } from "../cluster/recorded.ts";
+import { etcdStatus } from "../cluster/status/etcd.ts";
+import { certificateStatus, lastSnapshot } from "../cluster/status/files.ts";
+import { kubernetesStatus } from "../cluster/status/kubernetes.ts";
+import type { ClusterOptions } from "./options.ts";
+import { withFleet } from "./session.ts";
+import type { StatusReport } from "./status-report.ts";
+
+/** The cluster's health. A host that does not answer makes it unhealthy, and does not make the call fail. */
+export function status(options: ClusterOptions): Promise<StatusReport> {
+  return withFleet(options, async (fleet) => {
+    const recorded = await readRecordedCluster(fleet);
+    const { hosts } = recorded;
+    const now = Date.now();
+    const [etcd, kubernetes] = await Promise.all([
+      etcdStatus(hosts, fleet.channels, now),
+      kubernetesStatus(hosts, fleet.channels, now),
+    ]);
+    const certificates = certificateStatus(hosts, now);
+    const problems = mask(
+      [recorded, etcd, kubernetes, certificates].flatMap((part) => part.problems),
+      fleet.source.secrets(),
+    );
+    const summary = { name: fleet.source.name, healthy: problems.length === 0 };
+    return { ...summary, ...etcd, ...kubernetes, ...certificates, lastSnapshot: lastSnapshot(hosts), problems };
+  });
+}
