@@ -4,6 +4,11 @@ import { integer, type Kind, kind, Mismatch, text } from "./kinds.ts";
 
 export const port = integer(1, 65_535, "a port");
 
+export const portRange = kind("a range of ports such as 30000-32767", (value) => {
+  const [range, from, to] = /^(\d+)-(\d+)$/.exec(text.parse(value)) ?? [];
+  return Number(from) >= 1 && Number(from) <= Number(to) && Number(to) <= 65_535 ? range : undefined;
+});
+
 export const ipv4 = kind("an IPv4 address", (value) => {
   const address = withoutIpv6(value, "an IPv4 address");
   return isIPv4(address) ? address : undefined;
@@ -12,7 +17,7 @@ export const ipv4 = kind("an IPv4 address", (value) => {
 /** An address that one host can hold: neither the wildcard nor multicast. */
 export const hostAddress = kind("a host's IPv4 address", (value) => {
   const address = ipv4.parse(value);
-  return contains("0.0.0.0/8", address) || contains("224.0.0.0/3", address) ? undefined : address;
+  return address.startsWith("0.") || Number.parseInt(address, 10) >= 224 ? undefined : address;
 });
 
 export const subnet: Kind<string> = kind("an IPv4 subnet such as 10.233.0.0/18", (value) => {
@@ -57,8 +62,12 @@ export function prefixLength(cidr: string): number {
   return Number(cidr.slice(cidr.indexOf("/") + 1));
 }
 
-export function contains(cidr: string, address: string): boolean {
-  return overlap(cidr, `${address}/32`);
+export function isIn(cidr: string): (address: string) => boolean {
+  const { first, last } = rangeOf(cidr);
+  return (address) => {
+    const number = toNumber(address);
+    return number >= first && number <= last;
+  };
 }
 
 export function overlap(one: string, other: string): boolean {

@@ -21,17 +21,27 @@ function describeColumn(name: SettingName, column: Column, fallback: Value | und
   const othersGoAlong = scope === "cluster" && usedBy === "all" && column.readings.size > 0;
   const users = othersGoAlong ? [...column.readings.keys()] : column.users;
 
-  const rows = new Map<string, { row: SettingDescription; hosts: string[] }>();
+  const hostsByReading = new Map<Reading | undefined, string[]>();
   for (const host of users) {
     const reading = column.readings.get(host);
-    if (!reading && fallback === undefined) continue;
+    const hosts = hostsByReading.get(reading) ?? [];
+    hosts.push(host);
+    hostsByReading.set(reading, hosts);
+  }
+  if (fallback === undefined) hostsByReading.delete(undefined);
+
+  // A template has a reading for each host, though most often one value.
+  const rows = new Map<string, { row: SettingDescription; hosts: string[] }>();
+  for (const [reading, hosts] of hostsByReading) {
     const row = reading ? describeReading(reading) : { name, value: fallback };
     const key = JSON.stringify(row);
     const entry = rows.get(key) ?? { row, hosts: [] };
-    entry.hosts.push(host);
+    for (const host of hosts) entry.hosts.push(host);
     rows.set(key, entry);
   }
-  return [...rows.values()].map(({ row, hosts }) => (hosts.length === users.length ? row : { ...row, hosts }));
+  return [...rows.values()].map(({ row, hosts }) =>
+    hosts.length === users.length ? row : { ...row, hosts: hosts.sort() },
+  );
 }
 
 function describeReading({ variable: name, origin, secret, value, problem }: Reading): SettingDescription {

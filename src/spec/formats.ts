@@ -81,6 +81,13 @@ export const duration = kind("a duration such as 1m30s", (value) => {
   return /^(\d+(\.\d+)?(ns|us|ms|s|m|h))+$/.test(written) ? written : undefined;
 });
 
+const secondsIn: Readonly<Record<string, number>> = { ns: 1e-9, us: 1e-6, ms: 1e-3, s: 1, m: 60, h: 3600 };
+
+export function secondsOf(written: string): number {
+  const parts = [...written.matchAll(/([\d.]+)([a-z]+)/g)];
+  return parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (secondsIn[unit] ?? 0), 0);
+}
+
 export const quantity = matching("a quantity such as 256Mi", /^\d+(\.\d+)?([mkMGTPE]|[KMGTPE]i)?$/);
 export const word = matching("a word", /^[\w][\w.:/-]*$/);
 export const interfaceName = matching("an interface's name", /^[\w][\w.@:-]{0,14}$/);

@@ -4,7 +4,7 @@ import type { Value, Variables } from "../inventory/types.ts";
 import { Findings, listHosts } from "./findings.ts";
 import { type Reading, readOnHosts, show, type VariablesOf } from "./readings.ts";
 import { type SettingName, settings, spellingsOf, type ValueOf } from "./settings/index.ts";
-import type { Audience } from "./settings/setting.ts";
+import type { Audience, Setting } from "./settings/setting.ts";
 
 export interface ReaderSource {
   readonly variablesOf: VariablesOf;
@@ -20,6 +20,7 @@ export interface ReaderSource {
 
 /** One setting across the hosts that use it. */
 export interface Column {
+  readonly scope: Setting["scope"];
   readonly users: readonly string[];
   /** Only for the hosts that set it. */
   readonly readings: ReadonlyMap<string, Reading>;
@@ -48,15 +49,25 @@ export class SettingsReader {
 
   /** `host` is needed for a setting that may differ between hosts. */
   get<Name extends SettingName>(name: Name, host?: string): ValueOf<Name> {
-    return (this.reading(name, host)?.value ?? this.#column(name).parsedDefault) as ValueOf<Name>;
+    const column = this.#column(name);
+    return (readingIn(column, name, host)?.value ?? column.parsedDefault) as ValueOf<Name>;
   }
 
   /** Undefined where the inventory leaves the setting unset. */
   reading(name: SettingName, host?: string): Reading | undefined {
-    const column = this.#column(name);
-    if (settings[name].scope === "cluster") return column.shared;
-    if (host === undefined) throw new Error(`${name} is read for a host`);
-    return column.readings.get(host);
+    return readingIn(this.#column(name), name, host);
+  }
+
+  /** Builds once for a run of hosts that agree on the named settings, which must be all that `build` reads of a host. */
+  sharing<T>(names: readonly SettingName[], build: (host: string) => T): (host: string) => T {
+    const set = names.filter((name) => spellingsOf(name).some(this.source.isWanted));
+    const agree = (one: string, other: string): boolean =>
+      set.every((name) => this.columns.get(name)?.readings.get(one) === this.columns.get(name)?.readings.get(other));
+    let last: { host: string; result: T } | undefined;
+    return (host) => {
+      if (!last || !agree(last.host, host)) last = { host, result: build(host) };
+      return last.result;
+    };
   }
 
   /** False if the value is wrong, disputed or waits for facts, so that `get` gives only a stand-in. */
@@ -90,13 +101,14 @@ export class SettingsReader {
     const setting = settings[name];
     const users = audiences[setting.usedBy];
     const readings = readOnHosts(spellingsOf(name).filter(isWanted), setting, users, variablesOf);
-    for (const [host, { problem }] of readings) {
+    readings.forEach(({ problem }, host) => {
       if (problem && !(awaitsFacts && problem.code === "template-needs-facts")) this.refusals.add({ ...problem, host });
-    }
+    });
 
     const fallback = defaults[name] ?? setting.default;
-    const column = { users, readings, default: fallback, parsedDefault: this.#parseDefault(name, fallback) };
-    if (setting.scope === "host" || readings.size === 0) return { ...column, shared: undefined, conflicts: false };
+    const { scope } = setting;
+    const column = { scope, users, readings, default: fallback, parsedDefault: this.#parseDefault(name, fallback) };
+    if (scope === "host" || readings.size === 0) return { ...column, shared: undefined, conflicts: false };
 
     const all = [...readings.values()];
     const faulty = all.find((reading) => reading.problem);
@@ -119,13 +131,22 @@ export class SettingsReader {
   }
 }
 
+function readingIn(column: Column, name: SettingName, host: string | undefined): Reading | undefined {
+  if (column.scope === "cluster") return column.shared;
+  if (host === undefined) throw new Error(`${name} is read for a host`);
+  return column.readings.get(host);
+}
+
 function findConflict(name: SettingName, column: Omit<Column, "shared" | "conflicts">): Problem | undefined {
   const { users, readings, parsedDefault } = column;
   const voters = settings[name].usedBy === "all" ? [...readings.keys()] : users;
   const valueOn = (host: string): unknown => readings.get(host)?.value ?? parsedDefault;
 
-  const [setter = "", reading] = [...readings][0] ?? [];
-  const dissenter = voters.find((host) => !isDeepStrictEqual(valueOn(host), valueOn(setter)));
+  const [setter = ""] = readings.keys();
+  const reading = readings.get(setter);
+  const dissenter = voters.find(
+    (host) => readings.get(host) !== reading && !isDeepStrictEqual(valueOn(host), reading?.value),
+  );
   if (dissenter === undefined) return undefined;
 
   const side = (host: string): string => {

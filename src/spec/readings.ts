@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { type Origin, type Problem, problemsOf } from "../errors.ts";
 import type { HostVariables, Value } from "../inventory/types.ts";
 import { waiver } from "./findings.ts";
@@ -28,26 +29,41 @@ export function readOnHosts(
   variablesOf: VariablesOf,
 ): Map<string, Reading> {
   const readings = new Map<string, Reading>();
-  // Thousands of hosts share a line of `group_vars`. Unless it holds a template, it is parsed once.
-  const shared = new Map<string, Reading | undefined>();
+  for (const variable of names) {
+    const readOn = readerOfVariable(variable, row, variablesOf);
+    for (const host of hosts) {
+      const reading = readings.has(host) ? undefined : readOn(host);
+      if (reading) readings.set(host, reading);
+    }
+  }
+  return readings;
+}
 
-  const readName = (host: string, variable: string): Reading | undefined => {
+/** Thousands of hosts in a row share a line of `group_vars`. Unless it holds a template, they share its reading. */
+function readerOfVariable(
+  variable: string,
+  row: Expectation,
+  variablesOf: VariablesOf,
+): (host: string) => Reading | undefined {
+  let last: { origin: Origin; raw: Value | undefined; isPlain: boolean; reading: Reading | undefined } | undefined;
+
+  return (host) => {
     const variables = variablesOf(host);
     const origin = variables.origin(variable);
     if (!origin) return undefined;
-    const written = JSON.stringify(variables.raw(variable));
-    if (hasTemplate(written)) return readVariable(variable, row, host, variables);
-
-    const key = `${variable} ${origin.file}:${origin.line} ${written}`;
-    if (!shared.has(key)) shared.set(key, readVariable(variable, row, host, variables));
-    return shared.get(key);
+    const raw = variables.raw(variable);
+    if (last && isSamePlace(origin, last.origin) && (raw === last.raw || isDeepStrictEqual(raw, last.raw))) {
+      return last.isPlain ? last.reading : readVariable(variable, row, host, variables);
+    }
+    // Vaulted text may hold a template too.
+    const isPlain = !hasTemplate(JSON.stringify(raw)) && !variables.isSecret(variable);
+    last = { origin, raw, isPlain, reading: readVariable(variable, row, host, variables) };
+    return last.reading;
   };
+}
 
-  for (const host of names.length > 0 ? hosts : []) {
-    const reading = names.reduce<Reading | undefined>((found, name) => found ?? readName(host, name), undefined);
-    if (reading) readings.set(host, reading);
-  }
-  return readings;
+export function isSamePlace(one: Origin | undefined, other: Origin | undefined): boolean {
+  return one?.line === other?.line && one?.file === other?.file;
 }
 
 export function hasTemplate(text: string | undefined): boolean {

@@ -1,20 +1,25 @@
-import { hasTemplate, type VariablesOf } from "./readings.ts";
+import type { Origin } from "../errors.ts";
+import { hasTemplate, isSamePlace, type VariablesOf } from "./readings.ts";
 
-/** Each variable that is set, with one host for every place that sets it. */
+/** Each variable that is set, with at least one host for every place that sets it. */
 export type Survey = ReadonlyMap<string, readonly string[]>;
 
 export function surveyOf(hosts: readonly string[], variablesOf: VariablesOf): Survey {
-  const places = new Map<string, Map<string, string>>();
+  const found = new Map<string, { last: Origin | undefined; hosts: string[] }>();
   for (const host of hosts) {
     const variables = variablesOf(host);
     for (const name of variables.names()) {
       const origin = variables.origin(name);
-      const place = `${origin?.line}:${origin?.file}`;
-      const known = places.get(name) ?? new Map<string, string>();
-      if (!known.has(place)) places.set(name, known.set(place, host));
+      const entry = found.get(name);
+      if (!entry) found.set(name, { last: origin, hosts: [host] });
+      // Without a line, as in a script's output, hosts with one origin may still differ.
+      else if (origin?.line === undefined || !isSamePlace(origin, entry.last)) {
+        entry.last = origin;
+        entry.hosts.push(host);
+      }
     }
   }
-  return new Map([...places].map(([name, known]) => [name, [...known.values()]]));
+  return new Map([...found].map(([name, entry]) => [name, entry.hosts]));
 }
 
 /** The variables that the roots' templates name, directly or through others. */

@@ -3,6 +3,7 @@ import type { Variables } from "../../inventory/types.ts";
 import { isDnsName } from "../addresses.ts";
 import type { KubernetesSpec, NetworkSpec } from "../cluster.ts";
 import { union } from "../dialects/layout.ts";
+import { secondsOf } from "../formats.ts";
 import type { SettingsReader } from "../reader.ts";
 import { kubeProxy } from "../settings/kube-proxy.ts";
 import type { Context } from "./context.ts";
@@ -27,7 +28,7 @@ export function buildKubernetes(context: Context): KubernetesSpec {
     ...buildSubnets(context),
     network,
     certDir: read.get("kube_cert_dir"),
-    certificateDays: Number.parseInt(read.get("kube_cert_validity_period"), 10) / 24,
+    certificateDays: secondsOf(read.get("kube_cert_validity_period")) / 86_400,
     apiPort: read.get("kube_apiserver_port"),
     apiNames: union(
       read.get("supplementary_addresses_in_ssl_keys") ?? [],

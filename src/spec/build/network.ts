@@ -1,5 +1,5 @@
 import { isIPv4 } from "node:net";
-import { contains, overlap, prefixLength } from "../addresses.ts";
+import { isIn, overlap, prefixLength } from "../addresses.ts";
 import type { KubernetesSpec, NetworkSpec, Strings } from "../cluster.ts";
 import type { SettingsReader } from "../reader.ts";
 import type { Context } from "./context.ts";
@@ -50,16 +50,18 @@ function refuseTooFewShares(read: SettingsReader, podSubnet: string, nodePrefixL
 function refuseCoveredAddresses(context: Context, name: "kube_service_addresses" | "kube_pods_subnet"): void {
   const { read, addresses } = context;
   const subnet = read.get(name);
-  const outside = [...addresses].flatMap(([host, { address, accessAddress }]) =>
-    [address, accessAddress, read.get("etcd_address", host)].map((each) => ({ owner: host, address: each })),
-  );
-  outside.push({ owner: "loadbalancer_apiserver", address: read.get("loadbalancer_apiserver")?.address });
+  const isCovered = isIn(subnet);
+  const owners = new Map<string | undefined, string>();
+  for (const [host, { address, accessAddress }] of addresses) {
+    owners.set(address, host).set(accessAddress, host).set(read.get("etcd_address", host), host);
+  }
+  owners.set(read.get("loadbalancer_apiserver")?.address, "loadbalancer_apiserver");
 
-  const covered = outside.find(({ address }) => address && isIPv4(address) && contains(subnet, address));
+  const covered = [...owners.keys()].find((address) => address && isIPv4(address) && isCovered(address));
   if (!covered) return;
   read.refuse([name], {
     code: "subnets-overlap",
-    cause: `${name} (${subnet}) holds ${covered.address}, the address of ${covered.owner}`,
+    cause: `${name} (${subnet}) holds ${covered}, the address of ${owners.get(covered)}`,
     fix: `set ${name} to a subnet that the hosts' network does not use`,
   });
 }

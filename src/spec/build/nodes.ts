@@ -2,7 +2,9 @@ import { isAtLeast } from "../../artifacts/versions.ts";
 import type { Variables } from "../../inventory/types.ts";
 import { isDnsName } from "../addresses.ts";
 import type { ContainerdSpec, NodeSpec, RegistrySpec, Strings } from "../cluster.ts";
+import { secondsOf } from "../formats.ts";
 import type { SettingsReader } from "../reader.ts";
+import { namesIn } from "../settings/index.ts";
 import { kubelet, reserved, runtime } from "../settings/node.ts";
 import { refuseDuplicates } from "./checks.ts";
 import type { Context } from "./context.ts";
@@ -22,10 +24,13 @@ export function buildNodes(context: Context): NodeSpec[] {
   const { read, layout } = context;
   const controlPlane = new Set(layout.controlPlane);
   const workers = new Set(layout.workers);
+  const kubeletSettings = [...namesIn(kubelet), ...namesIn(reserved)];
+  const workerConfigOf = read.sharing(kubeletSettings, (host) => buildKubeletConfig(context, host, true));
+  const containerdOf = read.sharing(namesIn(runtime), (host) => buildContainerd(read, host));
 
   const nodes = read.source.audiences.nodes.map((host): NodeSpec => {
     const worker = workers.has(host);
-    const kubeletConfig = buildKubeletConfig(context, host, worker);
+    const kubeletConfig = worker ? workerConfigOf(host) : buildKubeletConfig(context, host, false);
     const sysctls = (read.get("additional_sysctl", host) ?? []).map(({ name, value }) => [name, value]);
     refuseLoopback(context, host);
     return {
@@ -41,18 +46,18 @@ export function buildNodes(context: Context): NodeSpec[] {
         ...(read.get("kubelet_custom_flags", host) ?? []),
         ...((worker && read.get("kubelet_node_custom_flags", host)) || []),
       ],
-      containerd: buildContainerd(read, host),
+      containerd: containerdOf(host),
       sysctls: { ...(kubeletConfig.protectKernelDefaults ? kubeletSysctls : {}), ...Object.fromEntries(sysctls) },
     };
   });
 
   const claims = nodes.map(({ host, name }) => ({ host, value: name, from: ["kube_override_hostname"] as const }));
   refuseDuplicates(read, "node name", claims);
-  if (read.get("kubelet_rotate_server_certificates")) {
+  if (read.get("kubelet_rotate_server_certificates") && read.get("kubelet_csr_approver_enabled") !== false) {
     read.warn(["kubelet_rotate_server_certificates"], {
       cause:
         "kubekeel installs no approver for the kubelets' serving certificates, and logs and exec fail without them",
-      fix: "install one, or approve them with `kubectl certificate approve`",
+      fix: "install one or approve them yourself, and set kubelet_csr_approver_enabled to false",
     });
   }
   return nodes;
@@ -105,13 +110,26 @@ function buildKubeletConfig({ read, versions }: Context, host: string, worker: b
     systemReservedCgroup: read.get("system_reserved", host) ? read.get("system_reserved_cgroups", host) : undefined,
     tracing: tracing || undefined,
   });
-  return merge(
+  const config = merge(
     foldFields(read, kubelet, host),
     foldFields(read, reserved, host),
     derived,
     read.get("kubelet_config_extra_args", host),
     worker ? read.get("kubelet_node_config_extra_args", host) : undefined,
   );
+
+  const { shutdownGracePeriod: whole, shutdownGracePeriodCriticalPods: critical } = config;
+  if (secondsOf(String(critical)) > secondsOf(String(whole))) {
+    read.refuse(
+      ["kubelet_shutdown_grace_period", "kubelet_shutdown_grace_period_critical_pods", "kubelet_config_extra_args"],
+      {
+        host,
+        cause: `the kubelet does not start with a shutdown period (${whole}) under its part for critical pods (${critical})`,
+        fix: "lower kubelet_shutdown_grace_period_critical_pods",
+      },
+    );
+  }
+  return config;
 }
 
 function buildContainerd(read: SettingsReader, host: string): ContainerdSpec {

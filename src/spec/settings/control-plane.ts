@@ -1,4 +1,4 @@
-import { certificateName, port } from "../addresses.ts";
+import { certificateName, port, portRange } from "../addresses.ts";
 import { duration, featureGates, fixedPath, flags, ownDirectory, path, word } from "../formats.ts";
 import { boolean, freeMap, integer, listOf, matching, oneOf, record } from "../kinds.ts";
 import { rows } from "./setting.ts";
@@ -58,7 +58,7 @@ export const kubernetes = rows(
 
 export const apiServer = rows(placement, {
   kube_apiserver_node_port_range: {
-    kind: matching("a range such as 30000-32767", /^[1-9]\d{0,4}-[1-9]\d{0,4}$/),
+    kind: portRange,
     sets: "--service-node-port-range",
     doc: "The ports of NodePort Services.",
   },

@@ -113,6 +113,11 @@ export const kubelet = rows(placement, {
     sets: "serverTLSBootstrap",
     doc: "Asks the cluster for its serving certificate, which you must approve; the API servers then verify it.",
   },
+  kubelet_csr_approver_enabled: {
+    kind: boolean,
+    scope: "cluster",
+    doc: "kubekeel installs no approver. `false` says that you know, and ends the warning.",
+  },
   kubelet_streaming_connection_idle_timeout: {
     kind: duration,
     sets: "streamingConnectionIdleTimeout",

@@ -24,7 +24,7 @@ export const usualValues: Readonly<Record<string, Usual>> = {
   ...alike(
     [true, false],
     `enable_nodelocaldns enable_dns_autoscaler enable_network_policy dashboard_enabled kubeadm_enabled
-    kubeadm_control_plane kubelet_authorization_mode_webhook kubelet_csr_approver_enabled`,
+    kubeadm_control_plane kubelet_authorization_mode_webhook`,
   ),
   ...alike(
     [true],

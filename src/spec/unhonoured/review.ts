@@ -35,8 +35,12 @@ const audienceNames = { all: "hosts", members: "etcd members", "control-plane": 
 /** Accounts for every variable that the readers did not take. */
 export function review(setup: Setup, read: SettingsReader, logins: SettingsReader): Review {
   const { survey, variablesOf, waived } = setup;
-  const readings = [read, logins].flatMap(({ columns }) => [...columns.values()]).map((column) => column.readings);
-  const honoured = new Set(readings.flatMap((column) => [...column.values()].map(({ variable }) => variable)));
+  const honoured = new Set<string>();
+  for (const { readings } of [...read.columns.values(), ...logins.columns.values()]) {
+    for (const { variable } of readings.values()) honoured.add(variable);
+  }
+  // It says where a saved key is looked for.
+  if (read.columns.has("kube_encrypt_token")) honoured.add("credentials_dir");
   // The user's own helpers take effect through the templates that name them.
   const helpers = referredToBy(honoured, survey, variablesOf);
   const referred = referredToBy(survey.keys(), survey, variablesOf);
@@ -54,8 +58,7 @@ export function review(setup: Setup, read: SettingsReader, logins: SettingsReade
     ignored.push(variable);
     if (waived.has(variable) || (!isToolsOwn && referred.has(variable))) continue;
 
-    const refusal =
-      limit && bearsOn(setup, read, variable, limit) ? judgeLimit(setup, read, variable, limit) : undefined;
+    const refusal = limit && bearsOn(setup, read, variable, limit) ? judgeLimit(read, variable, limit) : undefined;
     if (refusal) refusals.push(refusal);
     else if (name !== undefined) warnings.push(...judgeUnread(setup, read, variable, name));
     else if (!limit || usualOf.has(variable)) warnings.push(...judgeUnknown(setup, read, variable));
@@ -80,9 +83,9 @@ function bearsOn({ layout }: Setup, read: SettingsReader, variable: string, limi
   return plugin === undefined || plugin === read.get("kube_network_plugin");
 }
 
-function judgeLimit(setup: Setup, read: SettingsReader, variable: string, limit: Limit): Problem | undefined {
+function judgeLimit(read: SettingsReader, variable: string, limit: Limit): Problem | undefined {
   const { variablesOf, audiences, awaitsFacts } = read.source;
-  const hosts = variable.startsWith("etcd_") || setup.layout.distribution === "etcd" ? audiences.all : audiences.nodes;
+  const hosts = limit.forEtcd ? audiences.all : audiences.nodes;
   for (const { value, origin, problem } of new Set(
     readOnHosts([variable], { kind: anything }, hosts, variablesOf).values(),
   )) {

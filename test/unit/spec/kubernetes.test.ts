@@ -173,6 +173,15 @@ test("nodes have their own kubelet, runtime, labels and taints", async () => {
   });
 });
 
+test("kubelets' serving certificates are verified, with a warning until an approver is accounted for", async () => {
+  const { kubernetes, warnings } = await specOf({ kubelet_rotate_server_certificates: true });
+  expect(kubernetes.nodes[3].kubeletConfig.serverTLSBootstrap).toBe(true);
+  expect(kubernetes.apiServer.args["kubelet-certificate-authority"]).toBe("/etc/kubernetes/pki/ca.crt");
+  expect(warnings).toMatchObject([{ cause: expect.stringContaining("no approver") }]);
+  const accounted = await specOf({ kubelet_rotate_server_certificates: true, kubelet_csr_approver_enabled: false });
+  expect(accounted.warnings).toEqual([]);
+});
+
 test("kube-proxy's settings go to its mode's section, and zero is a value", async () => {
   const variables = {
     kube_proxy_masquerade_all: true,

@@ -1,3 +1,4 @@
+import { Vault } from "ansible-vault";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Mismatch } from "../../../src/spec/kinds.ts";
@@ -57,6 +58,8 @@ describe("before any host is asked", () => {
     ["{kubernetes_audit: true, audit_policy_custom_rules: '- {level'}", "setting-invalid", "audit rules"],
     ["kube_apiserver_enable_admission_plugins: [EventRateLimit]", "setting-conflict", "no limits"],
     ["kube_kubeadm_apiserver_extra_args: {etcd-servers: x}", "setting-conflict", "etcd-servers"],
+    ["kube_apiserver_node_port_range: 32767-30000", "setting-invalid", "range of ports"],
+    ["kubelet_shutdown_grace_period: 0", "setting-conflict", "critical pods"],
     ["kube_feature_gates: [Foo]", "setting-invalid", "Name=true"],
     ["node_labels: {a b: c}", "setting-invalid", "label's key"],
     ["node_taints: [a=b]", "setting-invalid", "taint"],
@@ -143,6 +146,20 @@ describe("once the facts are known", () => {
       { fix: "set `ip` for it", details: ["on cp1, cp2, cp3 and 2 more"] },
     ]);
   });
+});
+
+test("a vaulted value is used, and quoted by no description or refusal", async () => {
+  const variables = "kube_network_plugin: hidden-plugin\nkube_pods_subnet: 10.233.0.0/16\nbin_dir: /opt/hidden";
+  const files = { password: "pw", "group_vars/all.yml": await new Vault({ password: "pw" }).encrypt(variables) };
+  const { settings, warnings } = (await sourceOf(files, { vaultIds: ["password"] })).describe();
+  expect(warnings.map(({ code }) => code)).toEqual(["setting-invalid", "subnets-overlap"]);
+  expect(settings).toContainEqual(expect.objectContaining({ name: "bin_dir", withheld: "secret" }));
+  expect(JSON.stringify([settings, warnings])).not.toMatch(/hidden|10\.233\.0\.0\/16/);
+});
+
+test("hosts that are written on one line keep their own values", async () => {
+  const hosts = JSON.stringify({ etcd: { hosts: { a: { ip: "10.0.0.1" }, b: { ip: "10.0.0.2" } } } });
+  expect((await specOf({}, { hosts })).hosts.map(({ address }) => address)).toEqual(["10.0.0.1", "10.0.0.2"]);
 });
 
 test("any value is taken or is a mismatch, for every setting", () => {
