@@ -1,5 +1,5 @@
 import type { Origin } from "../../errors.ts";
-import { type Data, Dict, floatText, type Scalar } from "../data.ts";
+import { type Data, Dict, floatText, type Scalar, Unsafe } from "../data.ts";
 import { decodeEscapes } from "../escapes.ts";
 import { limits, tooLarge } from "../limits.ts";
 
@@ -116,8 +116,9 @@ class LiteralReader {
     return others?.every(isScalar) ? [...new Set([first, ...others])] : undefined;
   }
 
-  /** Python joins strings that stand side by side. */
-  #strings(): string | undefined {
+  /** Python joins strings that stand side by side. To Ansible, bytes are text that is no template. */
+  #strings(): Data | undefined {
+    const kinds = new Set<boolean>();
     const start = this.#position;
     let joined: string | undefined;
     for (let opening = this.#match(stringStart); opening; opening = this.#match(stringStart)) {
@@ -126,14 +127,15 @@ class LiteralReader {
       while (end < this.#text.length && !this.#text.startsWith(quote, end)) end += this.#text[end] === "\\" ? 2 : 1;
       const body = this.#text.slice(this.#position, end);
       const text = /r/i.test(prefix) ? body : decodeEscapes(body);
-      if (text === undefined || end >= this.#text.length) {
+      kinds.add(/b/i.test(prefix));
+      if (text === undefined || kinds.size > 1 || end >= this.#text.length) {
         this.#position = start;
         return undefined;
       }
       joined = (joined ?? "") + text;
       this.#position = end + quote.length;
     }
-    return joined;
+    return joined !== undefined && kinds.has(true) ? new Unsafe(joined) : joined;
   }
 
   #number(): Data | undefined {

@@ -156,6 +156,7 @@ class Parser {
   #scalar(type: string | undefined, { kind, text }: Token): Data | undefined {
     let data: Data | undefined;
     if (type === undefined) data = kind === "plain" ? resolvePlain(text) : text;
+    else if (type === "!" && kind === "plain" && text === "") data = "";
     else if (type === "!" || type === "!unsafe") data = resolvePlain(text);
     else if (type === "!!str" || type === "!!python/unicode") data = text;
     else if (type === "!vault" || type === "!vault-encrypted") data = text ? new Vaulted(text) : undefined;

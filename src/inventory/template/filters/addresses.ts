@@ -117,6 +117,11 @@ function networkOf(value: Py | undefined): Network | undefined {
   return (typeof value === "string" || typeof value === "bigint") && value ? Network.parse(String(value)) : undefined;
 }
 
+/** A number stands for the address that it spells. */
+function spelling(network: Network, value: Py): string {
+  return /^\d+$/.test(toText(value)) ? network.ip : toText(value);
+}
+
 /** `ansible.utils.ipaddr`: false for what is no address, and a list loses such items. */
 function ask(value: Py, query: string, version?: 4 | 6): Py {
   if (Array.isArray(value))
@@ -125,7 +130,7 @@ function ask(value: Py, query: string, version?: 4 | 6): Py {
       .filter(isTrue);
   const network = networkOf(value);
   if (!network || (version && network.version !== version)) return false;
-  const written = toText(value);
+  const written = spelling(network, value);
   const named = entryOf(queries, query);
   if (named) return named(network, written);
 
@@ -150,7 +155,7 @@ function asking(version?: 4 | 6): Builtin {
 function wrapAll(value: Py): Py {
   if (Array.isArray(value)) return itemsOf(value).map(wrapAll);
   const network = networkOf(value);
-  return network ? wrap(network, toText(value)) : value;
+  return network ? wrap(network, asWritten(network, toText(value))) : value;
 }
 
 function requireNetwork(value: Py | undefined): Network {
@@ -215,17 +220,27 @@ export const addressFilters: Builtins = {
   previous_nth_usable: onNetwork("offset", (network, offset) =>
     ifUsable(network, network.address - wholeNumber(offset)),
   ),
-  network_in_network: takes("test", (outer, inner) => requireNetwork(outer).includes(requireNetwork(inner))),
+  network_in_network: onNetwork("test", (outer, inner) => outer.includes(requireNetwork(inner))),
 };
 
 function isAddress(value: Py, version?: 4 | 6): boolean {
   const network = networkOf(value);
-  return network !== undefined && !toText(value).includes("/") && (!version || network.version === version);
+  return (
+    typeof value === "string" &&
+    network !== undefined &&
+    !toText(value).includes("/") &&
+    (!version || network.version === version)
+  );
 }
 
 function isRange(value: Py, version?: 4 | 6): boolean {
   const network = networkOf(value);
-  return network !== undefined && network.address === network.first && (!version || network.version === version);
+  return (
+    typeof value === "string" &&
+    network !== undefined &&
+    network.address === network.first &&
+    (!version || network.version === version)
+  );
 }
 
 export const addressTests: Builtins = {
@@ -236,7 +251,7 @@ export const addressTests: Builtins = {
   ipv4_address: plain((value) => isAddress(value, 4)),
   ipv6_address: plain((value) => isAddress(value, 6)),
   in_network: takes("network", (value, range) => {
-    const network = networkOf(value);
-    return network !== undefined && networkOf(required(range))?.includes(network) === true;
+    const network = isAddress(value) && networkOf(value);
+    return network instanceof Network && networkOf(required(range))?.includes(network) === true;
   }),
 };
