@@ -4,7 +4,7 @@ import type { Kind } from "../kinds.ts";
 /** The hosts whose value counts. */
 export type Audience = "all" | "members" | "control-plane" | "nodes";
 
-interface Placement {
+export interface Placement {
   /** A cluster's setting must agree between its users; under `all`, a host that leaves it unset goes along. */
   readonly scope: "cluster" | "host";
   readonly usedBy: Audience;
