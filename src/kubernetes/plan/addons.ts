@@ -179,7 +179,6 @@ function coreDns(planning: Planning): Addon {
     summary: "apply CoreDNS",
     inputs: toYaml({ image: review.kubernetes.images.coredns, corefile }),
     isPresent: health.objects?.hasDns ?? false,
-    // kubeadm keeps a Corefile that is already there.
     actions: [
       { type: "apply-objects", api, objects: [configMap("coredns", { Corefile: corefile })] },
       kubeadm(planning, ["addon", "coredns"]),
@@ -188,7 +187,10 @@ function coreDns(planning: Planning): Addon {
   };
 }
 
-/** It uses only what every supported CoreDNS can read. */
+/**
+ * It uses only what every supported CoreDNS can read. `prefer_udp` is Kubespray's choice, and also marks the file as
+ * customised: kubeadm replaces one that looks like a default with its own, which older releases cannot read.
+ */
 function corefileOf({ dnsDomain, upstreamDnsServers }: KubernetesSpec): string {
   return `.:53 {
     errors
@@ -203,6 +205,7 @@ function corefileOf({ dnsDomain, upstreamDnsServers }: KubernetesSpec): string {
     }
     prometheus :9153
     forward . ${upstreamDnsServers.join(" ") || "/etc/resolv.conf"} {
+        prefer_udp
         max_concurrent 1000
     }
     cache 30
