@@ -13,7 +13,7 @@ const constants: readonly (readonly [string, Data])[] = [
 
 /** JSON as Python reads it, keeping what `JSON.parse` loses: lines, key order and `1.0`. Undefined if it is not JSON. */
 export function parseJson(text: string, file: string): Data | undefined {
-  return new JsonReader(text, file).whole();
+  return /^\s*(?:[-[{"\dNI]|true|false|null)/.test(text) ? new JsonReader(text, file).whole() : undefined;
 }
 
 class JsonReader {

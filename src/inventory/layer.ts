@@ -11,6 +11,8 @@ export interface Definition extends Origin {
 /** The variables set in one place, such as a host line or a `group_vars` file. */
 export type Layer = ReadonlyMap<string, Definition>;
 
+export const noVariables: Layer = new Map();
+
 /** A parsed YAML or JSON file. */
 export interface Document {
   readonly data: Data;
@@ -20,15 +22,18 @@ export interface Document {
 
 export function layerOf(variables: Dict, { file, secret }: Omit<Document, "data">): Layer {
   const layer = new Map<string, Definition>();
-  for (const [key, value] of variables) {
+  variables.forEach((value, key) => {
     layer.set(keyText(key), { value, file, line: variables.lines.get(key), secret });
-  }
+  });
   return layer;
 }
 
 /** Later layers win. With `hash_behaviour = merge`, mappings are merged rather than replaced. */
 export function flatten(layers: readonly Layer[], mergeHashes: boolean): Layer {
-  if (layers.length === 1 && layers[0]) return layers[0];
+  // Most often there is just one that counts, and it needs no copy.
+  const first = layers.find((layer) => layer.size > 0) ?? noVariables;
+  if (layers.every((layer) => layer === first || layer.size === 0)) return first;
+
   const flat = new Map<string, Definition>();
   for (const layer of layers) {
     for (const [name, definition] of layer) {
@@ -38,7 +43,7 @@ export function flatten(layers: readonly Layer[], mergeHashes: boolean): Layer {
   return flat;
 }
 
-export function mergeDefinitions(lower: Definition | undefined, upper: Definition): Definition {
+function mergeDefinitions(lower: Definition | undefined, upper: Definition): Definition {
   if (!(lower?.value instanceof Dict && upper.value instanceof Dict)) return upper;
   return { ...upper, value: mergeData(lower.value, upper.value), secret: lower.secret || upper.secret };
 }

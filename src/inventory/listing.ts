@@ -32,18 +32,37 @@ export function listInventory(
     if (group.name !== "_meta" && (listed.children || listed.hosts)) groups.push([group.name, listed]);
   }
 
-  const converted = new Map<Layer, readonly Entry[]>();
+  const models = new Map<Layer, Map<string, Variables>>();
   const hostvars: [string, Variables][] = [];
-  for (const [name, { inherited, own }] of definitions) {
-    if (!chosen.has(name)) continue;
-    const shared = converted.get(inherited) ?? entriesOf(inherited).sort(byKey);
-    converted.set(inherited, shared);
-    // The sort is stable, so the host's own entry comes last and wins.
-    const entries = shared.concat(entriesOf(own));
-    if (entries.length > 0) hostvars.push([name, sortedObject(entries)]);
+  for (const name of hosts.toSorted()) {
+    const set = definitions.get(name);
+    const variables = set && listVariables(set, models);
+    if (variables) hostvars.push([name, variables]);
   }
-  const _meta = { hostvars: sortedObject(hostvars), profile: "inventory_legacy" };
+  const _meta = { hostvars: Object.fromEntries(hostvars), profile: "inventory_legacy" };
   return { _meta, ...sortedObject(groups) };
+}
+
+/** Hosts of the same groups that set the same names are copies of one sorted object, which is much the faster way. */
+function listVariables(
+  { inherited, own }: HostDefinitions,
+  models: Map<Layer, Map<string, Variables>>,
+): Variables | undefined {
+  const ofGroups = models.get(inherited) ?? new Map<string, Variables>();
+  models.set(inherited, ofGroups);
+  const names = [...own.keys()].join("\0");
+  let model = ofGroups.get(names);
+  if (!model) {
+    const entries = [...entriesOf(inherited), ...entriesOf(own)];
+    if (entries.length === 0) return undefined;
+    model = sortedObject(entries);
+    ofGroups.set(names, model);
+  }
+  const variables = { ...model };
+  own.forEach(({ value }, name) => {
+    if (!internalNames.has(name)) variables[name] = listedValue(value);
+  });
+  return variables;
 }
 
 function entriesOf(layer: Layer): Entry[] {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { compareText } from "./data.ts";
 import { type Graph, type Group, groupsOf, type Host } from "./graph.ts";
-import { type Definition, flatten, type Layer, mergeDefinitions } from "./layer.ts";
+import { type Definition, flatten, type Layer, noVariables } from "./layer.ts";
 import type { Reader } from "./sources.ts";
 import { VarsDirectory } from "./vars-files.ts";
 
@@ -18,25 +18,15 @@ export class Precedence {
   readonly extraVars: Layer;
   readonly #order: readonly string[];
   readonly #mergeHashes: boolean;
-  readonly #inventoryGroupVars: readonly VarsDirectory[];
-  readonly #playbookGroupVars: readonly VarsDirectory[];
-  readonly #hostVars: readonly VarsDirectory[];
+  readonly #groupVars: Places;
+  readonly #hostVars: Places;
 
   constructor(directories: readonly string[], extraVars: Layer, reader: Reader) {
-    const { precedence, mergeHashes, playbookDirectory } = reader.config;
-    const opened = new Map<string, VarsDirectory>();
-    const open = (directory: string, name: string): VarsDirectory => {
-      const path = join(directory, name);
-      const found = opened.get(path) ?? new VarsDirectory(path, reader);
-      opened.set(path, found);
-      return found;
-    };
     this.extraVars = extraVars;
-    this.#order = precedence;
-    this.#mergeHashes = mergeHashes;
-    this.#inventoryGroupVars = directories.map((directory) => open(directory, "group_vars"));
-    this.#playbookGroupVars = [open(playbookDirectory, "group_vars")];
-    this.#hostVars = [...directories, playbookDirectory].map((directory) => open(directory, "host_vars"));
+    this.#order = reader.config.precedence;
+    this.#mergeHashes = reader.config.mergeHashes;
+    this.#groupVars = openPlaces("group_vars", directories, reader);
+    this.#hostVars = openPlaces("host_vars", directories, reader);
   }
 
   /** Reads every file that bears on a host, so that a bad one is reported now. */
@@ -52,36 +42,56 @@ export class Precedence {
     return definitions;
   }
 
+  // With `hash_behaviour = merge` it matters which layers are flattened first, so the nesting here is Ansible's.
+  #flatten(layers: readonly Layer[]): Layer {
+    return flatten(layers, this.#mergeHashes);
+  }
+
+  #files(owners: readonly (Host | Group)[], directories: readonly VarsDirectory[]): Layer {
+    if (directories.length === 0) return noVariables;
+    return this.#flatten(directories.map((directory) => this.#flatten(directory.layersFor(owners))));
+  }
+
   #inherited(host: Host, all: Group): Layer {
     const groups = groupsOf(host)
       .filter((group) => group !== all)
       .sort((a, b) => a.depth - b.depth || a.priority - b.priority || compareText(a.name, b.name));
     const stages = new Map([
-      ["all_inventory", all.layers],
-      ["groups_inventory", groups.flatMap((group) => group.layers)],
-      ["all_plugins_inventory", filesOf([all], this.#inventoryGroupVars)],
-      ["all_plugins_play", filesOf([all], this.#playbookGroupVars)],
-      ["groups_plugins_inventory", filesOf(groups, this.#inventoryGroupVars)],
-      ["groups_plugins_play", filesOf(groups, this.#playbookGroupVars)],
+      ["all_inventory", this.#flatten(all.layers)],
+      ["groups_inventory", this.#flatten(groups.map((group) => this.#flatten(group.layers)))],
+      ["all_plugins_inventory", this.#files([all], this.#groupVars.inventory)],
+      ["all_plugins_play", this.#files([all], this.#groupVars.playbook)],
+      ["groups_plugins_inventory", this.#files(groups, this.#groupVars.inventory)],
+      ["groups_plugins_play", this.#files(groups, this.#groupVars.playbook)],
     ]);
-    return flatten(
-      this.#order.flatMap((stage) => stages.get(stage) ?? []),
-      this.#mergeHashes,
-    );
+    return this.#flatten(this.#order.map((stage) => stages.get(stage) ?? noVariables));
   }
 
   #own(host: Host, inherited: Layer): Layer {
-    const layers = [...host.layers];
-    for (const directory of this.#hostVars) layers.push(...directory.layersFor(host.name));
-    if (this.extraVars.size > 0) layers.push(this.extraVars);
-    const own = flatten(layers, this.#mergeHashes);
-    if (!this.#mergeHashes) return own;
-    return new Map([...own].map(([name, definition]) => [name, mergeDefinitions(inherited.get(name), definition)]));
+    const { inventory, playbook } = this.#hostVars;
+    const stages = [
+      this.#flatten(host.layers),
+      this.#files([host], inventory),
+      this.#files([host], playbook),
+      this.extraVars,
+    ];
+    return this.#flatten(this.#mergeHashes ? [inherited, ...stages] : stages);
   }
 }
 
-function filesOf(groups: readonly Group[], directories: readonly VarsDirectory[]): Layer[] {
-  return directories.flatMap((directory) => groups.flatMap(({ name }) => directory.layersFor(name)));
+interface Places {
+  readonly inventory: readonly VarsDirectory[];
+  readonly playbook: readonly VarsDirectory[];
+}
+
+function openPlaces(name: string, directories: readonly string[], reader: Reader): Places {
+  const opened = new Map<string, VarsDirectory>();
+  const open = (directory: string): VarsDirectory[] => {
+    const found = opened.get(directory) ?? new VarsDirectory(join(directory, name), reader);
+    opened.set(directory, found);
+    return found.isEmpty ? [] : [found];
+  };
+  return { inventory: directories.flatMap(open), playbook: open(reader.config.playbookDirectory) };
 }
 
 export function definitionOf({ inherited, own }: HostDefinitions, name: string): Definition | undefined {

@@ -23,11 +23,13 @@ export function resolveHosts(
   // This one fails too where the others do, but can tell when it is for want of facts.
   const explaining = playbook.inventory.variables(playbook.scope);
   const reported = new Set<string>();
+  const oversized = new Set<string>();
   const resolved: [string, Variables][] = [];
 
   for (const host of hosts.toSorted()) {
     const values: [string, Value][] = [];
     for (const name of inPlaybook(host).names().toSorted()) {
+      if (oversized.has(name)) continue;
       const views = isOverridden(name, adHoc(host), inPlaybook(host)) ? [inPlaybook] : [adHoc, inPlaybook];
       const value = firstAnswer(
         name,
@@ -35,6 +37,8 @@ export function resolveHosts(
       );
       if (value instanceof KubekeelError) {
         const { code, at, cause, fix } = value.problems[0];
+        // Reaching a limit takes time, so it is tried neither for host after host nor for variable after variable.
+        if (code === "inventory-too-large" && oversized.add(name).size > 1) throw value;
         const problem = { code, at, cause: `${name} is left out: ${cause}`, fix };
         if (!reported.has(problem.cause)) warn(problem);
         reported.add(problem.cause);

@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { type Dirent, readdirSync } from "node:fs";
 import { dirname, extname, join } from "node:path";
 import { KubekeelError, type Problem } from "../errors.ts";
 import type { Config } from "./config.ts";
@@ -67,9 +67,9 @@ function readHostList(list: string, graph: Graph): void {
   }
 }
 
-export function listDirectory(path: string, cwd: string): string[] {
+export function listDirectory(path: string, cwd: string): Dirent[] {
   try {
-    return readdirSync(path).sort(compareText);
+    return readdirSync(path, { withFileTypes: true }).sort((a, b) => compareText(a.name, b.name));
   } catch (error) {
     throw unreadable(shownPath(path, cwd), error);
   }
@@ -88,6 +88,7 @@ function filesOf(path: string, reader: Reader, above: readonly string[] = []): s
   const { config, around } = reader;
   const within = enterDirectory(path, above, around.cwd);
   return listDirectory(path, around.cwd)
+    .map(({ name }) => name)
     .filter((name) => !/^(?:\.|(?:host_vars|group_vars|vars_plugins)$)/.test(name))
     .filter((name) => !config.ignoredExtensions.some((extension) => name.endsWith(extension)))
     .filter((name) => !config.ignoredPatterns.some((pattern) => pattern.test(name)))
@@ -98,7 +99,7 @@ function filesOf(path: string, reader: Reader, above: readonly string[] = []): s
 async function readFile(source: Source, reader: Reader): Promise<void> {
   if (isProgram(source.path)) return readScript(source, reader.around);
   const { text, file, secret } = reader.documents.text(source.path);
-  const extension = extname(source.path);
+  const extension = extname(source.path).toLowerCase();
   if (extension === ".toml") return (await import("./formats/toml.ts")).readToml(text, source);
   if (extension !== "" && !reader.config.yamlExtensions.includes(extension)) return readIni(text, source, secret);
 

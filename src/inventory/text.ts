@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import { closeSync, fstatSync, openSync, readSync, type Stats, statSync } from "node:fs";
-import { isAbsolute, relative, resolve } from "node:path";
+import { closeSync, openSync, readSync, type Stats, statSync } from "node:fs";
+import { resolve } from "node:path";
 import { KubekeelError } from "../errors.ts";
 import { limits, tooLarge } from "./limits.ts";
 
@@ -24,8 +24,8 @@ export function environmentValue(env: Surroundings["env"], name: string): string
 
 /** A path as messages show it: relative where it lies below the working directory. */
 export function shownPath(path: string, cwd: string): string {
-  if (path.startsWith(`${cwd}/`)) return path.slice(cwd.length + 1);
-  return isAbsolute(path) && relative(cwd, path) === "" ? "." : path;
+  if (path[cwd.length] === "/" && path.startsWith(cwd)) return path.slice(cwd.length + 1);
+  return path === cwd ? "." : path;
 }
 
 export function statIfPresent(path: string): Stats | undefined {
@@ -52,19 +52,18 @@ export function unreadable(file: string, error: unknown): KubekeelError {
   });
 }
 
+const scratch = Buffer.allocUnsafe(65_536);
+
 /** Reads to the end rather than by size, since a pipe, as in `-i <(…)`, has none. */
 export function readBytes(path: string, file: string): Buffer {
   let descriptor: number | undefined;
   try {
     descriptor = openSync(path, "r");
-    const stats = fstatSync(descriptor);
     const chunks: Buffer[] = [];
-    for (let total = 0; Math.max(total, stats.size) <= limits.fileBytes; ) {
-      const chunk = Buffer.allocUnsafe(stats.size || 65_536);
-      const count = readSync(descriptor, chunk);
-      if (count === stats.size && total === 0) return chunk.subarray(0, count);
-      if (count === 0) return Buffer.concat(chunks);
-      chunks.push(chunk.subarray(0, count));
+    for (let total = 0; total <= limits.fileBytes; ) {
+      const count = readSync(descriptor, scratch, 0, scratch.length, null);
+      if (count === 0) return chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
+      chunks.push(Buffer.from(scratch.subarray(0, count)));
       total += count;
     }
   } catch (error) {
@@ -81,6 +80,8 @@ export function readText(path: string, file: string): string {
 
 /** The text of a file however it was saved: without a byte-order mark, and with LF line ends. */
 export function decode(bytes: Buffer, file: string): string {
+  const text = bytes.toString();
+  if (!/[\0\r\uFEFF\uFFFD]/.test(text)) return text;
   return decodeCharacters(bytes, file)
     .replace(/^\uFEFF/, "")
     .replace(/\r\n?/g, "\n");

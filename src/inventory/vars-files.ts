@@ -1,19 +1,18 @@
+import type { Dirent } from "node:fs";
 import { extname, join } from "node:path";
 import { Dict, isEmpty, kindOf } from "./data.ts";
 import { invalid } from "./failures.ts";
-import { type Document, type Layer, layerOf } from "./layer.ts";
+import { type Document, type Layer, layerOf, noVariables } from "./layer.ts";
 import { enterDirectory, listDirectory, type Reader } from "./sources.ts";
 import { statIfPresent } from "./text.ts";
-
-const none: readonly Layer[] = [];
 
 /** One `group_vars` or `host_vars` directory, which need not exist. */
 export class VarsDirectory {
   readonly #path: string;
   readonly #reader: Reader;
   readonly #extensions: readonly string[];
-  /** Listed once, so that a host with no file costs no system call. Lower case, for disks that ignore it. */
-  readonly #entries: ReadonlySet<string>;
+  /** Listed once, which saves a system call for each name tried. By lower-case name, for disks that ignore case. */
+  readonly #entries: ReadonlyMap<string, Dirent>;
   readonly #loaded = new Map<string, readonly Layer[]>();
 
   constructor(path: string, reader: Reader) {
@@ -21,11 +20,18 @@ export class VarsDirectory {
     this.#reader = reader;
     this.#extensions = ["", ...reader.config.yamlExtensions];
     const entries = statIfPresent(path)?.isDirectory() ? listDirectory(path, reader.around.cwd) : [];
-    this.#entries = new Set(entries.map((entry) => entry.toLowerCase()));
+    this.#entries = new Map(entries.map((entry) => [entry.name.toLowerCase(), entry]));
   }
 
-  layersFor(name: string): readonly Layer[] {
-    if (this.#entries.size === 0) return none;
+  get isEmpty(): boolean {
+    return this.#entries.size === 0;
+  }
+
+  layersFor(owners: readonly { readonly name: string }[]): readonly Layer[] {
+    return owners.reduce<readonly Layer[]>((layers, { name }) => layers.concat(this.#layersOf(name)), []);
+  }
+
+  #layersOf(name: string): readonly Layer[] {
     let layers = this.#loaded.get(name);
     if (!layers) {
       layers = this.#filesFor(name).map((path) => variablesIn(this.#reader.documents.read(path)));
@@ -37,9 +43,10 @@ export class VarsDirectory {
   /** Only the first of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json` counts. */
   #filesFor(name: string): string[] {
     for (const extension of this.#extensions) {
-      if (!this.#entries.has((name + extension).toLowerCase())) continue;
+      const entry = this.#entries.get((name + extension).toLowerCase());
+      if (!entry) continue;
       const path = `${this.#path}/${name}${extension}`;
-      const stats = statIfPresent(path);
+      const stats = entry.isFile() && entry.name === name + extension ? entry : statIfPresent(path);
       if (stats) return stats.isDirectory() ? this.#filesBelow(path, []) : [path];
     }
     return [];
@@ -48,7 +55,7 @@ export class VarsDirectory {
   #filesBelow(directory: string, above: readonly string[]): string[] {
     const { cwd } = this.#reader.around;
     const within = enterDirectory(directory, above, cwd);
-    return listDirectory(directory, cwd).flatMap((name) => {
+    return listDirectory(directory, cwd).flatMap(({ name }) => {
       if (name.startsWith(".") || name.endsWith("~")) return [];
       const path = join(directory, name);
       const stats = statIfPresent(path);
@@ -61,7 +68,7 @@ export class VarsDirectory {
 export function variablesIn(document: Document): Layer {
   const { data, file } = document;
   if (data instanceof Dict) return layerOf(data, document);
-  if (isEmpty(data)) return new Map();
+  if (isEmpty(data)) return noVariables;
   throw invalid(
     { file },
     `expected variables, but found ${kindOf(data)}`,

@@ -19,7 +19,13 @@ export async function inventory(options: ListingOptions): Promise<InventoryListi
   for (const problem of loaded.warnings) warn(problem);
 
   const hosts = options.limit ? loaded.match(options.limit) : loaded.hosts;
-  if (options.limit && hosts.length === 0) {
+  if (loaded.hosts.length === 0) {
+    warn({
+      code: "inventory-not-found",
+      cause: "the inventory holds no hosts",
+      fix: "check that -i names the right file",
+    });
+  } else if (hosts.length === 0) {
     warn({ code: "usage", cause: `no host matches ${options.limit}`, fix: "correct the pattern of --limit" });
   }
   const listing = loaded.list(hosts);

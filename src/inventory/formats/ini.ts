@@ -22,14 +22,16 @@ export function readIni(text: string, source: Source, secret: boolean): void {
   let group = graph.ungrouped;
   let kind = "hosts";
 
-  for (const [index, written] of text.split(lineEnd).entries()) {
+  let number = 0;
+  for (const written of text.split(lineEnd)) {
+    number++;
     const line = written.trim();
     if (line === "" || line.startsWith("#") || line.startsWith(";")) continue;
-    const at = { file, line: index + 1 };
-    const [, name, suffix = "hosts"] = (line.startsWith("[") && header.exec(line)) || [];
-    if (name !== undefined) {
-      kind = suffix;
-      group = openSection(name, kind, at, source, undeclared);
+    const at = { file, line: number };
+    const section = header.exec(line);
+    if (section?.[1]) {
+      kind = section[2] ?? "hosts";
+      group = openSection(section[1], kind, at, source, undeclared);
     } else if (line.startsWith("[") && line.endsWith("]")) {
       throw syntaxError(
         at,
@@ -39,7 +41,7 @@ export function readIni(text: string, source: Source, secret: boolean): void {
     } else if (kind === "hosts") {
       readHostLine(line, at, group, source, secret);
     } else if (kind === "vars") {
-      graph.setGroupVariables(group, new Map([readVariableLine(line, at, secret)]));
+      readVariableLine(line, at, group, source, secret);
     } else {
       readChildLine(line, at, group, source, undeclared);
     }
@@ -96,10 +98,22 @@ function readChildLine(
   undeclared.set(name, mentioned);
 }
 
-function readVariableLine(line: string, at: Origin, secret: boolean): [string, Definition] {
+function readVariableLine(line: string, at: Origin, group: Group, { graph, warnings }: Source, secret: boolean): void {
   const equals = line.indexOf("=");
   if (equals === -1) throw syntaxError(at, "expected key=value", "set one variable a line under :vars, with `=`");
-  return [line.slice(0, equals).trim(), { ...at, secret, value: parseLiteral(line.slice(equals + 1).trim(), at) }];
+  const name = line.slice(0, equals).trim();
+  const written = line.slice(equals + 1).trim();
+  const value = parseLiteral(written, at);
+  if (value === written && /\s[#;]/.test(written)) {
+    const cause = `what looks like a comment is part of the value of ${name}, as it is for Ansible`;
+    warnings.push({
+      code: "inventory-syntax",
+      at,
+      cause,
+      fix: "move the comment to a line of its own, or quote the value",
+    });
+  }
+  graph.setGroupVariables(group, new Map([[name, { ...at, secret, value }]]));
 }
 
 function readHostLine(
@@ -109,7 +123,8 @@ function readHostLine(
   { graph, patterns, path }: Source,
   secret: boolean,
 ): void {
-  const [pattern = "", ...assignments] = splitWords(line, at);
+  const words = splitWords(line, at);
+  const pattern = words[0] ?? "";
   if (pattern === "") throw syntaxError(at, "the host's name is empty", "start the line with a host name");
   const { names, port } = patterns.expand(pattern, at);
   if (pattern === "---" || (pattern.endsWith(":") && port === undefined)) {
@@ -117,11 +132,12 @@ function readHostLine(
   }
 
   const layer = new Map<string, Definition>();
-  for (const [index, word] of assignments.entries()) {
+  for (let index = 1; index < words.length; index++) {
+    const word = words[index] ?? "";
     const equals = word.indexOf("=");
     if (equals === -1) {
       // The word itself stays out of the message: it may be half of a password.
-      const cause = `word ${index + 2} of the host line is not key=value`;
+      const cause = `word ${index + 1} of the host line is not key=value`;
       throw syntaxError(at, cause, "quote a value that has spaces, put none around `=`, and start a comment with `#`");
     }
     const value = parseLiteral(word.slice(equals + 1), at);

@@ -8,6 +8,7 @@ const decimal = String.raw`(?:${digits}\.(?:${digits})?|\.${digits}|${digits})(?
 const numberToken = new RegExp(String.raw`0x(?:_?[\da-f])+|0o(?:_?[0-7])+|0b(?:_?[01])+|${decimal}j?`, "iy");
 const stringStart = /(?:rb|br|[rub])?("""|'''|"|')/iy;
 const couldBeLiteral = /^[ \t]*(?:[\d.+\-[({"']|True|False|None|set\(|[rub]{1,2}["'])/i;
+const shortDecimal = /^[1-9]\d{0,17}$/;
 const dottedNumbers = /^\d+\.\d+\.\d/;
 const constants: readonly (readonly [string, Data])[] = [
   ["True", true],
@@ -20,6 +21,7 @@ const constants: readonly (readonly [string, Data])[] = [
 /** An INI value: what Python's `ast.literal_eval` makes of it, or else the text itself. */
 export function parseLiteral(text: string, at: Origin): Data {
   if (!couldBeLiteral.test(text) || dottedNumbers.test(text)) return text;
+  if (shortDecimal.test(text)) return BigInt(text);
   const value = new LiteralReader(text, at).whole();
   return value === undefined ? text : value;
 }

@@ -8,7 +8,7 @@ import { mappingFilters } from "./filters/mappings.ts";
 import { scalarFilters } from "./filters/scalars.ts";
 import { textFilters } from "./filters/text.ts";
 import { tests } from "./tests.ts";
-import type { Arguments, Py } from "./values.ts";
+import { type Arguments, itemsOf, type Py } from "./values.ts";
 
 export const filters: Builtins = {
   ...scalarFilters,
@@ -21,6 +21,21 @@ export const filters: Builtins = {
 
 /** These look at failures themselves. Every other filter and test just hands on the first that it is given. */
 const takeFailures = new Set(["default", "d", "mandatory", "ternary", "defined", "undefined"]);
+
+/** These can take a list with failures among its items, as in `map('extract', hostvars, 'ip') | select('defined')`. */
+const takeFailedItems = new Set([
+  "map",
+  "select",
+  "reject",
+  "selectattr",
+  "rejectattr",
+  "length",
+  "count",
+  "first",
+  "last",
+  "type_debug",
+  "extract",
+]);
 
 /** What `a if b` gives when `b` is false: undefined to `default`, and empty text to everything else. */
 export const blank = Object.freeze(
@@ -56,7 +71,9 @@ export function apply(kind: "filter" | "test", name: string, value: Py, args: Ar
   const subject = unblank(value);
   if (subject instanceof Failure) return subject;
   if (typeof subject === "string") spendOnText(subject.length);
-  const result = firstFailure(args) ?? attempt(() => builtin(subject, callFor(args, environment)));
+  const needsItems = kind === "filter" && Array.isArray(subject) && !takeFailedItems.has(shortName(name));
+  const failedItem = needsItems ? itemsOf(subject).find((item) => item instanceof Failure) : undefined;
+  const result = failedItem ?? firstFailure(args) ?? attempt(() => builtin(subject, callFor(args, environment)));
   if (typeof result === "string") spendOnText(result.length);
   return result;
 }

@@ -118,6 +118,8 @@ export function truncate(value: number): bigint {
 /** As `Number.toFixed`, but an exact half goes to the even neighbour, as in Python. */
 export function toFixed(value: number, decimals: number): string {
   if (decimals > 60) throw unsupported("a precision above 60");
+  // JavaScript writes these with an exponent.
+  if (Number.isFinite(value) && Math.abs(value) >= 1e21) return truncate(value) + (0).toFixed(decimals).slice(1);
   const exact = value.toFixed(100);
   const cut = exact.indexOf(".") + 1 + decimals;
   const kept = exact.slice(0, cut).replace(/\.$/, "");

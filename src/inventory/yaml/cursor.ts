@@ -64,6 +64,14 @@ export class Cursor {
   }
 
   error(cause: string, fix: string, line = this.line): KubekeelError {
+    const nearby = this.text.split("\n", line).slice(-2);
+    if (nearby.some((text) => /(?:^ *|[:-])\xa0/.test(text))) {
+      return syntaxError(
+        { file: this.file, line },
+        `${cause}; this line or the one above has a no-break space`,
+        "replace it with a plain space",
+      );
+    }
     return syntaxError({ file: this.file, line }, cause, fix);
   }
 

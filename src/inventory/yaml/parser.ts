@@ -210,6 +210,7 @@ class Parser {
     const items: Data[] = [];
     this.#flowEntries("]", line, () => {
       if (this.#take("?")) {
+        if (this.#at(",") || this.#at("]")) throw this.#unexpected("a key after `?`");
         const mapping = new MappingBuilder(this.#cursor, this.#onDuplicate);
         this.#pair(mapping, "flow", [":", ",", "]"]);
         items.push(mapping.finish());

@@ -12,6 +12,10 @@ const words = new Map([
   ...spellings("null ~ ", null),
 ]);
 
+const numberStart = /^[\d+.-]/;
+// These two settle most numbers and addresses at once.
+const shortDecimal = /^[1-9]\d{0,17}$/;
+const couldBeNumber = /^[^.]*(?:\.[^.]*)?$/;
 const integer = /^[-+]?(?:0b[01_]+|0[0-7_]+|0|0x[\da-fA-F_]+|[1-9][\d_]*(?::[0-5]?\d)*)$/;
 const float =
   /^(?:(?:[-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)(?:[eE][-+]\d+)?|[-+]?\d[\d_]*(?::[0-5]?\d)+\.[\d_]*|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$/;
@@ -21,10 +25,12 @@ const dateAndTime =
 
 /** What PyYAML makes of a scalar without quotes. Undefined if it looks like a number or a date, but is none. */
 export function resolvePlain(text: string): Data | undefined {
-  if (!"0123456789+-.".includes(text.charAt(0)) || text === "") {
+  if (!numberStart.test(text)) {
     const word = words.get(text);
     return word === undefined ? text : word;
   }
+  if (shortDecimal.test(text)) return BigInt(text);
+  if (!couldBeNumber.test(text)) return text;
   if (integer.test(text)) return toInteger(text);
   if (float.test(text)) return toFloat(text);
   return date.test(text) || dateAndTime.test(text) ? toTimestamp(text) : text;

@@ -1,5 +1,7 @@
 import type { Cursor } from "./cursor.ts";
 
+const blockWord = /[^ \t\n]*?(?=:?(?:[ \t\n]|$))/y;
+const flowWord = /[^ \t\n]*?(?=:\?|:?(?:[ \t\n,[\]{}]|$))/y;
 const singleQuotedRun = /[^' \t\n]*/y;
 const doubleQuotedRun = /[^"\\ \t\n]*/y;
 const blanks = /[ \t]*/y;
@@ -28,15 +30,13 @@ const escapes: Readonly<Record<string, string>> = {
 
 /** Moves past white space, and folds it: one line end is a space, and each further one a line end. */
 function scanGap(cursor: Cursor, indent: number): string {
-  const start = cursor.position;
+  const within = cursor.take(blanks);
   let lineEnds = 0;
-  for (let character = cursor.peek(); ; character = cursor.peek()) {
-    if (character === "\t" && lineEnds > 0 && cursor.column < indent) throw cursor.tabError();
-    if (character === " " || character === "\t") cursor.position++;
-    else if (cursor.takeLineEnd()) lineEnds++;
-    else break;
+  for (; cursor.takeLineEnd(); lineEnds++) {
+    const tab = cursor.take(blanks).indexOf("\t");
+    if (tab !== -1 && tab < indent) throw cursor.tabError();
   }
-  if (lineEnds === 0) return cursor.text.slice(start, cursor.position);
+  if (lineEnds === 0) return within;
   return lineEnds === 1 ? " " : "\n".repeat(lineEnds - 1);
 }
 
@@ -54,17 +54,11 @@ export function scanPlain(cursor: Cursor, indent: number, inFlow: boolean): stri
 }
 
 function scanWord(cursor: Cursor, inFlow: boolean): string {
-  const start = cursor.position;
-  for (; !cursor.isGap(); cursor.position++) {
-    const character = cursor.peek();
-    if (character === ":" && cursor.isGap(1)) break;
-    if (!inFlow) continue;
-    if (",[]{}".includes(character)) break;
-    if (character === ":" && ",?[]{}".includes(cursor.peek(1))) {
-      throw cursor.error("a `:` within brackets has no space after it", "add the space, or quote the text");
-    }
+  const word = cursor.take(inFlow ? flowWord : blockWord);
+  if (inFlow && cursor.peek() === ":" && !cursor.isGap(1)) {
+    throw cursor.error("a `:` within brackets has no space after it", "add the space, or quote the text");
   }
-  return cursor.text.slice(start, cursor.position);
+  return word;
 }
 
 export function scanQuoted(cursor: Cursor): string {

@@ -23,6 +23,7 @@ interface PossibleKey {
 }
 
 const longestKey = 1024;
+const simpleKey = /\w[\w.-]{0,200}(?=:[ \n])/y;
 const anchorName = /[\w-]+(?=[\s?:,\]}%@`]|$)/y;
 const tagText = /!<[^>\s]*>|![\w\-;/?:@&=+$.%!~*'()]*/y;
 
@@ -33,12 +34,15 @@ const tagText = /!<[^>\s]*>|![\w\-;/?:@&=+$.%!~*'()]*/y;
 export class Scanner {
   readonly #cursor: Cursor;
   readonly #queue: Token[] = [];
+  #next: Token | undefined;
+  /** How many tokens have left the queue. */
   #taken = 0;
   #indent = -1;
   readonly #outerIndents: number[] = [];
   #key: PossibleKey | undefined;
   /** One entry for each open bracket. */
   readonly #outerKeys: (PossibleKey | undefined)[] = [];
+  #inFlow = false;
   #keyAllowed = true;
 
   constructor(cursor: Cursor) {
@@ -46,22 +50,21 @@ export class Scanner {
   }
 
   peek(): Token {
-    for (;;) {
-      const token = this.#queue[0];
-      if (token && !this.#mayStartKey()) return token;
-      this.#scan();
+    while (!this.#next) {
+      if (this.#queue.length === 0 || this.#mayStartKey()) {
+        this.#scan();
+      } else {
+        this.#next = this.#queue.shift();
+        this.#taken++;
+      }
     }
+    return this.#next;
   }
 
   next(): Token {
     const token = this.peek();
-    this.#queue.shift();
-    this.#taken++;
+    this.#next = undefined;
     return token;
-  }
-
-  get #inFlow(): boolean {
-    return this.#outerKeys.length > 0;
   }
 
   #mayStartKey(): boolean {
@@ -146,8 +149,9 @@ export class Scanner {
     this.#skipToToken();
     this.#forgetStaleKeys();
     this.#dedentTo(cursor.column);
-    const character = cursor.peek();
+    if (this.#keyAllowed && !this.#inFlow && this.#scanSimpleKey()) return;
 
+    const character = cursor.peek();
     if (character === "" || (character === "%" && cursor.column === 0) || cursor.atDocumentMarker()) {
       this.#scanBoundary(character);
     } else if (character === "[" || character === "{") {
@@ -155,6 +159,7 @@ export class Scanner {
     } else if (character === "]" || character === "}" || character === ",") {
       this.#dropKey();
       if (character !== ",") this.#key = this.#outerKeys.pop();
+      this.#inFlow = this.#outerKeys.length > 0;
       this.#emitIndicator(character, character === ",");
     } else if (character === ":" && this.#key && (this.#inFlow || cursor.isGap(1))) {
       this.#confirmKey(this.#key);
@@ -169,6 +174,19 @@ export class Scanner {
       this.#notePossibleKey();
       this.#scanNodeStart(character);
     }
+  }
+
+  /** Most of an inventory is plain words with a colon, which need no guessing at what they will turn out to be. */
+  #scanSimpleKey(): boolean {
+    const { column } = this.#cursor;
+    const key = this.#cursor.take(simpleKey);
+    if (key === "") return false;
+    this.#dropKey();
+    if (this.#indentTo(column)) this.#emit("mapping");
+    this.#emit("?");
+    this.#emit("plain", key);
+    this.#emitIndicator(":", false);
+    return true;
   }
 
   #isIndicator(character: string): boolean {
@@ -198,6 +216,7 @@ export class Scanner {
       );
     }
     this.#key = undefined;
+    this.#inFlow = true;
     this.#emitIndicator(bracket, true);
   }
 

@@ -13,7 +13,7 @@ async function listWithBoth({ files, inventory: sources = Object.keys(files).sli
   const ours = await inventory({ cwd, inventory: sources, extraVars, limit }).catch((error) => {
     if (!(error instanceof KubekeelError)) throw error;
   });
-  return { ours, theirs: output && JSON.parse(output) };
+  return { ours, theirs: output && JSON.parse(output.replace(/(?<= -?)Infinity(?=,?$)/gm, "1e999")) };
 }
 
 describe.skipIf(!hasAnsible)("agrees with the real Ansible (skipped unless scripts/setup.sh has installed it)", () => {

@@ -61,7 +61,9 @@ function generateIni(random) {
       pick(hostPatterns),
       ...some(3, () => `${pick(variableNames)}=${quoted(pick(iniValues))}`),
       pick(["", "", "# note"]),
-    ].join(pick([" ", "\t"]));
+    ]
+      .join(pick([" ", "\t"]))
+      .replace(/\]\s*$/, "] # or it may pass for a header");
   const variableLine = () =>
     chance(20)
       ? `ansible_group_priority=${random.below(4)}`

@@ -38,7 +38,7 @@ const grammar = {
     "<text>.zfill(8) ¦ <text>.center(14, '*') ¦ <text>.ljust(9) ¦ <text> | center(15) ¦ <text> | truncate(6, leeway=0) ¦ <text> | indent(2, true) ¦ <text>.removeprefix('v')",
     "<list> | join(<text>) ¦ <text>.join(<texts>) ¦ <texts> | first ¦ <texts> | last ¦ <texts> | max ¦ <texts> | min",
     "<text> | regex_replace(<regex>, '<\\1>') ¦ <text> | regex_replace(<regex>, '-', ignorecase=true) ¦ <text> | regex_escape",
-    "<any> | to_json ¦ <any> | to_nice_json ¦ <mapping> | to_yaml ¦ <mapping> | to_nice_yaml(indent=2) ¦ <list> | to_nice_yaml ¦ <any> | tojson",
+    "<any> | to_json ¦ <any> | to_nice_json ¦ <tree> | to_yaml ¦ <tree> | to_nice_yaml(indent=2) ¦ <tree> | to_nice_yaml ¦ <any> | tojson",
     "<text> | b64encode ¦ <text> | b64encode | b64decode ¦ <text> | hash('sha256') ¦ <text> | md5 ¦ <text> | to_uuid ¦ <text> | quote ¦ <text> | urlencode",
     "<text> | basename ¦ <text> | dirname ¦ [<text>, <text>] | path_join ¦ <any> | type_debug ¦ url | urlsplit('hostname')",
     "'%s:%03d' % (<any>, <int>) ¦ '%-6s|%5.2f|%x' | format(<text>, <float>, <int>) ¦ '{}-{:>5}-{n:.1f}'.format(<any>, <int>, n=<float>)",
@@ -46,6 +46,8 @@ const grammar = {
   regex: [
     String.raw`'^(.*)$' ¦ '(\d+)' ¦ '([a-z])\.' ¦ '(?P<w>\w+)' ¦ '(l+)o?' ¦ '(?i)(h)' ¦ '(\s*)' ¦ '([^,\-]+),' ¦ '^v?(\d+)\.(\d+)'`,
   ],
+  // PyYAML gives an anchor to a collection that comes twice, and JSON has none that does.
+  tree: ["<mapping> | to_json | from_json ¦ <list> | to_json | from_json"],
   small: ["0 ¦ 1 ¦ 2 ¦ -1 ¦ -3 ¦ 5"],
   int: [
     "count ¦ 0 ¦ 7 ¦ -7 ¦ 2 ¦ 1_000 ¦ 0x1f ¦ ports[0] ¦ ports.1 ¦ labels.rack ¦ partly.own",

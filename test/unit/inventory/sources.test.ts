@@ -55,6 +55,7 @@ test.each([
   ["hosts.yml", "all:\n  vars:\n    a: 'b\n", 3, /' is not closed/],
   ["hosts.yml", "all:\n  hosts:\n    a:\n   b:", 4, /in line with the one on line 2/],
   ["hosts.yml", "all:\n  hosts:\n    101:", 3, /host is a number/],
+  ["hosts.yml", "all:\n  vars:\n    a:\xa01\n    b: 2", 4, /no-break space/],
   ["hosts.yml", "all:\n---\nweb:", 2, /second document/],
   ["hosts.json", '{"all": {\n"hosts": {"a": {}\n"b": {}}}}', 3, /expected `,`/],
   ["hosts.toml", "[web]\nhosts = ", 2, /value/],
@@ -91,6 +92,28 @@ test("refuses a directory that links to itself", async () => {
 test("warns of what Ansible skips or overwrites", async () => {
   const { warnings } = await load({ "hosts.yml": "all:\n  host:\n    a:\n  vars:\n    b: 1\n    b: 2" });
   expect(warnings.map(({ at }) => at.line).sort()).toEqual([2, 6]);
+});
+
+test("warns of a comment that Ansible takes for part of a value", async () => {
+  const inventory = await load({ hosts: "a\n[all:vars]\nport=22 # fine\nversion=v1.30.2 # kept" });
+  expect(inventory.variables()("a").get("version")).toBe("v1.30.2 # kept");
+  expect(inventory.warnings).toMatchObject([{ at: { line: 4 } }]);
+});
+
+test("reads an extension in capitals", async () => {
+  expect((await load({ "HOSTS.YML": "all:\n  hosts:\n    a:" })).hosts).toEqual(["a"]);
+});
+
+test("with hash_behaviour = merge, each place is merged in its turn", async () => {
+  const files = {
+    hosts: "a v=text\n[all:vars]\nv={'lost': 1}",
+    "host_vars/a": "v: {kept: 1}",
+    "ansible.cfg": "[defaults]\nhash_behaviour=merge",
+  };
+  expect((await load(files, { extraVars: [{ v: { added: 1 } }] })).variables()("a").get("v")).toEqual({
+    kept: 1,
+    added: 1,
+  });
 });
 
 test("names that JavaScript's objects have are names like any other", async () => {

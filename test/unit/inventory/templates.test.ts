@@ -1,6 +1,8 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { loadInventory } from "../../../src/inventory/load.ts";
+import { filters } from "../../../src/inventory/template/calls.ts";
+import { tests } from "../../../src/inventory/template/tests.ts";
 import { inventory } from "../../../src/operations/inventory.ts";
 import { load, problemOf, writeTree } from "./support.ts";
 
@@ -161,6 +163,14 @@ describe("a resolved listing", () => {
     ]);
   });
 
+  test("leaves out one variable that passes a limit, and stops at a second", async () => {
+    const huge = "'{{ range(10 ** 9) }}'";
+    const { hostvars, warnings } = await resolve({ hosts: "n[1:2]", "group_vars/all": `a: ${huge}\nb: 1` });
+    expect([hostvars, warnings]).toMatchObject([{ n1: { b: 1 }, n2: { b: 1 } }, [{ code: "inventory-too-large" }]]);
+    const problem = await problemOf(() => resolve({ hosts: "n1", "group_vars/all": `a: ${huge}\nb: ${huge}` }));
+    expect(problem).toMatchObject({ code: "inventory-too-large", at: { line: 2 } });
+  });
+
   test("has Kubespray's run-time group and role defaults", async () => {
     const { hostvars } = await resolve({
       hosts: "[kube_control_plane]\na\n[etcd]\na\n[kube_node]\na",
@@ -169,4 +179,17 @@ describe("a resolved listing", () => {
     });
     expect(hostvars).toEqual({ a: { place: "/etc/kubernetes/x" } });
   });
+});
+
+test.each([
+  ["Filters", filters],
+  ["Tests", tests],
+])("docs/inventory.md lists just the %s that there are", (kind, table) => {
+  const page = readFileSync(new URL("../../../docs/inventory.md", import.meta.url), "utf8");
+  const row = page.split("\n").find((line) => line.startsWith(`| ${kind} |`));
+  expect(row.match(/(?<=`)\w+(?=`)/g)).toEqual(
+    Object.keys(table)
+      .filter((name) => /^\w/.test(name))
+      .sort(),
+  );
 });

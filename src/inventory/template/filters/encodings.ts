@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import { KubekeelError } from "../../../errors.ts";
 import { type Data, Dict, floatText, isList, keyText, Timestamp, Unsafe, Vaulted } from "../../data.ts";
 import { parseJson } from "../../json.ts";
@@ -7,6 +6,7 @@ import { spend, spendOnText } from "../budget.ts";
 import { type Builtin, type Builtins, plain, takes } from "../builtin.ts";
 import { failed } from "../failure.ts";
 import { pad } from "../format.ts";
+import { onDemand } from "../on-demand.ts";
 import {
   asCount,
   asText,
@@ -21,6 +21,8 @@ import {
   wrongType,
 } from "../values.ts";
 import { dumpYaml } from "./dump-yaml.ts";
+
+const loadCrypto = onDemand("node:crypto");
 
 interface JsonStyle {
   readonly indent: string | undefined;
@@ -114,8 +116,7 @@ function encodingOf(name: Py = "utf-8"): BufferEncoding {
 }
 
 function digest(algorithm: string, bytes: Buffer): Buffer {
-  // Loaded on first use, since few inventories hash anything.
-  const crypto: typeof import("node:crypto") = createRequire(import.meta.url)("node:crypto");
+  const crypto = loadCrypto();
   const name = algorithm.toLowerCase().replace("_", "-");
   if (!crypto.getHashes().includes(name)) throw failed("the kind of hash is unknown");
   return crypto.createHash(name).update(bytes).digest();

@@ -1,5 +1,7 @@
-import ipaddr from "ipaddr.js";
 import { failed } from "../failure.ts";
+import { onDemand } from "../on-demand.ts";
+
+const loadIpaddr = onDemand("ipaddr.js");
 
 /** An address with a prefix length, as Python's `netaddr.IPNetwork`: the address need not be the network's first. */
 export class Network {
@@ -65,6 +67,7 @@ export class Network {
 
   format(address: bigint): string {
     if (address < 0n || address >> BigInt(this.bits) > 0n) throw failed("the result is outside the range of addresses");
+    const ipaddr = loadIpaddr();
     const parsed = ipaddr.fromByteArray([...Buffer.from(address.toString(16).padStart(this.bits / 4, "0"), "hex")]);
     if (!(parsed instanceof ipaddr.IPv6)) return parsed.toString();
     return parsed.isIPv4MappedAddress() ? `::ffff:${parsed.toIPv4Address()}` : parsed.toRFC5952String();
@@ -76,6 +79,7 @@ function parseHost(text: string): Network | undefined {
     const number = BigInt(text);
     return number >> 128n > 0n ? undefined : new Network(number >> 32n > 0n ? 6 : 4, number);
   }
+  const ipaddr = loadIpaddr();
   const isValid =
     text.length < 50 &&
     (ipaddr.IPv4.isValidFourPartDecimal(text) || (ipaddr.IPv6.isValid(text) && !text.includes("%")));

@@ -54,7 +54,8 @@ function toBytes(size: Py, defaultUnit: Py = null): Py {
     /^(\d*\.?\d+)\s*([A-Za-z]+)?\s*$/.exec(toText(size)) ?? [];
   if (number === undefined || !/^(?:B|[KMGTPEZYkmgtpezy]B?)$/.test(unit))
     throw failed("the size is not one such as 512M or 2GB");
-  return BigInt(toFixed(Number(number) * 1024 ** "BKMGTPEZY".indexOf(unit.charAt(0).toUpperCase()), 0));
+  const bytes = finite(Number(number) * 1024 ** "BKMGTPEZY".indexOf(unit.charAt(0).toUpperCase()));
+  return BigInt(toFixed(bytes, 0));
 }
 
 function finite(result: number): number {
