@@ -2,7 +2,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { KubekeelError } from "../errors.ts";
 import type { StepControl } from "./executor.ts";
 
-const pollMs = 200;
+const pollMs = { least: 100, most: 2_000 };
 
 export interface Wait {
   readonly seconds: number;
@@ -14,16 +14,18 @@ export interface Wait {
 
 /** A server that does not answer yet is what one waits for, so that is no failure until time runs out. */
 export async function waitUntil({ seconds, check, failure }: Wait, control: StepControl): Promise<void> {
-  const deadline = performance.now() + seconds * 1000;
+  const started = performance.now();
   let reported: string | undefined;
   for (;;) {
     control.signal.throwIfAborted();
     const missing = await check().catch(describeSilence);
     if (missing === undefined) return;
-    if (performance.now() > deadline) throw await failure(missing);
+    const elapsedMs = performance.now() - started;
+    if (elapsedMs > seconds * 1000) throw await failure(missing);
     if (missing !== reported) control.waitingFor(missing);
     reported = missing;
-    await pause(pollMs, undefined, { signal: control.signal });
+    // What has taken long will not mind a moment more, and a busy server is asked less often.
+    await pause(Math.min(pollMs.least + elapsedMs / 50, pollMs.most), undefined, { signal: control.signal });
   }
 }
 

@@ -91,6 +91,7 @@ export function diffOf(before: string, after: string): string {
 export function describeChanges(changes: readonly Change[]): string {
   const [first, ...others] = changes;
   if (!first) return "";
+  if (others.length > 1 && changes.every(({ kind }) => kind === "create")) return "not on the host";
   const name = first.path.replace(/.*\//, "");
   const state = { create: "is missing", update: "differs", delete: "is no longer wanted" }[first.kind];
   const more = others.length > 0 ? `, and ${others.length} more` : "";

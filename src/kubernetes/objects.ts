@@ -19,12 +19,15 @@ export interface ConfigMap {
   readonly data?: Strings;
 }
 
+/** A Deployment or a DaemonSet. */
 export interface Workload {
   readonly metadata: { readonly generation: number };
   readonly spec?: { readonly replicas?: number };
   readonly status?: {
     readonly observedGeneration?: number;
-    readonly readyReplicas?: number;
+    readonly replicas?: number;
+    readonly updatedReplicas?: number;
+    readonly availableReplicas?: number;
     readonly desiredNumberScheduled?: number;
     readonly updatedNumberScheduled?: number;
     readonly numberAvailable?: number;
@@ -58,8 +61,53 @@ export function whyNotReady(node: NodeObject | undefined): string | undefined {
   return ready?.status === "True" ? undefined : (ready?.message ?? "it is not Ready");
 }
 
+export interface Rollout {
+  /** Whether the counts are of the newest template. */
+  readonly isSeen: boolean;
+  readonly wanted: number;
+  readonly existing: number;
+  readonly updated: number;
+  readonly available: number;
+}
+
+export function rolloutOf(workload: Workload | undefined): Rollout {
+  const { metadata, spec, status = {} } = workload ?? {};
+  return {
+    isSeen: status.observedGeneration === metadata?.generation,
+    wanted: spec?.replicas ?? status.desiredNumberScheduled ?? 0,
+    existing: status.replicas ?? status.desiredNumberScheduled ?? 0,
+    updated: status.updatedReplicas ?? status.updatedNumberScheduled ?? 0,
+    available: status.availableReplicas ?? status.numberAvailable ?? 0,
+  };
+}
+
+/** An operator who runs another DNS server scales this one to nothing. */
 export function isDnsUp(deployment: Workload | undefined): boolean {
-  return (
-    deployment !== undefined && (deployment.status?.readyReplicas ?? 0) >= Math.min(deployment.spec?.replicas ?? 1, 1)
-  );
+  const { wanted, available } = rolloutOf(deployment);
+  return deployment !== undefined && available >= Math.min(wanted, 1);
+}
+
+/** With these plugins the operator brings the network, and until then no node is Ready. */
+export function bringsNetwork(plugin: string): boolean {
+  return plugin !== "cni" && plugin !== "none";
+}
+
+interface ContainerStatus {
+  readonly state?: { readonly waiting?: { readonly reason?: string; readonly message?: string } };
+}
+
+export interface Pod {
+  readonly metadata: { readonly name: string };
+  readonly status?: {
+    readonly conditions?: readonly { readonly reason?: string; readonly message?: string }[];
+    readonly initContainerStatuses?: readonly ContainerStatus[];
+    readonly containerStatuses?: readonly ContainerStatus[];
+  };
+}
+
+/** What holds the pod up, if that is more than the time which starting takes. */
+export function whyStuck({ status = {} }: Pod): { readonly reason?: string; readonly message?: string } | undefined {
+  const { conditions = [], initContainerStatuses = [], containerStatuses = [] } = status;
+  const waits = [...initContainerStatuses, ...containerStatuses].flatMap(({ state }) => state?.waiting ?? []);
+  return [...waits, ...conditions].find(({ reason = "" }) => /BackOff|Err|Invalid|Unschedulable/.test(reason));
 }

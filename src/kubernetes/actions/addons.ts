@@ -9,7 +9,7 @@ import type { Material } from "../../pki/material.ts";
 import { sh } from "../../ssh/quote.ts";
 import { type ApiObject, KubernetesApi } from "../client.ts";
 import { toYaml } from "../documents.ts";
-import { appliedMapName, type ConfigMap, configMapPath, type Workload } from "../objects.ts";
+import { appliedMapName, type ConfigMap, configMapPath, rolloutOf, type Workload } from "../objects.ts";
 
 export interface KubeadmPhase {
   readonly binDir: string;
@@ -71,25 +71,24 @@ export async function publishEndpoint(
   await new KubernetesApi(channels, api).patch(configMapPath("cluster-info", "kube-public"), { data: { kubeconfig } });
 }
 
-/** Pods do not notice a changed ConfigMap. A changed template makes their DaemonSet replace them, node by node. */
-export async function rollDaemonSet(
+/** Pods do not notice a changed ConfigMap. A changed template makes their controller replace them, a few at a time. */
+export async function rollWorkload(
   { api: servers, path, inputs }: Omit<Applied, "addon"> & { path: string },
   context: ActionContext,
 ): Promise<void> {
   const api = new KubernetesApi(context.channels, servers);
-  const before = await api.get<Workload>(path);
+  const before = rolloutOf(await api.get<Workload>(path));
   const annotations = { "kubekeel/settings": createHash("sha256").update(inputs).digest("hex").slice(0, 16) };
   await api.patch(path, { spec: { template: { metadata: { annotations } } } });
   const check = async (): Promise<string | undefined> => {
-    const { metadata, status = {} } = (await api.get<Workload>(path)) ?? {};
-    const { updatedNumberScheduled: updated = 0, desiredNumberScheduled: desired = 0, numberAvailable = 0 } = status;
-    const isRolled = status.observedGeneration === metadata?.generation && updated >= desired;
+    const { isSeen, wanted, updated, existing, available } = rolloutOf(await api.get<Workload>(path));
+    const isRolled = isSeen && updated >= wanted && existing <= updated;
     // A pod that was down before is not this change's fault.
-    const isUp = numberAvailable >= Math.min(before?.status?.numberAvailable ?? 0, desired);
-    return isRolled && isUp ? undefined : `its pods (${updated} of ${desired} replaced)`;
+    const isUp = available >= Math.min(before.available, wanted);
+    return (isRolled || before.available === 0) && isUp ? undefined : `its pods (${updated} of ${wanted} replaced)`;
   };
-  const seconds = 120 + 30 * (before?.status?.desiredNumberScheduled ?? 0);
-  await waitUntil({ seconds, check, failure: gaveUp(`roll ${path.replace(/.*\//, "")} out`) }, context);
+  const failure = gaveUp(`roll ${path.replace(/.*\//, "")} out`);
+  await waitUntil({ seconds: 120 + 30 * before.wanted, check, failure }, context);
 }
 
 function gaveUp(purpose: string): (missing: string) => KubekeelError {

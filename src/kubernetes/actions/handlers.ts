@@ -10,7 +10,7 @@ import {
   type KubeadmPhase,
   noteApplied,
   publishEndpoint,
-  rollDaemonSet,
+  rollWorkload,
   runKubeadm,
   skipIfApplied,
 } from "./addons.ts";
@@ -37,7 +37,7 @@ export type KubernetesAction =
   | ({ readonly type: "apply-objects"; readonly objects: readonly ApiObject[] } & ThroughApi)
   | ({ readonly type: "apply-network"; readonly input: NetworkInput } & ThroughApi)
   | ({ readonly type: "publish-endpoint"; readonly server: string; readonly authority: Material } & ThroughApi)
-  | ({ readonly type: "roll-daemon-set"; readonly path: string; readonly inputs: string } & ThroughApi);
+  | ({ readonly type: "roll-workload"; readonly path: string; readonly inputs: string } & ThroughApi);
 
 export const kubernetesHandlers: Handlers<KubernetesAction> = {
   "run-pods": runPods,
@@ -55,5 +55,5 @@ export const kubernetesHandlers: Handlers<KubernetesAction> = {
   "apply-network": async ({ input, api }, context) =>
     applyObjects(await renderNetwork(input, context.store), api, context),
   "publish-endpoint": publishEndpoint,
-  "roll-daemon-set": rollDaemonSet,
+  "roll-workload": rollWorkload,
 };

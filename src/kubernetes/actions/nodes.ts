@@ -11,8 +11,10 @@ import {
   isDnsUp,
   type NodeObject,
   nodesPath,
+  type Pod,
   type Workload,
   whyNotReady,
+  whyStuck,
 } from "../objects.ts";
 import { readNodes } from "../observe.ts";
 
@@ -51,6 +53,8 @@ export interface Readiness {
 
 const readySeconds = 600;
 const journalsShown = 3;
+/** After this long, the progress says which pod is in the way. */
+const patienceMs = 20_000;
 
 export async function awaitCluster(
   { api: servers, nodes, hasNetwork }: Readiness,
@@ -59,6 +63,7 @@ export async function awaitCluster(
   const api = new KubernetesApi(context.channels, servers);
   const faultOf = (node: NodeObject | undefined): string | undefined =>
     !hasNetwork && hasRegistered(node) ? undefined : whyNotReady(node);
+  const started = performance.now();
   let late: readonly { host: string; fault: string }[] = [];
 
   const check = async (): Promise<string | undefined> => {
@@ -67,8 +72,10 @@ export async function awaitCluster(
       const fault = faultOf(found.get(name));
       return fault ? [{ host, fault }] : [];
     });
-    if (late.length > 0) return listHosts(late.map(({ host }) => host));
-    return !hasNetwork || isDnsUp(await api.get<Workload>(dnsDeploymentPath)) ? undefined : "CoreDNS";
+    if (late.length === 0 && (!hasNetwork || isDnsUp(await api.get<Workload>(dnsDeploymentPath)))) return undefined;
+    const awaited = listHosts(late.map(({ host }) => host)) || "CoreDNS";
+    const [stuck] = performance.now() - started > patienceMs ? await stuckPods(api) : [];
+    return stuck ? `${awaited} (${stuck.name}: ${stuck.reason})` : awaited;
   };
   const failure = async (missing: string): Promise<KubekeelError> => {
     const problems = late.map(
@@ -81,12 +88,21 @@ export async function awaitCluster(
       }),
     );
     const fix = "see `kubectl -n kube-system describe pods`";
-    return new KubekeelError(
-      { code: "timed-out", cause: `gave up waiting for ${missing}`, fix },
-      ...(await Promise.all(problems)),
+    const details = (await stuckPods(api).catch(() => [])).map(
+      ({ name, reason, message }) => `${name}: ${reason}: ${message}`,
     );
+    const timedOut: Problem = { code: "timed-out", cause: `gave up waiting for ${missing}`, fix, details };
+    return new KubekeelError(timedOut, ...(await Promise.all(problems)));
   };
   await waitUntil({ seconds: readySeconds, check, failure }, context);
+}
+
+async function stuckPods(api: KubernetesApi): Promise<readonly { name: string; reason?: string; message?: string }[]> {
+  const pods = await api.get<{ items: readonly Pod[] }>("/api/v1/namespaces/kube-system/pods");
+  return (pods?.items ?? []).flatMap((pod) => {
+    const why = whyStuck(pod);
+    return why ? [{ name: pod.metadata.name, ...why }] : [];
+  });
 }
 
 export interface ApiGuard {

@@ -12,7 +12,7 @@ import { kubeletConfiguration } from "../kubelet.ts";
 import { kubernetesPart } from "../layout.ts";
 import { networkDaemonSet } from "../network/packaged.ts";
 import { type Address, balancedAddress, urlOf } from "../node.ts";
-import { daemonSetPath, kubeProxyPath } from "../objects.ts";
+import { daemonSetPath, dnsDeploymentPath, kubeProxyPath } from "../objects.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
 
 /** Something that lives in the API, and is applied once for the cluster. */
@@ -23,9 +23,8 @@ interface Addon {
   readonly inputs: string;
   readonly isPresent: boolean;
   readonly actions: KubernetesStep["actions"];
-  /** The DaemonSet whose pods must be replaced after a change. */
-  readonly daemonSet?: string;
-  readonly restartsPods?: boolean;
+  /** The path of the workload whose pods must be replaced after a change. */
+  readonly workload?: string;
   readonly needs?: readonly string[];
 }
 
@@ -35,27 +34,27 @@ export function planAddons(planning: Planning): readonly KubernetesStep[] {
 }
 
 function planAddon({ review, health, admin, api }: Planning, addon: Addon): readonly KubernetesStep[] {
-  const { name, summary, inputs, isPresent, daemonSet, needs = [] } = addon;
+  const { name, summary, inputs, isPresent, workload, needs = [] } = addon;
   const applied = health.objects?.applied[name];
   if (isPresent && applied === inputs) return [];
 
   const isUnknown = !health.objects && review.witnesses.length > 0;
   const isChange = applied !== undefined;
   const note = { api, addon: name, inputs };
-  const rolls = daemonSet !== undefined && (isChange || isUnknown);
+  const rolls = workload !== undefined && (isChange || isUnknown);
   const whyChanged = applied === inputs ? "it is missing or was altered" : "its settings changed";
   return [
     {
       id: ids.addon(name),
       host: admin.host,
-      service: "cluster",
+      service: workload ? name : "cluster",
       summary,
       reason: isUnknown
         ? "only if it is out of date: the API does not answer yet"
         : isChange
           ? whyChanged
           : "it is new",
-      impact: isChange && (rolls || addon.restartsPods) ? "restart" : "none",
+      impact: isChange && rolls ? "restart" : "none",
       clusterWide: true,
       needs: [
         formedStepId(kubernetesPart),
@@ -68,7 +67,7 @@ function planAddon({ review, health, admin, api }: Planning, addon: Addon): read
       actions: [
         ...(isUnknown ? [{ type: "skip-if-applied", ...note } as const] : []),
         ...addon.actions,
-        ...(rolls ? [{ type: "roll-daemon-set", api, path: daemonSet, inputs } as const] : []),
+        ...(rolls ? [{ type: "roll-workload", api, path: workload, inputs } as const] : []),
         { type: "note-applied", ...note },
       ],
     },
@@ -144,7 +143,7 @@ function kubeProxy(planning: Planning): Addon | undefined {
     }),
     isPresent: parseKubeconfig(health.objects?.proxyKubeconfig).server === urlOf(endpoint),
     actions: [kubeadm(planning, ["addon", "kube-proxy"], { endpoint, documents: [configuration] })],
-    daemonSet: kubeProxyPath,
+    workload: kubeProxyPath,
   };
 }
 
@@ -167,7 +166,7 @@ function packagedNetwork({ review, health, api }: Planning): Addon | undefined {
     inputs: toYaml(input),
     isPresent: health.objects?.hasNetwork ?? false,
     actions: [{ type: "apply-network", api, input: { ...input, nodeCount: nodes.length } }],
-    daemonSet: daemonSetPath(networkDaemonSet(network)),
+    workload: daemonSetPath(networkDaemonSet(network)),
   };
 }
 
@@ -183,7 +182,7 @@ function coreDns(planning: Planning): Addon {
       { type: "apply-objects", api, objects: [configMap("coredns", { Corefile: corefile })] },
       kubeadm(planning, ["addon", "coredns"]),
     ],
-    restartsPods: true,
+    workload: dnsDeploymentPath,
   };
 }
 

@@ -6,7 +6,7 @@ import { kubernetesPart } from "../layout.ts";
 import { assignSubnets, routingScript } from "../network/bridge.ts";
 import type { Node } from "../node.ts";
 import { compareNode, wantedNode } from "../node-object.ts";
-import { hasRegistered, whyNotReady } from "../objects.ts";
+import { bringsNetwork, hasRegistered, whyNotReady } from "../objects.ts";
 import { type ApiServer, hasApiServer } from "../review.ts";
 import { planAddons } from "./addons.ts";
 import { planControlPlane } from "./control-plane.ts";
@@ -133,7 +133,7 @@ function planReady(
   { review, health, admin, api, chosen }: Planning,
   steps: readonly KubernetesStep[],
 ): readonly KubernetesStep[] {
-  const hasNetwork = !["cni", "none"].includes(review.kubernetes.network.plugin);
+  const hasNetwork = bringsNetwork(review.kubernetes.network.plugin);
   const nodes = review.nodes.filter(({ host }) => chosen.has(host)).map(({ name, host }) => ({ name, host }));
   const late = nodes.find(({ name }) => {
     const node = health.objects?.nodes.get(name);
