@@ -1,4 +1,5 @@
 import { planFormed } from "../engine/formed.ts";
+import { isOwed } from "../engine/observed-host.ts";
 import { installStepId } from "../engine/program-review.ts";
 import { idsOf, inSequence, placeAfter, stepId } from "../engine/step.ts";
 import { reviewUnit, settling, type UnitReview } from "../engine/unit-review.ts";
@@ -16,6 +17,8 @@ interface Case extends Member {
   readonly unit?: UnitReview;
   /** Its own certificate is being mended, which may be all that ails it. */
   readonly getsCertificate: boolean;
+  /** Its cluster has never served, so there is no availability to guard. */
+  readonly isFounding: boolean;
 }
 
 /** First the members that are down start together, then all must be healthy, and only then do the others restart. */
@@ -29,7 +32,7 @@ export function planMembers(cluster: EtcdCluster, situation: EtcdSituation): rea
   const repairs = [...idsOf(starts), ...cases.map(({ host }) => certificatesStepId(host.name))];
   const isNew = cluster.witnesses.length === 0;
   const waits = cases
-    .filter((one) => isNew || one.health.fault || hasBootstrapFlags(one))
+    .filter((one) => isNew || hasBootstrapFlags(one) || (one.health.fault && !isOnly(one, stale)))
     .map((one) => planWait(one, repairs));
   const [first] = cases;
   const inOrder = stale.toSorted((a, b) => Number(isLeader(a.health)) - Number(isLeader(b.health)));
@@ -58,12 +61,22 @@ function examine(member: Member, cluster: EtcdCluster, { review, health, cluster
     health: health.get(member) ?? { fault: "it was not asked" },
     unit: reviewUnit(host, layout.unit, files, certificates && [certificates]),
     getsCertificate: certificates?.changes.some(({ path }) => Object.values(layout.server).includes(path)) ?? false,
+    isFounding: cluster.witnesses.length === 0,
   };
 }
 
-/** A member that answers without a leader is not down: it votes, and the fault lies with its peers. */
-function isDown({ unit, health, getsCertificate }: Case): boolean {
-  return unit?.need === "start" || (unit?.need === "restart" && !health.status && !getsCertificate);
+/**
+ * A member that runs may well vote, even if it has no leader or gives its clients no answer. Silence counts as down
+ * only where an unfinished run can explain it.
+ */
+function isDown({ host, layout, unit, health, getsCertificate, isFounding }: Case): boolean {
+  if (unit?.need !== "restart") return unit?.need === "start";
+  return !health.status && !getsCertificate && (isFounding || isOwed(host, layout.unit));
+}
+
+/** The only member to restart need not be healthy first: its restart may be the cure. */
+function isOnly(one: Case, stale: readonly Case[]): boolean {
+  return stale.length === 1 && stale[0] === one && !one.getsCertificate;
 }
 
 function hasBootstrapFlags({ host, layout }: Case): boolean {
@@ -100,11 +113,12 @@ function planUpdate(one: Case): EtcdStep {
 }
 
 function planStart(one: Case, cases: readonly Case[]): EtcdStep {
-  const { layout, endpoint, hasData, unit } = one;
+  const { layout, endpoint, hasData, unit, isFounding } = one;
   const others = cases.filter((other) => other !== one).map((other) => other.endpoint);
   // It may have come up by itself since it was observed, and then a restart would disturb a voter.
   const restarts = hasData && unit?.act.some(({ type }) => type === "restart-unit");
-  const guard = { type: "check-quorum", unit: layout.unit, member: endpoint, others, unlessDown: true } as const;
+  const unlessDown = isFounding || unit?.need === "start";
+  const guard = { type: "check-quorum", unit: layout.unit, member: endpoint, others, unlessDown } as const;
   return {
     ...about(one, "start"),
     actions: [...(restarts ? [guard] : []), ...(unit?.prepare ?? []), ...(unit?.act ?? [])],
