@@ -190,7 +190,8 @@ function toPlain(value: Py): Value {
   if (typeof value === "bigint") return integerValue(value);
   if (isScalar(value)) return value;
   if (value instanceof Timestamp) return value.iso;
-  spend(2);
+  // A copy of a collection costs several times what a step does.
+  spend(8);
   if (Array.isArray(value)) return value.filter((item) => item !== omit).map(toPlain);
   if (!isMapping(value)) throw wrongType(value, "a value that a variable can hold");
   const entries = entriesOf(value).filter(([, item]) => item !== omit);

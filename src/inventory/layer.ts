@@ -31,6 +31,7 @@ export function layerOf(variables: Dict, { file, secret }: Omit<Document, "data"
 /** Later layers win. With `hash_behaviour = merge`, mappings are merged rather than replaced. */
 export function flatten(layers: readonly Layer[], mergeHashes: boolean): Layer {
   // Most often there is just one that counts, and it needs no copy.
+  if (layers.length <= 1) return layers[0] ?? noVariables;
   const first = layers.find((layer) => layer.size > 0) ?? noVariables;
   if (layers.every((layer) => layer === first || layer.size === 0)) return first;
 

@@ -4,7 +4,7 @@ import { KubekeelError, type Origin } from "../errors.ts";
 export const limits = {
   fileBytes: 32 * 1024 * 1024,
   /** Over all the ranges of an inventory. */
-  namesFromRanges: 200_000,
+  namesFromRanges: 100_000,
   hostPatternLength: 1_000,
   /** Of groups, directories, collections and expressions. */
   nesting: 100,

@@ -69,6 +69,8 @@ export class Precedence {
 
   #own(host: Host, inherited: Layer): Layer {
     const { inventory, playbook } = this.#hostVars;
+    const hasOnlyLines = inventory.length + playbook.length + this.extraVars.size === 0;
+    if (hasOnlyLines && !this.#mergeHashes) return this.#flatten(host.layers);
     const stages = [
       this.#flatten(host.layers),
       this.#files([host], inventory),
