@@ -1,21 +1,19 @@
 import { recordStepId } from "../engine/formed.ts";
 import { limitSteps, orderSteps } from "../engine/graph.ts";
 import type { HostAction } from "../engine/host-actions.ts";
-import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
+import { witnessesOf } from "../engine/observed-host.ts";
 import { idsOf, placeAfter, type Step } from "../engine/step.ts";
 import { planSystem } from "../engine/system-review.ts";
-import { diffOf, type WantedFile } from "../engine/wanted-files.ts";
 import { listHosts, type Problem } from "../errors.ts";
 import type { EtcdAction } from "../etcd/actions.ts";
 import { unitNames } from "../etcd/layout.ts";
 import { planEtcd, planSnapshot } from "../etcd/plan.ts";
 import { healthyStepIds } from "../etcd/step-ids.ts";
-import { markPath } from "../host/files.ts";
-import { formatRecord, marks, recordFormat, recordPath } from "../host/record.ts";
 import type { KubernetesAction } from "../kubernetes/actions/handlers.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
 import { planKubernetes } from "../kubernetes/plan/plan.ts";
 import type { Observation } from "./observe.ts";
+import { planRecords } from "./plan-records.ts";
 
 export type ClusterAction = HostAction | EtcdAction | KubernetesAction;
 export type ClusterStep = Step<ClusterAction>;
@@ -65,38 +63,6 @@ function withSnapshots(observation: Observation, steps: readonly ClusterStep[]):
     .filter(({ name, unit }) => disruptive.some(({ service }) => name === "main" || service === unit))
     .flatMap((cluster) => planSnapshot(cluster, { ...observation, ...etcd }));
   return [...snapshots, ...steps.map((step) => (isDisruptive(step) ? placeAfter(step, idsOf(snapshots)) : step))];
-}
-
-function planRecords({ spec, clusterId, hosts }: Observation): readonly ClusterStep[] {
-  const formed = [...Object.values(unitNames), kubernetesPart]
-    .filter((part) => witnessesOf(part, hosts).length > 0)
-    .map(marks.formed);
-  const cluster = { id: clusterId, name: spec.name, distribution: spec.distribution };
-
-  return hosts.flatMap(({ name, facts, layout, spec: { roles } }: ObservedHost) => {
-    const content = formatRecord({ format: recordFormat, cluster, roles, layout, settings: spec.remembered });
-    const found = facts.record && formatRecord(facts.record);
-    const lacking = formed.filter((mark) => !facts.marks.has(mark));
-    if (found === content && lacking.length === 0) return [];
-    const files: readonly WantedFile[] = [
-      { path: recordPath, kind: "config", content },
-      ...lacking.map((mark): WantedFile => ({ path: markPath(mark), kind: "public", content: "" })),
-    ];
-    return {
-      id: recordStepId(name),
-      host: name,
-      service: "record",
-      summary: `${found ? "update" : "write"} the host's record`,
-      reason: found ? "it is out of date" : "the host is new",
-      impact: "none",
-      changes: [
-        found
-          ? { path: recordPath, kind: "update", diff: diffOf(found, content) }
-          : { path: recordPath, kind: "create" },
-      ],
-      actions: [{ type: "write-files", files }],
-    } satisfies ClusterStep;
-  });
 }
 
 function warnOfStrayNodes({ kubernetes }: Observation): readonly Problem[] {

@@ -9,8 +9,8 @@ export function presentPlan(source: ClusterSource, steps: readonly Step<unknown>
     format: 1,
     cluster: source.name,
     steps: steps.map((step) => {
-      const { id, host, service, summary, reason, impact, outage = false, changes = [] } = step;
-      return { id, host, service, summary, reason, impact, outage, after: predecessorsOf(step), changes };
+      const { id, host, service, summary, reason, impact, outage = false, clusterWide = false, changes = [] } = step;
+      return { id, host, service, summary, reason, impact, outage, clusterWide, after: predecessorsOf(step), changes };
     }),
     notes,
   };

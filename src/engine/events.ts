@@ -22,6 +22,8 @@ export interface PlanStep {
   readonly impact: Impact;
   /** The service has no peer to stand in for it meanwhile. */
   readonly outage: boolean;
+  /** The step acts on the whole cluster, and `host` is only where it runs. */
+  readonly clusterWide: boolean;
   readonly after: readonly string[];
   readonly changes: readonly Change[];
 }

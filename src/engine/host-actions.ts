@@ -41,17 +41,13 @@ export const hostHandlers: Handlers<HostAction> = {
   "start-unit": ({ unit }, { connection }) => startUnit(connection, unit, "start"),
   "restart-unit": ({ unit }, { connection }) => startUnit(connection, unit, "restart"),
   "enable-unit": ({ unit }, { connection }) => enableUnit(connection, unit),
-  "await-unit"({ unit }, { connection, signal, waitingFor }) {
-    waitingFor(`${unit} to start`);
-    return awaitUnit(connection, unit, { signal });
-  },
+  "await-unit": ({ unit }, { connection, signal }) => awaitUnit(connection, unit, { signal }),
 
   async "install-program"({ installation, download }, { connection, store, signal }) {
     await installProgram(connection, installation, await store.fetch(download), { signal });
   },
-  async "deliver-image"({ delivery }, { connection, store, hasMirror, signal, waitingFor }) {
+  async "deliver-image"({ delivery }, { connection, store, hasMirror, signal }) {
     const { image } = delivery;
-    waitingFor(image);
     if (hasMirror) await importImage(connection, delivery, (await store.fetch({ image })).path, { signal });
     else await pullImage(connection, delivery, { signal });
     await writeFiles(connection, [markFile(marks.image(image))]);

@@ -24,5 +24,5 @@ export function whyStale(host: HostState, pod: StaticPod): string | undefined {
   if (manifest === undefined) return "it is new";
   return host.facts.marks.get(marks.pod(pod.name)) === podDigest(pod, manifest)
     ? undefined
-    : "its manifest does not follow from the settings";
+    : "its settings or its manifest changed";
 }

@@ -22,7 +22,9 @@ export function logLine(event: RunEvent, state: RunState, view: View): string | 
       return `${position(state.stepsEnded)} ${event.host}: ${event.summary}: waiting for ${event.waitingFor}`;
     case "step-done":
     case "step-failed": {
-      const outcome = event.type === "step-done" ? view.green("done") : view.red("FAILED");
+      const failure =
+        event.type === "step-failed" && event.problem.code === "cancelled" ? "stopped" : view.red("FAILED");
+      const outcome = event.type === "step-done" ? view.green("done") : failure;
       return `${position(state.stepsEnded + 1)} ${event.host}: ${event.summary}: ${outcome} (${duration(event.durationMs)})`;
     }
     case "warning":

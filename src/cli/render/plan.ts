@@ -8,12 +8,20 @@ export function renderPlan(unsafePlan: Plan, view: View): string[] {
   const notes = plan.notes.flatMap((note) =>
     wrap(note, view.width - 6).map((line, index) => `${index === 0 ? view.cyan("Note:") : "     "} ${line}`),
   );
-  return paragraphs([...renderHosts(plan.steps, view), renderImpact(plan.steps, view), notes, [total(plan, view)]]);
+  return paragraphs([...renderPlaces(plan.steps, view), renderImpact(plan.steps, view), notes, [total(plan, view)]]);
+}
+
+function renderPlaces(steps: readonly PlanStep[], view: View): string[][] {
+  const serviceWidth = widest(steps.map(({ service }) => service));
+  const shared = steps.filter(({ clusterWide }) => clusterWide);
+  const own = steps.filter(({ clusterWide }) => !clusterWide);
+  const title = view.bold("The cluster") + view.dim(` (from ${hostList(new Set(shared.map(({ host }) => host)))})`);
+  const ofCluster = shared.length > 0 ? [title, ...indent(renderServices(shared, serviceWidth, view))] : [];
+  return [...renderHosts(own, serviceWidth, view), ofCluster];
 }
 
 /** Hosts whose steps read the same share one block. */
-function renderHosts(steps: readonly PlanStep[], view: View): string[][] {
-  const serviceWidth = widest(steps.map(({ service }) => service));
+function renderHosts(steps: readonly PlanStep[], serviceWidth: number, view: View): string[][] {
   const hosts = [...groupBy(steps, ({ host }) => host)]
     .sort(([a], [b]) => naturalOrder(a, b))
     .map(([host, own]) => ({ host, lines: renderServices(own, serviceWidth, view) }));
@@ -65,7 +73,9 @@ function renderChange({ kind, path, note, diff }: Change, view: View): string[] 
 function renderImpact(steps: readonly PlanStep[], view: View): string[] {
   const section = (title: string, chosen: readonly PlanStep[]): string[] => {
     const services = [...groupBy(chosen, ({ service }) => service)];
-    const lines = services.map(([service, own]) => `${service} on ${hostList(own.map(({ host }) => host))}`);
+    const lines = services.map(([service, own]) =>
+      own[0].clusterWide ? `${service}, pod by pod` : `${service} on ${hostList(own.map(({ host }) => host))}`,
+    );
     return lines.length === 0 ? [] : [title, ...indent(lines)];
   };
   return [

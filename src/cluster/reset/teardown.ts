@@ -87,6 +87,7 @@ const podState = [
   "/run/calico",
   "/run/cilium",
 ];
+const inhibitorConfig = "/etc/systemd/logind.conf.d/99-kubelet.conf";
 const pluginConfigs = ["10-calico.conflist", "calico-kubeconfig", "10-flannel.conflist", "05-cilium.conflist"];
 const podLinks = [
   "cni0",
@@ -113,7 +114,7 @@ systemctl stop kubepods.slice 2>/dev/null || true
 folders=(${[...podState, containerdRootDir, containerdStateDir]})
 for folder in "\${folders[@]}"; do unmount_below "$folder"; done
 for folder in "\${folders[@]}"; do empty "$folder"; done
-rm -f /var/log/containers/*.log ${[paths.kubeletKubeconfig, ...pluginConfigs.map((name) => `${paths.cniConfigs}/${name}`)]}
+rm -f /var/log/containers/*.log ${[paths.kubeletKubeconfig, inhibitorConfig, ...pluginConfigs.map((name) => `${paths.cniConfigs}/${name}`)]}
 
 for namespace in /run/netns/cni-*; do [[ ! -e $namespace ]] || ip netns delete "\${namespace##*/}"; done
 for link in ${podLinks}; do ip link delete $link 2>/dev/null || true; done

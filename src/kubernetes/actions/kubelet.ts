@@ -89,7 +89,8 @@ export async function awaitHeartbeat(
 ): Promise<void> {
   const { connection, channels } = context;
   const api = new KubernetesApi(channels, servers);
-  const since = Number(await mustRun(connection, "read its clock", "date +%s%3N"));
+  const started = 'date -d "$(TZ=UTC systemctl show -p ExecMainStartTimestamp --value kubelet)" +%s000';
+  const since = Number(await mustRun(connection, "tell when the kubelet started", started));
   const check = async (): Promise<string | undefined> => {
     const path = `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${node}`;
     const lease = await api.get<{ spec: { renewTime: string } }>(path);

@@ -99,10 +99,11 @@ function describe(one: Case, verb: "start" | "restart"): Omit<KubernetesStep, "a
 
 function planStart(planning: Planning, one: Case, others: readonly Case[]): KubernetesStep {
   const check = planning.review.witnesses.length > 0 ? guard(one, others, true) : [];
+  const startsApi = one.stale.some(({ name }) => name === "kube-apiserver");
   return {
     ...describe(one, "start"),
     ...prerequisites(planning, one),
-    actions: [...check, ...running(one), awaiting(planning, one)],
+    actions: [...check, ...running(one), ...(startsApi ? [] : [awaiting(planning, one)])],
   };
 }
 

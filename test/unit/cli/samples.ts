@@ -1,7 +1,7 @@
 import type { Plan, PlanStep } from "../../../src/engine/events.ts";
 
 export function step(host: string, service: string, summary: string, more: Partial<PlanStep> = {}): PlanStep {
-  const usual = { reason: "", impact: "none", outage: false, after: [], changes: [] } as const;
+  const usual = { reason: "", impact: "none", outage: false, clusterWide: false, after: [], changes: [] } as const;
   return { id: `${host}:${summary}`, host, service, summary, ...usual, ...more };
 }
 
