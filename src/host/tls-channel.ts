@@ -53,7 +53,7 @@ export class TlsChannel {
   async #connect(): Promise<ClientHttp2Session> {
     const { address, port, credentials } = this.#endpoint;
     const secrets = await credentials();
-    const socket = await this.#connection.tunnel(address, port, { timeoutMs: 30_000 });
+    const socket = await this.#connection.tunnel(address, port, { timeoutMs: 10_000 });
     const secure = tls.connect({ socket, host: address, ALPNProtocols: ["h2"], ...secrets });
     const session = http2.connect(`https://${address}:${port}`, { createConnection: () => secure });
     const own = this.#session;

@@ -1,6 +1,9 @@
 /** What a terminal would obey rather than show: control characters, line separators and changes of direction. */
 const unsafe = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
+/** The same, less what `JSON.stringify` escapes by itself. Spelled out, since that is much faster on a large listing. */
+const unsafeInJson = /[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+
 /** The fields whose line breaks are meant. Their renderers indent each line, so that none can pass for kubekeel's. */
 const multiline = new Set(["diff", "details"]);
 
@@ -15,7 +18,7 @@ export function printable<T>(value: T, keepLines = false): T {
 
 /** JSON that is safe to print too: `JSON.stringify` leaves all but the first 32 control characters as they are. */
 export function toJson(value: unknown, indent?: number): string {
-  return JSON.stringify(value, null, indent).replace(unsafe, (found) => (found === "\n" ? found : escapeOne(found)));
+  return JSON.stringify(value, null, indent).replace(unsafeInJson, escapeOne);
 }
 
 function escapeText(text: string, keepLines: boolean): string {
