@@ -22,7 +22,8 @@ folder() {
   mkdir -p -- "$1"
 }
 claim() {
-  if [[ $1 == ${recordDir}/* ]] || grep -qsxF -- "$1" ${ledgerPath}; then return; fi
+  [[ -v claimed ]] || { claimed=; [[ ! -e ${ledgerPath} ]] || claimed=$(<${ledgerPath}); }
+  [[ $1 != ${recordDir}/* && $'\\n'$claimed$'\\n' != *$'\\n'"$1"$'\\n'* ]] || return 0
   if [[ -e $1 || -L $1 ]]; then
     mkdir -p -- "${replacedDir}\${1%/*}"
     cp -aT -- "$1" "${replacedDir}$1"
@@ -57,7 +58,10 @@ export async function writeFiles(
   const regular = files.filter((file) => "content" in file);
   const script = [
     changing,
+    // Steps that run at once may owe the same service a restart, and would stage that mark under the same name.
+    `exec 7<${marksDir}; flock 7`,
     sh`staged=(${files.map(stagedPath)})`,
+    `rm -f -- "\${staged[@]}"`,
     `trap 'rm -f -- "\${staged[@]}"' EXIT`,
     sh`for path in ${folders}; do folder "$path"; done`,
     ...files.map(stage),
@@ -78,6 +82,6 @@ function stagedPath({ path }: FileWrite): string {
 function stage(file: FileWrite): string {
   const staged = stagedPath(file);
   if ("linkTo" in file) return sh`ln -sfT -- ${file.linkTo} ${staged}`;
-  // printf is a builtin, so the content is in no argument list; the umask covers the moment before chmod.
-  return sh`umask 077; printf %s ${file.content} >${staged}; umask 022; chmod ${file.mode.toString(8)} ${staged}`;
+  // printf is a builtin, so the content is in no argument list; and the file has its mode from the first moment.
+  return sh`umask ${(0o666 & ~file.mode).toString(8)}; printf %s ${file.content} >${staged}; umask 022`;
 }
