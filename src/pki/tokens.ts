@@ -21,29 +21,34 @@ export interface TokenSet {
 
 /** One set for all holders. Existing tokens are kept, and so are lines that the operator added to any holder's list. */
 export function settleTokens(accounts: readonly string[], holders: readonly TokenHolder[], inUse: boolean): TokenSet {
-  const wanted = new Set(accounts);
   const listed = new Map<string, Vote[]>();
   const otherLines = new Set<string>();
   for (const { host, read } of holders) {
+    // An account's first line is its token. A further one is the operator's, and no rival.
+    const unseen = new Set(accounts);
     for (const line of read(tokenListName)?.split(/\r?\n/) ?? []) {
       const [token, account, ...rest] = line.split(",");
       if (!token || !account || rest.length === 0) continue;
-      if (wanted.has(account)) listed.set(account, [...(listed.get(account) ?? []), { host, value: line }]);
+      if (unseen.delete(account)) listed.set(account, [...(listed.get(account) ?? []), { host, value: line }]);
       else otherLines.add(line);
     }
   }
 
   const tokens = new Map<string, Material>();
-  const lines = accounts.toSorted().map((account) => {
+  const lines = accounts.map((account) => {
     const label = `the token of ${account}`;
     // The lists are what the API servers accept, so they outrank the single files.
     const line = electSecret(label, listed.get(account) ?? [], inUse);
     const token: Material = line?.split(",")[0] ??
       electSecret(label, filedTokens(account, holders), inUse) ?? { make: "token", id: account };
     tokens.set(account, token);
-    return line ? `${line}\n` : joined(token, `,${account},${account}\n`);
+    if (line) otherLines.delete(line);
+    return { account, text: line ? `${line}\n` : joined(token, `,${account},${account}\n`) };
   });
-  return { tokens, list: joined(...lines, ...[...otherLines].sort().map((line) => `${line}\n`)) };
+  const others = [...otherLines].sort().map((line) => ({ account: line.split(",")[1] ?? "", text: `${line}\n` }));
+  // By account, whoever's the line is: when a host leaves the inventory, the list stays as the API servers loaded it.
+  const sorted = [...lines, ...others].sort((a, b) => Number(a.account > b.account) - Number(a.account < b.account));
+  return { tokens, list: joined(...sorted.map(({ text }) => text)) };
 }
 
 function filedTokens(account: string, holders: readonly TokenHolder[]): readonly Vote[] {
