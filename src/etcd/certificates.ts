@@ -1,3 +1,4 @@
+import ipaddr from "ipaddr.js";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import { authorityFiles, leafFiles, readPair } from "../engine/pair-files.ts";
 import { type FileReview, reviewFiles } from "../engine/wanted-files.ts";
@@ -79,8 +80,26 @@ function profileOf({ kind, usages }: Row, etcd: EtcdSpec, host: ObservedHost): P
   const profile = { commonName: `etcd-${kind}-${host.name}`, usages, days: etcd.certificateDays };
   if (kind !== "member") return profile;
   // Only its own names, so that no certificate changes when a member joins.
-  const addresses = host.layout.members.flatMap(({ address, accessAddress }) => [address, accessAddress]);
+  const addresses = host.layout.members.flatMap(({ address, accessAddress }) => [
+    address,
+    accessAddress,
+    sourceFor(address, host),
+  ]);
   const ownName = /^[a-z\d.-]+$/i.test(host.name) ? [host.name] : [];
   const names = [...ownName, "localhost", "127.0.0.1", ...addresses, host.spec.address, ...etcd.extraNames];
   return { ...profile, names };
+}
+
+/**
+ * A peer refuses a member whose certificate lacks the address that its connections come from. For a secondary address,
+ * the kernel chooses the first one of the subnet.
+ */
+function sourceFor(address: string, { facts }: ObservedHost): string {
+  if (!ipaddr.IPv4.isValid(address)) return address;
+  const primary = facts.addresses.find(
+    (own) =>
+      ipaddr.IPv4.isValid(own.address) &&
+      ipaddr.IPv4.parse(address).match(ipaddr.IPv4.parse(own.address), own.prefixLength),
+  );
+  return primary?.address ?? address;
 }
