@@ -64,7 +64,7 @@ function checkEtcdVersion(
   return findings;
 }
 
-function checkAddresses({ name, layout, facts }: ObservedHost): readonly Finding[] {
+export function checkAddresses({ name, layout, facts }: ObservedHost): readonly Finding[] {
   const own = facts.addresses.map(({ address }) => address);
   const wanted = new Set([...layout.members, ...(layout.node ? [layout.node] : [])].map(({ address }) => address));
   return [...wanted]

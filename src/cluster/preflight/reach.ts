@@ -2,6 +2,7 @@ import type { ObservedHost } from "../../engine/observed-host.ts";
 import { type Destination, unreachableFrom } from "../../host/reach.ts";
 import type { Fleet } from "../fleet.ts";
 import type { Finding } from "./finding.ts";
+import { checkAddresses } from "./fit.ts";
 import { isNew } from "./ports.ts";
 
 interface Route extends Destination {
@@ -11,7 +12,10 @@ interface Route extends Destination {
 
 /** Each connection that the cluster will depend on and has never made is tried first. A converged one tries none. */
 export async function checkReach(fleet: Fleet, hosts: readonly ObservedHost[]): Promise<readonly Finding[]> {
-  const servers = hosts.filter(({ layout }) => layout.members.length > 0 || layout.node?.controlPlane);
+  // A wrong `ip` is reported as that, and whoever really has the address is not dialled.
+  const servers = hosts
+    .filter(({ layout }) => layout.members.length > 0 || layout.node?.controlPlane)
+    .filter((host) => checkAddresses(host).length === 0);
   const findings = await fleet.each(hosts, async (host) => {
     const routes = servers.flatMap((peer) => (peer === host ? [] : newRoutes(host, peer)));
     if (routes.length === 0) return [];
