@@ -157,6 +157,15 @@ describe("a changed setting", () => {
     expect(await restartedSince(before)).toEqual([]);
   });
 
+  test("restarts a member that hangs if no other needs a restart", async () => {
+    const { host } = (await healthy(options)).etcd[0].members.find(({ leader }) => !leader);
+    const before = await processIds(lab);
+    await lab.exec(host, "echo ETCD_LOG_LEVEL=debug >>/etc/etcd.env; systemctl kill --signal=STOP etcd");
+    await applied(options);
+    await converged(options);
+    expect(await restartedSince(before)).toEqual([host]);
+  });
+
   test("stops short if a member goes down after the plan was shown", async () => {
     const before = await processIds(lab);
     let last = "";
