@@ -1,0 +1,168 @@
+import type { ClusterAction } from "../../../src/cluster/plan.ts";
+import type { Handlers } from "../../../src/engine/action.ts";
+import { modeOf } from "../../../src/engine/wanted-files.ts";
+import { markPath } from "../../../src/host/files.ts";
+import { marks } from "../../../src/host/record.ts";
+import { hostsFile, sysctlPath } from "../../../src/host/system.ts";
+import { kubernetesHandlers } from "../../../src/kubernetes/actions/handlers.ts";
+import { renderKubeconfig } from "../../../src/kubernetes/kubeconfig.ts";
+import { paths } from "../../../src/kubernetes/layout.ts";
+import { networkDaemonSet } from "../../../src/kubernetes/network/packaged.ts";
+import { daemonSetPath, hasRegistered, nodesPath, whyNotReady } from "../../../src/kubernetes/objects.ts";
+import { podDigest } from "../../../src/kubernetes/static-pod.ts";
+import { apiHealth, isApiUp, isReporting, runKubeadm } from "./api.ts";
+import { leaderOf, memberHealth } from "./etcd.ts";
+import type { Host } from "./host.ts";
+import type { Run } from "./run.ts";
+import { manifestOf, renderManifest } from "./services.ts";
+
+/** What each action does to the model. Those that only talk to the API are the product's own. */
+export function handlersOn(run: Run, host: Host): Handlers<ClusterAction> {
+  return { ...hostActions(run, host), ...etcdActions(run, host), ...nodeActions(run, host) };
+}
+
+const mark = (host: Host, name: string, content = "") => host.put(markPath(name), content);
+
+function hostActions(run: Run, host: Host) {
+  return {
+    async "write-files"({ files, remove = [], owes = [] }) {
+      for (const service of owes) mark(host, marks.owed(service));
+      for (const file of files) {
+        const entry = file.linkTo ? file : { content: await run.keyring.text(file.content), mode: modeOf(file) };
+        run.write(host, file.path, entry);
+        // Each file is renamed into place by itself.
+        run.offerKill();
+      }
+      for (const path of remove) host.files.delete(path);
+    },
+    settle({ services }) {
+      for (const service of services) host.files.delete(markPath(marks.owed(service)));
+    },
+    "mark-formed"({ part, hosts }) {
+      for (const name of hosts) mark(run.world.host(name), marks.formed(part));
+    },
+    "start-unit"({ unit }) {
+      host.update(unit, { enabled: true });
+      if (host.service(unit).phase === "stopped") run.launch(host, unit);
+    },
+    "restart-unit"({ unit }) {
+      host.update(unit, { enabled: true });
+      run.launch(host, unit);
+    },
+    "enable-unit": ({ unit }) => host.update(unit, { enabled: true }),
+    "await-unit": ({ unit }) => run.until("service-failed", () => run.world.finishStart(host, unit)),
+    "install-program"({ installation: { name, version, folder } }) {
+      run.write(host, `${folder}/${name}`, { content: version, mode: 0o755 });
+      mark(host, marks.program(name), `${version}\n${version.length} 0 ${folder}/${name}\n`);
+    },
+    "deliver-image"({ delivery }) {
+      run.demand("command-failed", host.service("containerd").phase !== "stopped");
+      host.hasImages = true;
+      mark(host, marks.image(delivery.image));
+    },
+    "install-packages"({ packages }) {
+      host.quirks = { ...host.quirks, commands: new Set([...host.facts().commands, ...packages]) };
+    },
+    "configure-kernel"({ settings: { modules, sysctls, swapOff } }) {
+      host.modules = modules;
+      for (const [name, value] of Object.entries(sysctls)) host.put(sysctlPath(name), `${value}\n`);
+      if (swapOff) host.quirks = { ...host.quirks, swapOn: false };
+    },
+    "set-hosts-line": ({ line = "" }) => host.put(hostsFile, `${line}\n`),
+  };
+}
+
+function etcdActions(run: Run, host: Host) {
+  const { world } = run;
+  const isHealthy = (name: string, unit: string) => !memberHealth(world, world.host(name), unit).fault;
+  return {
+    "await-member": ({ unit, member }) =>
+      run.until(
+        "service-failed",
+        () => world.finishStart(world.host(member.host), unit) && isHealthy(member.host, unit),
+      ),
+    async "check-quorum"({ unit, member, others, unlessDown }) {
+      if (unlessDown && !isHealthy(member.host, unit)) return;
+      await run.until("etcd-degraded", () => others.every((other) => isHealthy(other.host, unit)));
+    },
+    "hand-over"({ unit, others: [successor] }) {
+      if (!successor || leaderOf(world, host, unit) !== host) return;
+      world.leaders.set(unit, successor.host);
+      run.note(`handed ${unit}'s lead to`, successor.host);
+    },
+    snapshot({ request: { member } }) {
+      run.demand("snapshot-failed", isHealthy(host.name, member.unit));
+      run.rules.snapshots.add(member.unit);
+    },
+  };
+}
+
+function nodeActions(run: Run, host: Host) {
+  const { world } = run;
+  const isReady = (server) => !apiHealth(world, world.host(server.host)).fault;
+  const awaitPods = async ({ pods }) => {
+    for (const { name } of pods) {
+      const serves = () => name !== "kube-apiserver" || isReady({ host: host.name });
+      await run.until("service-failed", () => world.finishStart(host, name) && serves());
+    }
+  };
+  return {
+    async "run-pods"({ pods, wait }) {
+      const manifests = pods.map((pod) => pod.manifest ?? renderManifest(host, pod.name));
+      pods.forEach(({ name }, index) => {
+        run.write(host, manifestOf(name), { content: manifests[index], mode: 0o600 });
+        run.launch(host, name);
+      });
+      run.offerKill();
+      if (wait) await awaitPods({ pods });
+      for (const [index, pod] of pods.entries()) mark(host, marks.pod(pod.name), podDigest(pod, manifests[index]));
+    },
+    "await-pods": awaitPods,
+    async "check-api-servers"({ server, others, unlessDown }) {
+      if (unlessDown && !isReady(server)) return;
+      await run.until("control-plane-degraded", () => others.every(isReady));
+    },
+    "await-kubelet": () => run.until("service-failed", () => world.finishStart(host, "kubelet")),
+    "await-heartbeat": () => run.until("service-failed", () => isReporting(world, host)),
+    async join({ login }) {
+      run.demand("api-request-failed", isApiUp(world));
+      for (const path of [paths.kubeletKubeconfig, paths.kubeletClient]) host.files.delete(path);
+      run.write(host, paths.bootstrapKubeconfig, { content: "token", mode: 0o600 });
+      run.offerKill();
+      const kubeconfig = renderKubeconfig({ ...login, credentials: { pairFile: paths.kubeletClient } });
+      host.put(paths.kubeletKubeconfig, await run.keyring.text(kubeconfig));
+      host.update("kubelet", { enabled: true });
+      run.launch(host, "kubelet");
+      await run.until("service-failed", () => world.finishStart(host, "kubelet") && isApiUp(world));
+      host.put(paths.kubeletClient, run.kubeletPair);
+      run.offerKill();
+      host.files.delete(paths.bootstrapKubeconfig);
+    },
+    async "update-node"(action, context) {
+      await run.until("api-request-failed", () => isApiUp(world));
+      await kubernetesHandlers["update-node"](action, context);
+    },
+    async "apply-objects"(action, context) {
+      await run.until("timed-out", () => isApiUp(world));
+      await kubernetesHandlers["apply-objects"](action, context);
+    },
+    "skip-if-applied": kubernetesHandlers["skip-if-applied"],
+    "note-applied": kubernetesHandlers["note-applied"],
+    "publish-endpoint": kubernetesHandlers["publish-endpoint"],
+    kubeadm({ phase, config }) {
+      run.demand("command-failed", isReady({ host: host.name }));
+      runKubeadm(world, phase, config);
+    },
+    "apply-network": ({ input }) => void world.patch(daemonSetPath(networkDaemonSet(input.network)), {}),
+    "roll-workload"({ path }) {
+      run.demand("api-request-failed", isApiUp(world) && world.objects.has(path));
+      run.note("rolled", path.replace(/.*\//, ""));
+    },
+    "await-cluster": ({ nodes, hasNetwork }) =>
+      run.until("node-not-ready", () => {
+        world.settle();
+        const found = nodes.map(({ name }) => world.objects.get(`${nodesPath}/${name}`));
+        return isApiUp(world) && found.every((node) => (hasNetwork ? !whyNotReady(node) : hasRegistered(node)));
+      }),
+  };
+}

@@ -1,0 +1,85 @@
+import type { Channels, Endpoint } from "../../../src/engine/channels.ts";
+import type { ApiHealth } from "../../../src/kubernetes/client.ts";
+import { configMapPath, dnsDeploymentPath, kubeProxyPath, nodesPath } from "../../../src/kubernetes/objects.ts";
+import { hasQuorum } from "./etcd.ts";
+import type { Host } from "./host.ts";
+import { documentsOf, isTrusted, kubeletCertificate } from "./services.ts";
+import type { World } from "./world.ts";
+
+const pki = "/etc/kubernetes/pki";
+
+export function apiHealth(world: World, host: Host): ApiHealth {
+  const certificate = host.read(`${pki}/apiserver.crt`);
+  // It goes on with the certificate that it has when the file is gone.
+  const isAccepted = !certificate || world.all().some((peer) => trusts(peer, certificate, host.address));
+  if (!host.isUp("kube-apiserver") || !isAccepted) return { answers: false, fault: "it does not answer" };
+  const hasEtcd = world.all().some((member) => hasQuorum(world, member, "etcd"));
+  return { answers: true, fault: hasEtcd ? undefined : "it fails the check etcd" };
+}
+
+function trusts(host: Host, certificate?: string, address?: string): boolean {
+  return isTrusted(certificate, host.read(`${pki}/ca.crt`), address);
+}
+
+export const isApiUp = (world: World) => world.all().some((host) => !apiHealth(world, host).fault);
+
+export function isReporting(world: World, host: Host): boolean {
+  const runs = host.isUp("kubelet") && host.isUp("containerd");
+  const hasRoute = host.isUp("kube-apiserver") || !host.services.has("api-balancer") || host.isUp("api-balancer");
+  return runs && hasRoute && trusts(host, host.read(kubeletCertificate)) && isApiUp(world);
+}
+
+/** What the kubelets and the controllers do by themselves. */
+export function reconcile(world: World): void {
+  const hasPlugin = [...world.objects.keys()].some((path) => path.includes("/daemonsets/") && path !== kubeProxyPath);
+  const ready = world.all().filter((host) => {
+    const path = `${nodesPath}/${host.name}`;
+    const reports = isReporting(world, host);
+    if (!reports && !world.objects.get(path)?.status) return false;
+    const isReady = reports && (hasPlugin || host.filesIn("/etc/cni/net.d").length > 0);
+    const conditions = [{ type: "Ready", status: isReady ? "True" : "False" }];
+    world.patch(path, { metadata: { name: host.name }, status: { nodeInfo: { kubeletVersion: "v1" }, conditions } });
+    return isReady;
+  });
+  if (world.objects.has(dnsDeploymentPath))
+    world.patch(dnsDeploymentPath, { status: { availableReplicas: ready.length } });
+}
+
+export function runKubeadm(world: World, phase: readonly string[], config: string): void {
+  const [, { controlPlaneEndpoint }] = documentsOf(config);
+  const kubeconfig = JSON.stringify({ clusters: [{ cluster: { server: `https://${controlPlaneEndpoint}` } }] });
+  const made = {
+    "bootstrap-token": { [configMapPath("cluster-info", "kube-public")]: { data: {} } },
+    "upload-config": {
+      [configMapPath("kubeadm-config")]: { data: {} },
+      [configMapPath("kubelet-config")]: { data: {} },
+    },
+    "kube-proxy": { [configMapPath("kube-proxy")]: { data: { "kubeconfig.conf": kubeconfig } }, [kubeProxyPath]: {} },
+    coredns: { [dnsDeploymentPath]: {} },
+  }[phase[0] === "addon" ? phase[1] : phase[0]];
+  for (const [path, object] of Object.entries(made)) world.patch(path, object);
+}
+
+/** The API's REST interface, as far as kubekeel's own client uses it. */
+export function apiChannels(world: World): Channels {
+  const to = (endpoint: Endpoint) => ({
+    async request(headers, body: string) {
+      const { answers, fault } = apiHealth(world, world.host(endpoint.host));
+      if (!answers) return { silence: fault };
+      const path = headers[":path"].replace(/\?.*/, "");
+      const answer = fault ? undefined : serve(world, headers[":method"], path, body && JSON.parse(body));
+      const status = fault ? 500 : answer ? 200 : 404;
+      return { headers: { ":status": status }, body: Buffer.from(JSON.stringify(answer ?? {})) };
+    },
+  });
+  return { to } as unknown as Channels;
+}
+
+function serve(world: World, method: string, path: string, body): object | undefined {
+  if (path === "/readyz") return {};
+  if (path === "/api/v1") return { resources: [{ name: "configmaps", kind: "ConfigMap", namespaced: true }] };
+  if (method === "POST") return world.patch(`${path}/${body.metadata.name}`, body);
+  if (method === "PATCH") return world.patch(path, body);
+  if (path !== nodesPath) return world.objects.get(path);
+  return { items: [...world.objects].filter(([key]) => key.startsWith(nodesPath)).map(([, node]) => node) };
+}

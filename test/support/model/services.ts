@@ -1,0 +1,83 @@
+import { X509Certificate } from "node:crypto";
+import { parseAllDocuments } from "yaml";
+import type { Host } from "./host.ts";
+import { memo } from "./memo.ts";
+
+// How the real programs behave. Nothing here asks the planners, whose view of it is what the tests check.
+
+export const etcdUnits = ["etcd", "etcd-events"];
+export const pods = ["api-balancer", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+export const kubeletCertificate = "/var/lib/kubelet/pki/kubelet-client-current.pem";
+
+export const manifestOf = (pod: string) => `/etc/kubernetes/manifests/${pod}.yaml`;
+export const documentsOf = memo((text: string) => parseAllDocuments(text).map((document) => document.toJS()));
+
+/** The files that a service reads as it starts and never again. It cannot start without them. */
+export function filesReadOnce(host: Host, service: string): string[] {
+  if (pods.includes(service)) return [manifestOf(service), ...podFiles(host, service)];
+  const path = `/etc/systemd/system/${service}.service`;
+  const unit = host.read(path) ?? "";
+  const named = [...unit.matchAll(/(?:^EnvironmentFile=|--config[= ]|--kubeconfig=|sh -e )(\/\S+)/gm)];
+  const trusted = etcdUnits.includes(service) ? [etcdEnvironment(host, service).ETCD_TRUSTED_CA_FILE] : [];
+  return [path, ...named.map(([, file]) => file), ...trusted];
+}
+
+function podFiles(host: Host, pod: string): string[] {
+  const manifest = host.read(manifestOf(pod));
+  if (manifest === undefined) return [];
+  if (pod !== "api-balancer") return documentsOf(manifest)[0].readsOnce;
+  return [`/etc/kubernetes/balancer/${manifest.includes("haproxy") ? "haproxy.cfg" : "nginx.conf"}`];
+}
+
+export function etcdEnvironment(host: Host, unit: string): Record<string, string> {
+  const path = `/etc/${unit}.env`;
+  const own = parseEnvironment(host.read(path) ?? host.service(unit).loaded?.get(path) ?? "");
+  const bootstrap = host.read(`/run/kubekeel/${unit}-bootstrap.env`);
+  return bootstrap ? { ...own, ...parseEnvironment(bootstrap) } : own;
+}
+
+const parseEnvironment = memo((text: string) =>
+  Object.fromEntries([...text.matchAll(/^(\w+)="?(.*?)"?$/gm)].map(([, name, value]) => [name, value])),
+);
+
+/** Stands in for `kubeadm init phase control-plane`. */
+export function renderManifest(host: Host, pod: string): string {
+  const [, cluster] = documentsOf(host.read("/etc/kubernetes/kubeadm-config.yaml") ?? "");
+  const { certificatesDir: pki, etcd, kubernetesVersion, imageRepository, networking } = cluster;
+  const { extraArgs, extraVolumes } = {
+    "kube-apiserver": cluster.apiServer,
+    "kube-controller-manager": cluster.controllerManager,
+    "kube-scheduler": cluster.scheduler,
+  }[pod];
+  const args = Array.isArray(extraArgs)
+    ? Object.fromEntries(extraArgs.map(({ name, value }) => [name, value]))
+    : extraArgs;
+  const flags = ["token-auth-file", "encryption-provider-config", "audit-policy-file", "config"];
+  const own = {
+    "kube-apiserver": [`${pki}/sa.key`, `${pki}/sa.pub`, etcd.external.caFile],
+    "kube-controller-manager": [`${pki}/sa.key`, `${pki}/ca.crt`, "/etc/kubernetes/controller-manager.conf"],
+    "kube-scheduler": ["/etc/kubernetes/scheduler.conf"],
+  }[pod];
+  return JSON.stringify({
+    image: `${imageRepository}/${pod}:${kubernetesVersion}`,
+    args,
+    extraVolumes,
+    networking,
+    pki,
+    etcd: pod === "kube-apiserver" ? etcd : undefined,
+    readsOnce: [...own, ...flags.flatMap((flag) => args[flag] ?? [])],
+  });
+}
+
+/** Whether a client that trusts `authority` accepts the certificate, for `address` if it is a server's. */
+export const isTrusted = memo((certificate?: string, authority?: string, address?: string): boolean => {
+  try {
+    const leaf = new X509Certificate(certificate ?? "");
+    const isCurrent = Date.parse(leaf.validTo) > Date.now();
+    return (
+      isCurrent && leaf.verify(new X509Certificate(authority ?? "").publicKey) && (!address || !!leaf.checkIP(address))
+    );
+  } catch {
+    return false;
+  }
+});
