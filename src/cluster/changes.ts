@@ -53,8 +53,8 @@ export function checkChanges(spec: ClusterSpec, hosts: readonly ObservedHost[]):
 
 function differencesOn({ versions }: ClusterSpec, host: ObservedHost): readonly Difference[] {
   const { facts, layout } = host;
-  const recorded = facts.record?.layout;
-  if (!recorded) return [];
+  // Without the record only the programs' own marks are left to compare with.
+  const recorded = facts.record?.layout ?? layout;
   const versionOf = (program: Program): Difference => [
     program,
     installedVersion(facts, program),

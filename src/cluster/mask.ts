@@ -33,6 +33,7 @@ function formsOf(secret: string): readonly string[] {
     JSON.stringify(line).slice(1, -1),
     line.replace(/["\\$`]/g, "\\$&"),
     line.replace(/[%$]/g, "$&$&"),
+    JSON.stringify(line.replace(/[%$]/g, "$&$&")).slice(1, -1),
     line.replaceAll("'", "''"),
   ]);
 }

@@ -20,6 +20,8 @@ export interface WantedContent {
   readonly content: Material;
   /** The services that read it only when they start. */
   readonly restarts?: readonly string[];
+  /** It follows from the inventory, so the one that went missing may have been another. */
+  readonly followsSettings?: boolean;
   readonly note?: string;
 }
 
@@ -75,7 +77,7 @@ function restartsFor(host: HostState, file: WantedFile): readonly string[] {
   const found = host.files.get(file.path);
   // A secret that comes back from a peer is the one that the service loaded before the file went missing.
   const isPutBack = found === undefined && isKnown(file.content) && !kinds[file.kind].showsDiff;
-  return found === file.content || isPutBack ? [] : (file.restarts ?? []);
+  return found === file.content || (isPutBack && !file.followsSettings) ? [] : (file.restarts ?? []);
 }
 
 export function diffOf(before: string, after: string): string {

@@ -2,7 +2,13 @@ import { parseAllDocuments, stringify } from "yaml";
 
 /** Kubernetes reads YAML 1.1, in which a bare `on` or `0644` is not text. */
 export function toYaml(...documents: readonly unknown[]): string {
-  const options = { version: "1.1", lineWidth: 0, aliasDuplicateObjects: false, indentSeq: false } as const;
+  const options = {
+    version: "1.1",
+    compat: "core",
+    lineWidth: 0,
+    aliasDuplicateObjects: false,
+    indentSeq: false,
+  } as const;
   return documents.map((document) => stringify(document, options)).join("---\n");
 }
 

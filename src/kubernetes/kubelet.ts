@@ -119,6 +119,7 @@ export function kubeletIdentityFiles(review: KubernetesReview, node: Node): read
     kind: "secret",
     content,
     restarts,
+    followsSettings: true,
     note: `for ${login.server}`,
   };
   return fault ? [...firstCertificate(review, node, login.user, fault), kubeconfig] : [kubeconfig];

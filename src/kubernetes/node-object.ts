@@ -56,8 +56,8 @@ export function compareNode(wanted: WantedNode, found: NodeObject | undefined): 
   const showTaint = ({ key, value, effect }: Taint): string => `taint ${key}${value ? `=${value}` : ""}:${effect}`;
 
   const newLabels = Object.entries(wanted.labels).filter(([key, value]) => labels[key] !== value);
-  const oldLabels = (owned.labels ?? []).filter((key) => key in labels && !(key in wanted.labels));
-  const managed = new Set([...(owned.taints ?? []), ...wanted.taints.map(taintId)]);
+  const oldLabels = [owned.labels ?? []].flat().filter((key) => key in labels && !(key in wanted.labels));
+  const managed = new Set([...[owned.taints ?? []].flat(), ...wanted.taints.map(taintId)]);
   const without = (these: readonly Taint[], those: readonly Taint[]): readonly Taint[] =>
     these.filter((taint) => !those.map(showTaint).includes(showTaint(taint)));
   const oldTaints = without(taints, wanted.taints).filter((taint) => managed.has(taintId(taint)));

@@ -110,7 +110,13 @@ function tokenFiles({ tokenDir }: KubernetesSpec, nodes: readonly Node[], inUse:
     .map(({ host, observed }) => ({ host, read: (name: string) => observed.files.get(`${tokenDir}/${name}`) }));
   const { list, tokens } = settleTokens(accounts, holders, inUse);
   return [
-    { path: `${tokenDir}/${tokenListName}`, kind: "secret", content: list, restarts: ["kube-apiserver"] },
+    {
+      path: `${tokenDir}/${tokenListName}`,
+      kind: "secret",
+      content: list,
+      restarts: ["kube-apiserver"],
+      followsSettings: true,
+    },
     ...[...tokens].map(
       ([account, token]): WantedFile => ({
         path: `${tokenDir}/${tokenFileName(account)}`,

@@ -41,7 +41,13 @@ function examine({ review, health, etcd }: Planning, server: ApiServer): Case {
   });
   const stale = verdicts.filter(({ reason }) => reason);
   const { answers = false, fault } = health.apiServers.get(node.host) ?? {};
-  return { ...server, files, stale: stale.map(({ pod }) => pod), reason: stale[0]?.reason, answers, fault };
+  // A server that is silent only for its certificate serves again the moment that the new one is written.
+  const served = pairPaths(review.kubernetes.certDir, "apiserver").certificate;
+  const isMended = review.secrets
+    .get(node.host)
+    ?.changes.some(({ path, kind }) => path === served && kind === "update");
+  const pods = stale.map(({ pod }) => pod);
+  return { ...server, files, stale: pods, reason: stale[0]?.reason, answers: answers || Boolean(isMended), fault };
 }
 
 function controlPlaneFiles(review: KubernetesReview, node: Node): readonly WantedFile[] {

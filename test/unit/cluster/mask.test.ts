@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { mask } from "../../../src/cluster/mask.ts";
 import { diffOf } from "../../../src/engine/wanted-files.ts";
-import { environmentFile } from "../../../src/host/unit-file.ts";
+import { commandLine, environmentFile } from "../../../src/host/unit-file.ts";
 import { toYaml } from "../../../src/kubernetes/documents.ts";
 
 test("free text is masked at any depth, and names and IDs are not", () => {
@@ -33,6 +33,7 @@ const secrets = fc
 test.each([
   ["an environment file", (secret) => environmentFile({ NAME: secret })],
   ["YAML", (secret) => toYaml({ name: secret })],
+  ["a unit's command line", (secret) => commandLine(`--flag=${secret}`)],
 ])("a secret does not show in the diff of %s", (_, render) => {
   const property = fc.property(secrets, (secret) => {
     expect(mask({ diff: diffOf("", render(secret)) }, [secret]).diff).not.toMatch(/hunter|swordfish/);

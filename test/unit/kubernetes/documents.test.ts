@@ -40,3 +40,7 @@ test("an overlay merges maps and replaces lists", () => {
     list: [2],
   });
 });
+
+test("Go's reader, which takes 0o17 for a number, gets it quoted", () => {
+  expect(toYaml({ value: "0o17" })).toMatch(/["']0o17["']/);
+});

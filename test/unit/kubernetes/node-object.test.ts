@@ -48,7 +48,10 @@ test("a patch names the version that was read, and never moves a pod subnet", ()
   expect(update(found, wanted({}, "10.0.1.0/24")).spec.podCIDR).toBe("10.0.9.0/24");
 });
 
-test.each(["{", "null", "7"])("the damaged note of ownership %s removes nothing", (note) => {
-  const found = { metadata: { labels: { theirs: "1" }, annotations: { "kubekeel/owned": note } } };
-  expect(update(found, wanted()).metadata.labels).toEqual({ theirs: "1" });
-});
+test.each(["{", "null", "7", '{"labels": 7, "taints": 7}'])(
+  "the damaged note of ownership %s removes nothing",
+  (note) => {
+    const found = { metadata: { labels: { theirs: "1" }, annotations: { "kubekeel/owned": note } } };
+    expect(update(found, wanted()).metadata.labels).toEqual({ theirs: "1" });
+  },
+);
