@@ -18,6 +18,7 @@ export const problemCodes = {
   "template-unsupported": "A template uses a filter, test, lookup or statement that kubekeel lacks.",
   "template-undefined": "A template needs a variable that is not defined.",
   "template-needs-facts": "A template needs facts that only the host can tell.",
+  "template-needs-password": "A `password` lookup names a file that does not exist.",
   "template-cycle": "Variables refer to each other.",
   "template-failed": "A template cannot be evaluated with the values it has.",
 
