@@ -40,6 +40,10 @@ export class LoadedInventory implements Inventory {
     return this.#groups;
   }
 
+  groupVarsPath(group: string): string | undefined {
+    return this.#shared.precedence.groupVarsPath(group);
+  }
+
   withGroups(members: Readonly<Record<string, readonly string[]>>): Inventory {
     const graph = this.#graph.copy();
     for (const [name, hosts] of Object.entries(members)) {

@@ -42,6 +42,11 @@ export class Precedence {
     return definitions;
   }
 
+  groupVarsPath(group: string): string | undefined {
+    const { inventory, playbook } = this.#groupVars;
+    return [...inventory, ...playbook].map((directory) => directory.find(group)?.path).find(Boolean);
+  }
+
   // With `hash_behaviour = merge` it matters which layers are flattened first, so the nesting here is Ansible's.
   #flatten(layers: readonly Layer[]): Layer {
     return flatten(layers, this.#mergeHashes);

@@ -83,6 +83,8 @@ export interface Inventory {
   readonly groups: ReadonlyMap<string, readonly string[]>;
   readonly settings: AnsibleSettings;
   readonly warnings: readonly Problem[];
+  /** The file or directory that holds a group's variables, whether or not the group exists. */
+  groupVarsPath(group: string): string | undefined;
   /** The inventory with groups that a playbook makes at run time (`group_by`), so that their `group_vars` apply. */
   withGroups(members: Readonly<Record<string, readonly string[]>>): Inventory;
   /** Lazy and cached: nothing is rendered until it is asked for. */

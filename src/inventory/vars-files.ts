@@ -40,16 +40,22 @@ export class VarsDirectory {
     return layers;
   }
 
-  /** Only the first of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json` counts. */
   #filesFor(name: string): string[] {
+    const found = this.find(name);
+    if (!found) return [];
+    return found.isDirectory ? this.#filesBelow(found.path, []) : [found.path];
+  }
+
+  /** Only the first of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json` counts. */
+  find(name: string): { path: string; isDirectory: boolean } | undefined {
     for (const extension of this.#extensions) {
       const entry = this.#entries.get((name + extension).toLowerCase());
       if (!entry) continue;
       const path = `${this.#path}/${name}${extension}`;
       const stats = entry.isFile() && entry.name === name + extension ? entry : statIfPresent(path);
-      if (stats) return stats.isDirectory() ? this.#filesBelow(path, []) : [path];
+      if (stats) return { path, isDirectory: stats.isDirectory() };
     }
-    return [];
+    return undefined;
   }
 
   #filesBelow(directory: string, above: readonly string[]): string[] {

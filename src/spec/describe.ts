@@ -1,7 +1,8 @@
 import type { Value } from "../inventory/types.ts";
+import { credentialsIn } from "./credentials.ts";
 import type { SettingDescription } from "./description.ts";
 import type { Column, SettingsReader } from "./reader.ts";
-import { type Reading, urlPassword } from "./readings.ts";
+import type { Reading } from "./readings.ts";
 import { namesIn, type SettingName, settings } from "./settings/index.ts";
 
 /** The settings that the readers were asked for, in the tables' order. `chosen` has the defaults that are no constant. */
@@ -54,7 +55,6 @@ export function secretsOf(read: SettingsReader): string[] {
   return [...read.columns].flatMap(([name, { readings }]) => {
     const values = [...new Set(readings.values())].filter(({ secret }) => secret).map(({ value }) => value);
     if (settings[name].secret === true) return values.filter((value) => typeof value === "string");
-    const passwords = new RegExp(urlPassword, "g");
-    return [...JSON.stringify(values).matchAll(passwords)].flatMap(([, password]) => password ?? []);
+    return credentialsIn(values as Value[]);
   });
 }

@@ -4,10 +4,12 @@ import type { Target } from "../ssh/types.ts";
 import { buildCluster } from "./build/cluster.ts";
 import type { ClusterSpec, Distribution, Remembered } from "./cluster.ts";
 import { type ConnectionContext, readTarget } from "./connections.ts";
+import { credentialsIn } from "./credentials.ts";
 import { describeSettings, secretsOf } from "./describe.ts";
 import type { ClusterDescription } from "./description.ts";
 import { union } from "./dialects/layout.ts";
 import { Findings } from "./findings.ts";
+import { groupWarnings } from "./group-warnings.ts";
 import type { SettingsReader } from "./reader.ts";
 import { namesIn } from "./settings/index.ts";
 import { k3s } from "./settings/k3s.ts";
@@ -86,7 +88,7 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
     resolve({ facts, remembered }) {
       if (layout.distribution === "k3s") refuseIfAny(topologyRefusals(layout));
       const read = readerWithFacts(setup, facts, remembered?.defaults ?? {});
-      const spec = buildCluster(read, layout, facts);
+      const spec = buildCluster(read, layout, facts, remembered?.owned);
       const key = spec.kubernetes?.encryption?.key;
       for (const secret of [...secretsOf(read), ...(key ? [key] : [])]) resolvedSecrets.add(secret);
 
@@ -130,17 +132,18 @@ function judge(setup: Setup, read: SettingsReader, logins: SettingsReader): Revi
     refusals: conclude(topologyRefusals(layout), logins.refusals.list(), read.refusals.list(), reviewed.refusals),
     warnings: conclude(
       inventory.warnings,
-      topologyWarnings(layout, inventory),
+      groupWarnings(layout, inventory),
+      topologyWarnings(layout),
       read.warnings.list(),
       reviewed.warnings,
     ),
   };
 }
 
-/** A refusal of two settings together quotes their values, and either may have come from a vault. */
+/** A refusal of two settings together quotes their values, which may have come from a vault, and a failed template its text. */
 function withoutSecrets(problem: Problem, secrets: readonly string[]): Problem {
   // Shorter ones are vaulted switches and counts, and masking those would garble every message.
-  const telling = secrets.filter((secret) => secret.length > 5);
+  const telling = [...secrets.filter((secret) => secret.length > 5), ...credentialsIn(problem.cause)];
   const mask = (text: string): string => telling.reduce((masked, secret) => masked.replaceAll(secret, "***"), text);
   return { ...problem, cause: mask(problem.cause), fix: mask(problem.fix) };
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Origin, type Problem, problemsOf } from "../errors.ts";
 import type { HostVariables, Value } from "../inventory/types.ts";
+import { credentialsIn } from "./credentials.ts";
 import { waiver } from "./findings.ts";
 import { Mismatch } from "./kinds.ts";
 import type { Row } from "./settings/setting.ts";
@@ -18,8 +19,6 @@ export interface Reading {
 }
 
 type Expectation = Pick<Row, "kind" | "secret" | "generated">;
-
-export const urlPassword = /:\/\/[^/\s:@]*:([^/\s]+)@/;
 
 /** Reads a setting on each host that sets it under one of the names. Null counts as unset. */
 export function readOnHosts(
@@ -87,14 +86,13 @@ export function readVariable(
     return value === undefined ? undefined : { variable, origin, secret, value };
   } catch (error) {
     const problem = error instanceof Mismatch ? explain(variable, error, secret) : problemsOf(error)[0];
-    if (row.generated && /password file .* does not exist/.test(problem.cause)) return undefined;
+    if (row.generated && problem.code === "template-needs-password") return undefined;
     return { variable, origin, secret, problem: { ...problem, host, at: problem.at ?? origin } };
   }
 }
 
 function holdsSecret(value: Value, { secret }: Expectation): boolean {
-  const written = JSON.stringify(value);
-  return urlPassword.test(written) || (secret instanceof RegExp && secret.test(written));
+  return credentialsIn(value).length > 0 || (secret instanceof RegExp && secret.test(JSON.stringify(value)));
 }
 
 function explain(variable: string, mismatch: Mismatch, secret: boolean): Problem {

@@ -1,8 +1,5 @@
-import { distance } from "fastest-levenshtein";
 import type { Problem } from "../errors.ts";
-import type { Inventory } from "../inventory/types.ts";
 import type { Role } from "./cluster.ts";
-import { kubesprayGroups } from "./dialects/detect.ts";
 import { type Layout, union } from "./dialects/layout.ts";
 import type { Audience } from "./settings/setting.ts";
 
@@ -41,6 +38,7 @@ export function topologyRefusals(layout: Layout): Problem[] {
         cause: `this ${layout.dialect} inventory describes a k3s cluster, which kubekeel cannot build or operate yet`,
         fix: "use `config` and `inventory`, which work on it",
       },
+      ...(layout.doubt ? [layout.doubt] : []),
     ];
   }
 
@@ -76,28 +74,14 @@ function checkHostName(host: string): Problem[] {
   ];
 }
 
-export function topologyWarnings(layout: Layout, inventory: Inventory): Problem[] {
-  const warnings = layout.dialect === "kubespray" ? misspeltGroups(layout, inventory) : [];
+export function topologyWarnings(layout: Layout): Problem[] {
   const size = layout.members.length;
-  if (size > 0 && size % 2 === 0) {
-    warnings.push({
+  if (size === 0 || size % 2 === 1) return [];
+  return [
+    {
       code: "topology-fragile",
       cause: `${size} etcd members tolerate no more failures than ${size - 1}`,
       fix: `use ${size - 1} or ${size + 1}`,
-    });
-  }
-  return warnings;
-}
-
-/** A slip in a group's name would leave its hosts out of the cluster in silence. */
-function misspeltGroups(layout: Layout, inventory: Inventory): Problem[] {
-  const known = ["etcd_clients", ...Object.entries(kubesprayGroups).flat()];
-  const inCluster = new Set(audiencesOf(layout).all);
-  return [...inventory.groups.keys()].sort().flatMap((group): Problem[] => {
-    const meant = known.includes(group) ? undefined : known.find((name) => distance(name, group) <= 2);
-    if (meant === undefined || inventory.groups.get(group)?.every((host) => inCluster.has(host))) return [];
-    return [
-      { code: "setting-misspelt", cause: `the group ${group} gives its hosts no role`, fix: `did you mean ${meant}?` },
-    ];
-  });
+    },
+  ];
 }

@@ -73,7 +73,7 @@ function readPassword(term: string, options: Arguments, environment: Environment
   if (text === undefined) {
     const cause = `the password file ${shownPath(path, environment.cwd)} does not exist, and kubekeel does not create one`;
     throw new Failure(
-      "template-undefined",
+      "template-needs-password",
       cause,
       "put the password in that file, or set the variable to a vaulted value",
     );

@@ -49,6 +49,13 @@ function authenticationPart(context: Context): Part {
 function oidcPart(read: SettingsReader): Part {
   need(read, "kube_oidc_auth", ["kube_oidc_url", "kube_oidc_client_id"]);
   const args = foldStrings(read, oidc);
+  const encodedCa = read.get("kube_oidc_ca_cert");
+  if (encodedCa !== undefined) {
+    const path = `${apiServerConfig.hostPath}/oidc-ca.crt`;
+    const files = [{ path, content: Buffer.from(encodedCa, "base64").toString() }];
+    return { args: { ...args, "oidc-ca-file": path }, files, volumes: [apiServerConfig] };
+  }
+
   const caFile = read.get("kube_oidc_ca_file");
   const mounted = [read.get("kube_cert_dir"), ...(read.get("apiserver_extra_volumes") ?? []).map((v) => v.mountPath)];
   if (caFile === undefined || mounted.some((directory) => isWithin(caFile, directory))) return { args };

@@ -3,7 +3,7 @@ import type { ClusterSpec, Remembered, Strings } from "../cluster.ts";
 import type { Layout } from "../dialects/layout.ts";
 import type { SettingsReader } from "../reader.ts";
 import { downloads } from "../settings/downloads.ts";
-import { namesIn, type SettingName, settings } from "../settings/index.ts";
+import { namesIn, type SettingName, settings, spellingsOf } from "../settings/index.ts";
 import { buildEtcd } from "./etcd.ts";
 import { buildHosts, readAddresses } from "./hosts.ts";
 import { buildKubernetes } from "./kubernetes.ts";
@@ -17,6 +17,7 @@ export function buildCluster(
   read: SettingsReader,
   layout: Layout,
   facts: ReadonlyMap<string, Variables>,
+  ownedBefore: readonly string[] = [],
 ): Omit<ClusterSpec, "lacks" | "warnings"> {
   const name = read.get("cluster_name");
   const hasKubernetes = layout.distribution === "kubernetes";
@@ -34,7 +35,7 @@ export function buildCluster(
     waivedChecks: read.get("kubeadm_ignore_preflight_errors") ?? [],
     downloadRewrites: readRewrites(read),
     // Last, as it covers what all the others have read.
-    remembered: remember(read, versionsInUse(read, versions, hasKubernetes)),
+    remembered: remember(read, versionsInUse(read, versions, hasKubernetes), ownedBefore),
   };
 }
 
@@ -57,9 +58,12 @@ function readRewrites(read: SettingsReader): Strings {
   return Object.fromEntries(changed.map(([upstream, { root }]) => [upstream, root]));
 }
 
-function remember(read: SettingsReader, versions: Variables): Remembered {
+function remember(read: SettingsReader, versions: Variables, ownedBefore: readonly string[]): Remembered {
   const constants: Record<string, Value> = {};
-  const owned: string[] = [];
+  // A setting that has stopped applying, such as the image of the other balancer, has not left the inventory.
+  const owned: string[] = namesIn(settings).filter(
+    (name) => ownedBefore.includes(name) && !read.columns.has(name) && spellingsOf(name).some(read.source.isWanted),
+  );
   for (const [name, column] of read.columns) {
     if (column.default !== undefined) constants[name] = column.default;
     if (column.readings.size > 0) owned.push(name);

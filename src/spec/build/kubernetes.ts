@@ -20,7 +20,7 @@ export function buildKubernetes(context: Context): KubernetesSpec {
   read.get("kube_config_dir");
   read.get("kube_manifest_dir");
 
-  const network = buildNetwork(read);
+  const network = buildNetwork(context);
   const balancerNames = [read.get("loadbalancer_apiserver")?.address, read.get("apiserver_loadbalancer_domain_name")];
   const outsideBalancer = buildOutsideBalancer(read);
   return {

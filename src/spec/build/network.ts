@@ -1,6 +1,7 @@
 import { isIPv4 } from "node:net";
+import { checkNetworkVersion } from "../../artifacts/versions.ts";
 import { isIn, overlap, prefixLength } from "../addresses.ts";
-import type { KubernetesSpec, NetworkSpec, Strings } from "../cluster.ts";
+import type { KubernetesSpec, NetworkSpec, PackagedNetworkSpec, Strings } from "../cluster.ts";
 import type { SettingsReader } from "../reader.ts";
 import type { Context } from "./context.ts";
 
@@ -66,7 +67,8 @@ function refuseCoveredAddresses(context: Context, name: "kube_service_addresses"
   });
 }
 
-export function buildNetwork(read: SettingsReader): NetworkSpec {
+export function buildNetwork(context: Context): NetworkSpec {
+  const { read } = context;
   const plugin = read.get("kube_network_plugin");
   switch (plugin) {
     case "bridge":
@@ -76,7 +78,7 @@ export function buildNetwork(read: SettingsReader): NetworkSpec {
     case "calico":
       return {
         plugin,
-        version: read.get("calico_version"),
+        version: pluginVersion(context, plugin),
         registryRewrites: registryRewrites(read),
         mtu: read.get("calico_veth_mtu") || undefined,
         datastore: read.get("calico_datastore") === "etcd" ? "etcd" : "kubernetes",
@@ -87,7 +89,7 @@ export function buildNetwork(read: SettingsReader): NetworkSpec {
     case "flannel":
       return {
         plugin,
-        version: read.get("flannel_version"),
+        version: pluginVersion(context, plugin),
         registryRewrites: registryRewrites(read),
         backend: read.get("flannel_backend_type"),
         interface: read.get("flannel_interface"),
@@ -95,7 +97,7 @@ export function buildNetwork(read: SettingsReader): NetworkSpec {
     case "cilium":
       return {
         plugin,
-        version: read.get("cilium_version"),
+        version: pluginVersion(context, plugin),
         registryRewrites: registryRewrites(read),
         mtu: read.get("cilium_mtu") || undefined,
         tunnel: read.get("cilium_tunnel_mode"),
@@ -103,6 +105,15 @@ export function buildNetwork(read: SettingsReader): NetworkSpec {
         values: read.get("cilium_extra_values") ?? {},
       };
   }
+}
+
+function pluginVersion({ read, versions }: Context, plugin: PackagedNetworkSpec["plugin"]): string {
+  const name = `${plugin}_version` as const;
+  const version = read.get(name);
+  for (const problem of checkNetworkVersion(plugin, version, versions.kubernetes)) {
+    read.refuse([name, "kube_version"], problem);
+  }
+  return version;
 }
 
 function registryRewrites(read: SettingsReader): Strings {

@@ -145,9 +145,16 @@ function buildContainerd(read: SettingsReader, host: string): ContainerdSpec {
 
 function buildRegistries(read: SettingsReader, host: string): RegistrySpec[] {
   const current = read.get("containerd_registries_mirrors", host) ?? [];
-  const older: typeof current = Object.entries(read.get("containerd_registries", host) ?? {})
-    .filter(([prefix]) => !current.some((registry) => registry.prefix === prefix))
-    .map(([prefix, urls]) => ({ prefix, mirrors: urls.map((url) => ({ host: url })) }));
+  const fromMap = (name: `containerd${"" | "_insecure"}_registries`, skip_verify: boolean): typeof current =>
+    Object.entries(read.get(name, host) ?? {}).map(([prefix, urls]) => ({
+      prefix,
+      mirrors: urls.map((url) => ({ host: url, skip_verify })),
+    }));
+  const all = [
+    ...current,
+    ...fromMap("containerd_insecure_registries", true),
+    ...fromMap("containerd_registries", false),
+  ];
 
   const repeated = current.find(({ prefix }, index) => current.findIndex((each) => each.prefix === prefix) !== index);
   if (repeated) {
@@ -157,7 +164,8 @@ function buildRegistries(read: SettingsReader, host: string): RegistrySpec[] {
       fix: "list all its mirrors in one",
     });
   }
-  return [...current, ...older].map(({ prefix, server, mirrors = [] }) => ({
+  const firstForEach = all.filter(({ prefix }, index) => all.findIndex((each) => each.prefix === prefix) === index);
+  return firstForEach.map(({ prefix, server, mirrors = [] }) => ({
     prefix,
     server,
     mirrors: mirrors.map((mirror) => ({

@@ -1,5 +1,6 @@
 import { KubekeelError, type Origin } from "../../errors.ts";
 import type { Inventory } from "../../inventory/types.ts";
+import { boolean } from "../kinds.ts";
 import { type Reading, readOnHosts, type VariablesOf } from "../readings.ts";
 import type { Row } from "../settings/setting.ts";
 import { union } from "./layout.ts";
@@ -18,8 +19,20 @@ export class Clues {
     return groups.some((group) => this.inventory.groups.has(group));
   }
 
+  /** Sorted by name. */
   hostsIn(...groups: readonly string[]): string[] {
-    return union(...groups.map((group) => this.inventory.groups.get(group) ?? []));
+    return this.listedIn(...groups).sort();
+  }
+
+  /** In the inventory's order. */
+  listedIn(...groups: readonly string[]): string[] {
+    return [...new Set(groups.flatMap((group) => this.inventory.groups.get(group) ?? []))];
+  }
+
+  /** The hosts that set a switch so, sorted by name. */
+  hostsWith(variable: string, state: boolean): string[] {
+    const readings = [...this.read(variable, { kind: boolean })];
+    return readings.filter(([, { value }]) => value === state).map(([host]) => host);
   }
 
   /** The groups that the user made and filled, sorted. */

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { KubekeelError } from "../../errors.ts";
 import type { Inventory } from "../../inventory/types.ts";
 import { general } from "../settings/general.ts";
 import type { ValueOf } from "../settings/index.ts";
@@ -16,6 +17,13 @@ export const kubesprayGroups = {
 
 /** Throws where the inventory fits no dialect, or two. */
 export function detectLayout(inventory: Inventory): Layout {
+  if (inventory.hosts.length === 0) {
+    throw new KubekeelError({
+      code: "inventory-not-found",
+      cause: "the inventory holds no hosts",
+      fix: "check that -i names the right file",
+    });
+  }
   const clues = new Clues(inventory);
   const declared = declaredLayout(clues);
   if (declared) return declared;

@@ -1,5 +1,5 @@
-import { KubekeelError } from "../../errors.ts";
-import { boolean, text } from "../kinds.ts";
+import { KubekeelError, type Problem } from "../../errors.ts";
+import { text } from "../kinds.ts";
 import type { Clues } from "./clues.ts";
 import { type DialectName, type Layout, union } from "./layout.ts";
 
@@ -24,27 +24,36 @@ export function masterAndNode(clues: Clues): Layout | undefined {
   return k3sLayout(dialect, clues, servers, clues.hostsIn("node"));
 }
 
-export function ansibleRoleK3s(clues: Clues): Layout | undefined {
-  const marks = clues.read("k3s_control_node", { kind: boolean });
-  const marked = [...marks].filter(([, { value }]) => value).map(([host]) => host);
-  if (marked.length === 0 && !clues.isSet("k3s_control_node", "k3s_release_version")) return undefined;
+const roleVariables = ["k3s_control_node", "k3s_release_version", "k3s_etcd_datastore", "k3s_registration_address"];
 
+export function ansibleRoleK3s(clues: Clues): Layout | undefined {
+  if (!clues.isSet(...roleVariables)) return undefined;
+  const marked = clues.hostsWith("k3s_control_node", true);
   const hosts = playedHosts(clues, marked);
-  if (marked.length === 0 && hosts.length > 1) {
+  if (hosts.length > 1 && clues.hostsWith("k3s_build_cluster", false).length > 0) {
     throw new KubekeelError({
       code: "dialect-unknown",
-      cause: "no host has k3s_control_node, and kubekeel gives the inventory's order no meaning",
-      fix: "set k3s_control_node: true on each server, or name the roles' groups in kubekeel_groups",
+      cause: "k3s_build_cluster is false, so each host is a cluster of its own",
+      fix: "give each an inventory of its own",
     });
   }
-  const servers = marked.length > 0 ? marked : hosts;
-  const agents = hosts.filter((host) => !servers.includes(host));
-  return k3sLayout("ansible-role-k3s", clues, servers, agents);
+
+  const servers = marked.length > 0 ? marked : hosts.slice(0, 1);
+  const agents = union(hosts).filter((host) => !servers.includes(host));
+  const layout = k3sLayout("ansible-role-k3s", clues, servers, agents);
+  if (marked.length > 0 || agents.length === 0) return layout;
+  const doubt: Problem = {
+    code: "topology-invalid",
+    host: servers[0],
+    cause: "no host has k3s_control_node, so this one is the server only because it is listed first",
+    fix: "set k3s_control_node: true on each server, so that reordering the inventory changes nothing",
+  };
+  return { ...layout, doubt };
 }
 
-/** The role runs on whatever group a playbook names, and no playbook is at hand. */
-function playedHosts(clues: Clues, servers: readonly string[]): string[] {
-  const usual = clues.hostsIn("k3s_cluster", "k3s_nodes");
+/** In the inventory's order. The role runs on whatever group a playbook names, and no playbook is at hand. */
+function playedHosts(clues: Clues, servers: readonly string[]): readonly string[] {
+  const usual = clues.listedIn("k3s_cluster", "k3s_nodes");
   if (usual.length > 0) return usual;
 
   const candidates = clues.filledGroups().filter((group) => {
@@ -54,12 +63,11 @@ function playedHosts(clues: Clues, servers: readonly string[]): string[] {
   if (new Set(candidates.map((group) => clues.hostsIn(group).join())).size > 1) {
     throw clues.unknown(`any of the groups ${candidates.join(", ")} could be the k3s cluster`);
   }
-  return candidates.length > 0 ? clues.hostsIn(...candidates) : union(clues.inventory.hosts);
+  return candidates.length > 0 ? clues.listedIn(...candidates) : clues.inventory.hosts;
 }
 
 function k3sLayout(dialect: DialectName, clues: Clues, servers: readonly string[], agents: readonly string[]): Layout {
-  const isOn = (variable: string): boolean =>
-    [...clues.read(variable, { kind: boolean }).values()].some(({ value }) => value);
+  const isOn = (variable: string): boolean => clues.hostsWith(variable, true).length > 0;
   const storesOutside =
     isOn("use_external_database") ||
     clues.mentions("datastore-endpoint", servers, ["extra_server_args", "server_config_yaml", "k3s_server"]);

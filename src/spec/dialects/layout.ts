@@ -1,3 +1,4 @@
+import type { Problem } from "../../errors.ts";
 import type { Variables } from "../../inventory/types.ts";
 import type { Distribution } from "../cluster.ts";
 
@@ -21,6 +22,8 @@ export interface Layout {
   readonly etcdClients: readonly string[];
   /** Where the dialect's own defaults differ from the tables'. */
   readonly defaults: Variables;
+  /** Why these roles, though they are the dialect's own reading, are only fit to be shown. */
+  readonly doubt?: Problem;
 }
 
 export function union(...lists: readonly (readonly string[])[]): string[] {

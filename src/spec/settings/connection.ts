@@ -21,8 +21,11 @@ export const connection = rows(
   { scope: "host", usedBy: "all" },
   {
     ansible_connection: {
-      kind: oneOf(["ssh", "smart", "local", "ansible.builtin.ssh", "ansible.builtin.local"], "any other"),
-      doc: "`local` means this machine, with no SSH.",
+      kind: oneOf(
+        ["ssh", "smart", "paramiko", "paramiko_ssh", "local", "ansible.builtin.ssh", "ansible.builtin.local"],
+        "any other",
+      ),
+      doc: "`local` means this machine, with no SSH. The others mean OpenSSH.",
     },
     ansible_host: { kind: sshAddress, aliases: ["ansible_ssh_host"], unset: "the host's name", doc: "What SSH dials." },
     ansible_port: { kind: port, aliases: ["ansible_ssh_port"], doc: "The SSH port." },

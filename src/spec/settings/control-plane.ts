@@ -1,10 +1,9 @@
 import { certificateName, port, portRange } from "../addresses.ts";
 import { duration, featureGates, fixedPath, flags, ownDirectory, path, word } from "../formats.ts";
-import { boolean, freeMap, integer, listOf, matching, oneOf, record } from "../kinds.ts";
+import { boolean, freeMap, integer, listOf, matching, oneOf, orEmpty, record } from "../kinds.ts";
 import { rows } from "./setting.ts";
 
 const placement = { scope: "cluster", usedBy: "control-plane" } as const;
-const secretFlag = /(password|secret|token)":/;
 const bindAddress = oneOf(["127.0.0.1", "0.0.0.0", "::"], "any other");
 export const collector = matching("a host and a port", /^[\w.:[\]-]+:\d+$/);
 
@@ -49,7 +48,7 @@ export const kubernetes = rows(
       doc: "Whether the control plane serves profiles.",
     },
     tls_min_version: {
-      kind: oneOf(["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"]),
+      kind: orEmpty(oneOf(["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"])),
       doc: "The oldest TLS that the control plane and kubelets accept.",
     },
     tls_cipher_suites: { kind: listOf(word), doc: "The cipher suites that they accept." },
@@ -112,7 +111,7 @@ export const apiServer = rows(placement, {
   kube_apiserver_tracing_endpoint: { kind: collector, default: "localhost:4317", doc: "Their collector." },
   kube_apiserver_tracing_sampling_rate_per_million: { kind: integer(0, 1e6), default: 100, doc: "Their share." },
   kube_apiserver_feature_gates: { kind: featureGates, unset: "`kube_feature_gates`", doc: "Its feature gates." },
-  kube_kubeadm_apiserver_extra_args: { kind: flags, secret: secretFlag, doc: "More flags. They beat those above." },
+  kube_kubeadm_apiserver_extra_args: { kind: flags, doc: "More flags. They beat those above." },
   apiserver_extra_volumes: { kind: volumes, doc: "Host paths for its pod, read-only by default." },
 });
 
@@ -141,7 +140,7 @@ export const controllerManager = rows(placement, {
     doc: "How long the leader tries to stay.",
   },
   kube_controller_feature_gates: { kind: featureGates, unset: "`kube_feature_gates`", doc: "Its feature gates." },
-  kube_kubeadm_controller_extra_args: { kind: flags, secret: secretFlag, doc: "More flags. They beat those above." },
+  kube_kubeadm_controller_extra_args: { kind: flags, doc: "More flags. They beat those above." },
   controller_manager_extra_volumes: { kind: volumes, doc: "Host paths for its pod, read-only by default." },
 });
 
@@ -163,6 +162,6 @@ export const scheduler = rows(placement, {
   kube_scheduler_leader_elect_extra_opts: { kind: freeMap, doc: "Fields of its `leaderElection`." },
   kube_scheduler_config_extra_opts: { kind: freeMap, doc: "Its other fields." },
   kube_scheduler_feature_gates: { kind: featureGates, unset: "`kube_feature_gates`", doc: "Its feature gates." },
-  kube_kubeadm_scheduler_extra_args: { kind: flags, secret: secretFlag, doc: "More flags. They beat those above." },
+  kube_kubeadm_scheduler_extra_args: { kind: flags, doc: "More flags. They beat those above." },
   scheduler_extra_volumes: { kind: volumes, doc: "Host paths for its pod, read-only by default." },
 });

@@ -17,7 +17,12 @@ export const etcd = rows(
       unset: "the host's name",
       doc: "The member's name, with `-events` added in that cluster.",
     },
-    etcd_address: { kind: hostAddress, aliases: ["etcd_ip"], unset: "`ip`", doc: "What the member listens on." },
+    etcd_address: {
+      kind: hostAddress,
+      aliases: ["etcd_ip", "openshift_ip"],
+      unset: "`ip`",
+      doc: "What the member listens on.",
+    },
     etcd_access_address: {
       kind: hostAddress,
       unset: "`access_ip`, else `etcd_address`",
@@ -111,6 +116,11 @@ export const etcdTuning = rows(
       sets: "ETCD_LOG_LEVEL",
       doc: "The detail of logs.",
     },
-    etcd_tls_cipher_suites: { kind: listOf(word), sets: "ETCD_CIPHER_SUITES", doc: "The allowed cipher suites." },
+    etcd_tls_cipher_suites: {
+      kind: listOf(word),
+      aliases: ["etcd_cipher_suites"],
+      sets: "ETCD_CIPHER_SUITES",
+      doc: "The allowed cipher suites.",
+    },
   },
 );

@@ -3,7 +3,7 @@ import { path } from "../formats.ts";
 import { anything, boolean, document, freeMap, text } from "../kinds.ts";
 import { rows } from "./setting.ts";
 
-const credential = /token|password|secret|access-key|auth/i;
+const credential = /token|password|secret|access-key|auth|[" ]-t[ =]/i;
 
 export const k3s = rows(
   { scope: "host", usedBy: "nodes" },

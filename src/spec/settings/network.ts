@@ -44,6 +44,7 @@ export const network = rows(
     loadbalancer_apiserver_localhost: {
       kind: boolean,
       default: true,
+      idleWhen: "loadbalancer_apiserver replaces the local balancer",
       doc: "Without an outside balancer, runs one on each worker.",
     },
     loadbalancer_apiserver_type: { kind: oneOf(["nginx", "haproxy"]), default: "nginx", doc: "The local balancer." },
@@ -79,7 +80,11 @@ export const plugins = rows(
       default: "vxlan",
       doc: "How Flannel carries packets.",
     },
-    flannel_interface: { kind: orEmpty(interfaceName), unset: "the default route's", doc: "The interface it uses." },
+    flannel_interface: {
+      kind: orEmpty(interfaceName),
+      unset: "the one with the node's own address",
+      doc: "The interface it uses.",
+    },
     cilium_tunnel_mode: {
       kind: oneOf(["vxlan", "geneve", "disabled"]),
       default: "vxlan",

@@ -32,8 +32,9 @@ export const node = rows(placement, {
   },
 });
 
+const registryName = matching("a registry's name", /^\w[\w.-]*(:\d+)?$/);
 const registry = record(
-  { prefix: matching("a registry's name", /^\w[\w.-]*(:\d+)?$/) },
+  { prefix: registryName },
   {
     server: url,
     mirrors: listOf(
@@ -54,8 +55,12 @@ export const runtime = rows(placement, {
     doc: "Each of `mirrors` has `host`, and may have `capabilities`, `skip_verify` and `override_path`.",
   },
   containerd_registries: {
-    kind: mapOf(matching("a registry's name", /^\w[\w.-]*(:\d+)?$/), listOf(url)),
+    kind: mapOf(registryName, listOf(url)),
     doc: "The older form of the same.",
+  },
+  containerd_insecure_registries: {
+    kind: mapOf(registryName, listOf(url)),
+    doc: "That form, for mirrors whose certificates are not verified.",
   },
   containerd_enable_selinux: { kind: boolean, sets: "enable_selinux", doc: "Labels containers for SELinux." },
   containerd_disable_apparmor: { kind: boolean, sets: "disable_apparmor", doc: "Runs them with no AppArmor profile." },

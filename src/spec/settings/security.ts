@@ -61,10 +61,17 @@ export const access = rows(placement, {
   },
 });
 
+const encodedCertificate = kind("a PEM certificate in base64", (value) => {
+  if (typeof value !== "string") return undefined;
+  const decoded = Buffer.from(value, "base64").toString();
+  return decoded.includes("-----BEGIN CERTIFICATE-----") ? value.replace(/\s/g, "") : undefined;
+});
+
 export const oidc = rows(placement, {
   kube_oidc_url: { kind: httpsUrl, sets: "--oidc-issuer-url", doc: "The issuer." },
   kube_oidc_client_id: { kind: optionalText, sets: "--oidc-client-id", doc: "The audience." },
   kube_oidc_ca_file: { kind: orEmpty(path), sets: "--oidc-ca-file", doc: "The issuer's CA, already on the hosts." },
+  kube_oidc_ca_cert: { kind: orEmpty(encodedCertificate), doc: "That CA itself. It replaces `kube_oidc_ca_file`." },
   kube_oidc_username_claim: {
     kind: optionalText,
     sets: "--oidc-username-claim",
@@ -151,7 +158,11 @@ export const admission = rows(placement, {
     doc: "For `PodNodeSelector`.",
   },
   kube_resource_quota_limited_resources: { kind: listOf(freeMap), doc: "For `ResourceQuota`." },
-  kube_pod_security_use_default: { kind: boolean, doc: "Gives `PodSecurity` the defaults below." },
+  kube_pod_security_use_default: {
+    kind: boolean,
+    idleWhen: "kube_apiserver_admission_control_config_file is off",
+    doc: "Gives `PodSecurity` the defaults below.",
+  },
   kube_pod_security_default_enforce: { kind: level, default: "baseline", doc: "The level that is enforced." },
   kube_pod_security_default_enforce_version: { kind: levelVersion, unset: ownMinor, doc: "Its version." },
   kube_pod_security_default_audit: { kind: level, default: "restricted", doc: "The level that is audited." },

@@ -24,6 +24,8 @@ export interface Row extends Partial<Placement> {
   readonly secret?: true | RegExp;
   /** A `password` lookup whose file is missing leaves it unset, as kubekeel can make the value itself. */
   readonly generated?: true;
+  /** For a switch that another setting can leave with no effect: why, for the warning. */
+  readonly idleWhen?: string;
   readonly doc: string;
 }
 

@@ -19,19 +19,19 @@ export const usualValues: Readonly<Record<string, Usual>> = {
     inert,
     `credentials_dir ip6 access_ip6 kube_service_addresses_ipv6 kube_pods_subnet_ipv6 kube_network_node_prefix_ipv6
     kube_users kube_api_pwd kubeadm_patches coredns_k8s_external_zone etcd_memory_limit etcd_cpu_limit etcd_blkio_weight
-    kube_reserved_cgroups kube_reserved_cgroups_for_service_slice`,
+    kube_reserved_cgroups kube_reserved_cgroups_for_service_slice crio_download_url crun_download_url rkt_version`,
   ),
   ...alike(
     [true, false],
     `enable_nodelocaldns enable_dns_autoscaler enable_network_policy dashboard_enabled kubeadm_enabled
-    kubeadm_control_plane kubelet_authorization_mode_webhook`,
+    kubeadm_control_plane kubelet_authorization_mode_webhook runc_enabled`,
   ),
   ...alike(
     [true],
     `etcd_multiaccess kubelet_rotate_certificates kubeadm_upgrade_auto_cert_renewal containerd_use_systemd_cgroup
     containerd_discard_unpacked_layers download_validate_certs download_container ping_access_ip cilium_cni_exclusive
     cilium_enable_ipv4 cilium_enable_ipv4_masquerade cilium_cgroup_auto_mount cilium_enable_host_legacy_routing
-    cilium_enable_remote_node_identity calico_cni_pool`,
+    cilium_enable_remote_node_identity calico_cni_pool rbac_enabled`,
   ),
   ...alike(
     [],
@@ -39,7 +39,8 @@ export const usualValues: Readonly<Record<string, Usual>> = {
     nameservers disable_host_nameservers remove_default_searchdomains dynamic_kubelet_configuration kubeconfig_localhost
     kubectl_localhost system_upgrade download_run_once download_localhost https_proxy_cert_file unsafe_show_logs
     skip_http_proxy_on_os_packages allow_unsupported_distribution_setup ignore_assert_errors eviction_hard_control_plane
-    kube_reserved ansible_become_flags ansible_become_exe ansible_private_key enable_cdi`,
+    kube_reserved ansible_become_flags ansible_become_exe ansible_private_key enable_cdi
+    nri_enabled disable_ipv6_dns use_localhost_as_kubeapi_loadbalancer`,
   ),
   local_release_dir: ["/tmp/releases"],
   retry_stagger: [5],
@@ -49,7 +50,8 @@ export const usualValues: Readonly<Record<string, Usual>> = {
   preinstall_selinux_state: ["permissive"],
   k8s_image_pull_policy: ["IfNotPresent"],
   certificates_key_size: [2048],
-  kube_asymmetric_encryption_algorithm: ["RSA-2048"],
+  kube_asymmetric_encryption_algorithm: ["RSA-2048", "ECDSA-P256"],
+  cri_socket: (value) => String(value).endsWith("/containerd/containerd.sock"),
   kube_ca_cert_validity_period: ["87600h"],
   kube_owner: ["kube", "root"],
   kube_cert_group: ["kube-cert", "root"],

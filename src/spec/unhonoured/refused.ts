@@ -1,10 +1,13 @@
 import { isMap, toBoolean } from "../kinds.ts";
+import type { SettingName } from "../settings/index.ts";
 import { alike, type Usual } from "./usual.ts";
 
 export interface Limit {
   /** Completes "kubekeel ...". */
   readonly why: string;
   readonly harmless: Readonly<Record<string, Usual>>;
+  /** A variable that only repeats this setting's value is harmless too. */
+  readonly mayRepeat?: SettingName;
   /** It bears on a cluster of etcd alone, too. */
   readonly forEtcd?: true;
 }
@@ -15,7 +18,7 @@ const off = (names: string): Record<string, Usual> => alike([], names);
 export const limits: readonly Limit[] = [
   {
     why: "builds only IPv4 clusters",
-    harmless: { ...off("ipv6_stack enable_dual_stack_networks"), ipv4_stack: [true] },
+    harmless: { ...off("ipv6_stack enable_dual_stack_networks cilium_enable_ipv6"), ipv4_stack: [true] },
     forEtcd: true,
   },
   {
@@ -37,19 +40,37 @@ export const limits: readonly Limit[] = [
     harmless: { ...off("kube_external_ca_mode"), cert_management: ["script"] },
     forEtcd: true,
   },
+  {
+    why: "makes ECDSA P-256 keys, which are about as strong as RSA keys of 3072 bits",
+    harmless: {
+      certificates_key_size: [2048, 3072],
+      kube_asymmetric_encryption_algorithm: ["RSA-2048", "RSA-3072", "ECDSA-P256"],
+    },
+    forEtcd: true,
+  },
+  {
+    why: "would build Kubernetes with kubeadm on these hosts, not k3s or RKE2",
+    harmless: off("k3s_version k3s_release_version rke2_version"),
+  },
+  { why: "leaves SELinux's mode as it is", harmless: { preinstall_selinux_state: ["permissive", "disabled"] } },
   { why: "does not run kube-vip", harmless: off("kube_vip_enabled") },
   { why: "sets up no cloud provider", harmless: off("cloud_provider external_cloud_provider") },
   {
     why: "installs containerd with runc, and no other runtime",
     harmless: {
       ...off("kata_containers_enabled gvisor_enabled crun_enabled youki_enabled containerd_additional_runtimes"),
+      ...off("containerd_untrusted_runtime_type"),
       containerd_default_runtime: ["runc"],
       deploy_container_engine: [true],
     },
   },
   { why: "gives containerd no registry credentials", harmless: off("containerd_registry_auth") },
   { why: "installs one network plugin", harmless: off("kube_network_plugin_multus cilium_deploy_additionally") },
-  { why: "takes the pods' addresses from kube_pods_subnet", harmless: off("calico_pool_cidr cilium_pool_cidr") },
+  {
+    why: "takes the pods' addresses from kube_pods_subnet",
+    harmless: off("calico_pool_cidr cilium_pool_cidr"),
+    mayRepeat: "kube_pods_subnet",
+  },
   {
     why: "gives each node a share of kube_pods_subnet",
     harmless: { kube_controller_manager_allocate_node_cidrs: [true] },
@@ -62,11 +83,12 @@ export const limits: readonly Limit[] = [
   },
   {
     why: "always installs CoreDNS",
-    harmless: { dns_mode: ["coredns", "coredns_dual", "kubedns", "dnsmasq_kubedns"] },
+    harmless: { dns_mode: ["coredns", "coredns_dual", "kubedns", "dnsmasq_kubedns"], deploy_coredns: [true] },
   },
   {
     why: "has the API servers listen on all addresses, and advertise the host's own",
     harmless: { ...off("kube_apiserver_address"), kube_apiserver_bind_address: ["0.0.0.0", "::"] },
+    mayRepeat: "ip",
   },
   {
     why: "builds only releases of Kubernetes that no longer have this",

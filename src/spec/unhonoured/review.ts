@@ -6,6 +6,7 @@ import { anything } from "../kinds.ts";
 import type { SettingsReader } from "../reader.ts";
 import { hasTemplate, type Reading, readOnHosts } from "../readings.ts";
 import { connection } from "../settings/connection.ts";
+import { images, versions } from "../settings/downloads.ts";
 import { namesIn, type SettingName, settings, spellingsOf } from "../settings/index.ts";
 import { k3s } from "../settings/k3s.ts";
 import type { Setup } from "../setup.ts";
@@ -54,9 +55,11 @@ export function review(setup: Setup, read: SettingsReader, logins: SettingsReade
     const isToolsOwn = name !== undefined || limit !== undefined || usualOf.has(variable);
     if (!isToolsOwn && helpers.has(variable)) continue;
     if (name !== undefined && !waived.has(variable) && isLeftEmpty(variable, name, [read, logins])) continue;
+    if (name !== undefined && !waived.has(variable) && picksUnusedPart(setup, read, name)) continue;
 
     ignored.push(variable);
-    if (waived.has(variable) || (!isToolsOwn && referred.has(variable))) continue;
+    const isUnusedHelper = !isToolsOwn && referred.has(variable) && !clusterFamilies.test(variable);
+    if (waived.has(variable) || isUnusedHelper) continue;
 
     const refusal = limit && bearsOn(setup, read, variable, limit) ? judgeLimit(read, variable, limit) : undefined;
     if (refusal) refusals.push(refusal);
@@ -74,23 +77,27 @@ function isLeftEmpty(variable: string, name: SettingName, readers: readonly Sett
   });
 }
 
+/** The release or image of a part that this cluster does without, such as the other balancer, asks for nothing. */
+function picksUnusedPart({ layout }: Setup, read: SettingsReader, name: SettingName): boolean {
+  return layout.distribution === "kubernetes" && (name in versions || name in images) && !read.columns.has(name);
+}
+
 /** False for a variable of a part that this cluster does not have. */
 function bearsOn({ layout }: Setup, read: SettingsReader, variable: string, limit?: Limit): boolean {
   if (variable.startsWith("ansible_") || variable.startsWith("kubekeel_")) return true;
   if (layout.distribution === "k3s") return false;
-  if (layout.distribution === "etcd") return limit?.forEtcd ?? variable.startsWith("etcd_");
   const plugin = Object.entries(pluginFamilies).find(([, family]) => family.test(variable))?.[0];
+  if (layout.distribution === "etcd") return plugin === undefined && (limit?.forEtcd ?? variable.startsWith("etcd_"));
   return plugin === undefined || plugin === read.get("kube_network_plugin");
 }
 
 function judgeLimit(read: SettingsReader, variable: string, limit: Limit): Problem | undefined {
   const { variablesOf, audiences, awaitsFacts } = read.source;
   const hosts = limit.forEtcd ? audiences.all : audiences.nodes;
-  for (const { value, origin, problem } of new Set(
-    readOnHosts([variable], { kind: anything }, hosts, variablesOf).values(),
-  )) {
+  for (const [host, { value, origin, problem }] of readOnHosts([variable], { kind: anything }, hosts, variablesOf)) {
     if (problem && awaitsFacts && problem.code === "template-needs-facts") continue;
     if (!problem && isUsual(value as Value, limit.harmless[variable] ?? [])) continue;
+    if (!problem && limit.mayRepeat && value === read.get(limit.mayRepeat, host)) continue;
     return {
       code: "setting-unsupported",
       at: origin,
@@ -103,15 +110,25 @@ function judgeLimit(read: SettingsReader, variable: string, limit: Limit): Probl
 
 /** A setting that kubekeel honours, but did not take from this variable. */
 function judgeUnread(setup: Setup, read: SettingsReader, variable: string, name: SettingName): Problem[] {
-  const column = read.columns.get(name);
-  // It belongs to a feature that is off.
-  if (!column || setup.layout.distribution === "k3s") return [];
+  if (setup.layout.distribution === "k3s") return [];
+  const { kind, usedBy, idleWhen } = settings[name];
+  const given = (): Reading[] => [
+    ...readOnHosts([variable], { kind }, setup.survey.get(variable) ?? [], read.source.variablesOf).values(),
+  ];
 
-  const { kind, usedBy } = settings[name];
+  const column = read.columns.get(name);
+  if (!column) {
+    // It belongs to a feature that is off.
+    const isWorthSaying = idleWhen !== undefined && bearsOn(setup, read, variable);
+    const switchedOn = isWorthSaying && given().find(({ value }) => value === true);
+    if (!switchedOn) return [];
+    const cause = `${variable} has no effect, since ${idleWhen}`;
+    return [{ code: "setting-ignored", at: switchedOn.origin, cause, fix: "change one of the two" }];
+  }
+
   const inForce = [...column.readings.values()][0];
   const taken = JSON.stringify(inForce?.value ?? column.parsedDefault);
-  const given = readOnHosts([variable], { kind }, setup.survey.get(variable) ?? [], read.source.variablesOf);
-  const differing = [...given.values()].find(({ value }) => JSON.stringify(value) !== taken);
+  const differing = given().find(({ value, problem }) => problem || JSON.stringify(value) !== taken);
   if (!differing) return [];
 
   const why = inForce

@@ -137,7 +137,7 @@ describe("lookups", () => {
     const loaded = await loadInventory({ cwd, inventory: "hosts", extraVars: [{ password }] });
     const problem = await problemOf(() => loaded.variables()("a").get("password"));
     expect(problem).toMatchObject({
-      code: "template-undefined",
+      code: "template-needs-password",
       cause: expect.stringContaining("file credentials/key does"),
     });
     expect(readdirSync(cwd)).toEqual(["hosts"]);

@@ -1,7 +1,16 @@
 import { describe, expect, test } from "vitest";
 import { dialectScope } from "../../../src/spec/dialect.ts";
 import { readCluster } from "../../../src/spec/read.ts";
-import { inventoryOf, problemsFrom, refusalsOf, resolve, sourceOf, specOf, withVariables } from "./support.ts";
+import {
+  fiveHosts,
+  inventoryOf,
+  problemsFrom,
+  refusalsOf,
+  resolve,
+  sourceOf,
+  specOf,
+  withVariables,
+} from "./support.ts";
 
 const rolesOf = (source) => Object.fromEntries(source.hosts.map(({ name, roles }) => [name, roles.join("+")]));
 
@@ -51,7 +60,6 @@ describe("roles", () => {
     "[etcd]\na\n[masters]\na\n[workers]\nb",
     "[etcd]\na\n[kube_master]\na\n[kube_node]\nb",
     "[kube_control_plane]\na\n[server]\nb\n[agent]\nc",
-    "[k3s_cluster]\na k3s_release_version=stable\nb",
     "[one]\na k3s_control_node=true\nb\n[two]\na\nc",
     "[web]\na\n[all:vars]\nkubekeel_groups={'etcd': 'wbe'}",
   ])("are never guessed: %j", async (hosts) => {
@@ -60,6 +68,32 @@ describe("roles", () => {
       { code: "dialect-unknown", fix: expect.stringContaining("kubekeel_groups") },
     ]);
     expect(dialectScope(inventory).inventory).toBe(inventory);
+  });
+
+  test("ansible-role-k3s's first host is shown as the server, but order is not built on", async () => {
+    const source = await sourceOf({ hosts: "[k3s_cluster]\nb k3s_release_version=stable\na" });
+    expect(rolesOf(source)).toEqual({ a: "worker", b: "control-plane" });
+    expect(problemsFrom(() => source.check())).toContainEqual(
+      expect.objectContaining({
+        code: "topology-invalid",
+        host: "b",
+        fix: expect.stringContaining("k3s_control_node"),
+      }),
+    );
+  });
+
+  test.each([
+    ["[k3s_cluster]\na\nb\n[all:vars]\nk3s_release_version=stable\nk3s_build_cluster=false", "a cluster of its own"],
+    ["[etcd]\n[kube_node]", "holds no hosts"],
+  ])("%j is no one cluster", async (hosts, cause) => {
+    await expect(sourceOf({ hosts })).rejects.toThrow(cause);
+  });
+
+  test("kubekeel_groups does not turn a k3s inventory into kubeadm's", async () => {
+    const variables = { kubekeel_groups: { etcd: "pis", control_plane: "pis" }, k3s_version: "v1.31.12+k3s1" };
+    expect(await refusalsOf(variables, { hosts: "[pis]\na" })).toMatchObject([
+      { code: "setting-unsupported", cause: expect.stringContaining("not k3s") },
+    ]);
   });
 
   test("come from kubekeel_groups in any inventory", async () => {
@@ -98,6 +132,20 @@ describe("topology", () => {
     const { warnings } = await specOf({}, { hosts: "[etcd]\na\nb\n[kube_control_plane]\na\n[kube_nodes]\nc" });
     expect(warnings).toMatchObject([{ fix: "did you mean kube_node?" }, { code: "topology-fragile" }]);
   });
+
+  test("a host that is only in k8s_cluster gets a warning", async () => {
+    const { warnings } = await specOf({}, { hosts: `${fiveHosts}[calico_rr]\nrr\n[k8s_cluster]\ngpu1` });
+    expect(warnings).toMatchObject([{ cause: "k8s_cluster alone makes no node of gpu1" }]);
+  });
+
+  test("variables under a group's old name get a warning, unless the inventory has that group", async () => {
+    const files = { "group_vars/k8s-cluster/main.yml": { kube_encrypt_secret_data: true } };
+    expect((await specOf({}, files)).warnings).toMatchObject([
+      { at: { file: expect.stringMatching(/group_vars\/k8s-cluster$/) }, fix: expect.stringContaining("k8s_cluster") },
+    ]);
+    const hosts = `${fiveHosts}[k8s-cluster:children]\nkube_control_plane\nkube_node`;
+    expect((await specOf({}, { ...files, hosts })).warnings).toEqual([]);
+  });
 });
 
 test("run-time groups bring their variables and can be limited to", async () => {
@@ -125,7 +173,7 @@ test("templates see the role defaults", async () => {
 
 test("openshift-ansible's etcd has its own names and defaults", async () => {
   const hosts =
-    "[OSEv3:children]\netcd\n[etcd]\na etcd_ip=10.1.0.1 etcd_hostname=one\n[OSEv3:vars]\netcd_client_port=4001";
+    "[OSEv3:children]\netcd\n[etcd]\na etcd_ip=10.1.0.1 etcd_hostname=one\n[OSEv3:vars]\netcd_client_port=4001\netcd_cipher_suites=A,B";
   const { etcd, kubernetes } = await specOf({}, { hosts });
   expect(kubernetes).toBeUndefined();
   expect(etcd).toMatchObject({
@@ -133,7 +181,13 @@ test("openshift-ansible's etcd has its own names and defaults", async () => {
     clusters: [
       {
         clientPort: 4001,
-        members: [{ name: "one", accessAddress: "10.1.0.1", environment: { ETCD_HEARTBEAT_INTERVAL: "500" } }],
+        members: [
+          {
+            name: "one",
+            accessAddress: "10.1.0.1",
+            environment: { ETCD_HEARTBEAT_INTERVAL: "500", ETCD_CIPHER_SUITES: "A,B" },
+          },
+        ],
       },
     ],
   });
@@ -144,6 +198,7 @@ test("k3s's credentials are withheld", async () => {
     token: "hunter2hunter2",
     k3s_version: "v1.31.12+k3s1",
     extra_server_args: "--agent-token=s3cr3t",
+    extra_agent_args: "-t s3cr3t",
   };
   const description = (await withVariables(variables, { hosts: "[server]\na\n[agent]\nb" })).describe();
   expect(description.settings).toContainEqual(expect.objectContaining({ name: "k3s_version", value: "v1.31.12+k3s1" }));

@@ -14,7 +14,8 @@ test("no variable has two rows, or is both honoured and not", () => {
   expect(honoured.filter((name, index) => honoured.indexOf(name) !== index)).toEqual([]);
 
   const unhonoured = [usualValues, addons, ...limits.map(({ harmless }) => harmless)].flatMap(Object.keys);
-  expect([...unhonoured, ...derived].filter((name) => honoured.includes(name))).toEqual([]);
+  // k3s's version is refused only for a cluster that is not k3s.
+  expect([...unhonoured, ...derived].filter((name) => honoured.includes(name))).toEqual(spellingsOf("k3s_version"));
 });
 
 test("every default is a clean value of its own kind", () => {

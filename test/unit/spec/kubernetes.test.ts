@@ -136,6 +136,29 @@ describe("encryption at rest", () => {
   });
 });
 
+test("the OIDC issuer's CA is delivered from the inventory", async () => {
+  const pem = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+  const { apiServer } = await kubernetesOf({
+    kube_oidc_auth: true,
+    kube_oidc_url: "https://login.test",
+    kube_oidc_client_id: "cluster",
+    kube_oidc_ca_cert: Buffer.from(pem).toString("base64"),
+  });
+  expect(apiServer.files).toEqual([{ path: apiServer.args["oidc-ca-file"], content: pem }]);
+  expect(apiServer.volumes).toMatchObject([{ mountPath: "/etc/kubernetes/apiserver" }]);
+});
+
+test("only the older form's insecure registries go unverified", async () => {
+  const { nodes } = await kubernetesOf({
+    containerd_insecure_registries: { "lab.test": "https://lab.test" },
+    containerd_registries: { "docker.io": "https://mirror.test" },
+  });
+  expect(nodes[0].containerd.registries).toMatchObject([
+    { prefix: "lab.test", mirrors: [{ host: "https://lab.test", skipVerify: true }] },
+    { prefix: "docker.io", mirrors: [{ skipVerify: false }] },
+  ]);
+});
+
 test("nodes have their own kubelet, runtime, labels and taints", async () => {
   const { nodes } = await kubernetesOf(
     { kubelet_node_custom_flags: ["--node-labels 'a=b c'"], kubelet_max_pods: 50 },

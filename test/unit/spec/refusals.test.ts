@@ -157,6 +157,14 @@ test("a vaulted value is used, and quoted by no description or refusal", async (
   expect(JSON.stringify([settings, warnings])).not.toMatch(/hidden|10\.233\.0\.0\/16/);
 });
 
+test.each([
+  { calico_version: "v3.20.1" },
+  { calico_version: "3.32.0", kube_version: "1.30.4" },
+  { cilium_version: "1.12.0", kube_network_plugin: "cilium" },
+])("a network plugin that does not fit is refused before any host is asked: %j", async (variables) => {
+  expect(await refusalsOf(variables)).toMatchObject([{ code: "version-unsupported", at: { line: 1 } }]);
+});
+
 test("hosts that are written on one line keep their own values", async () => {
   const hosts = JSON.stringify({ etcd: { hosts: { a: { ip: "10.0.0.1" }, b: { ip: "10.0.0.2" } } } });
   expect((await specOf({}, { hosts })).hosts.map(({ address }) => address)).toEqual(["10.0.0.1", "10.0.0.2"]);
