@@ -1,4 +1,4 @@
-import { helmVersion, type Versions } from "./versions.ts";
+import { helmVersion, isAtLeast, type Versions } from "./versions.ts";
 
 export type Architecture = "amd64" | "arm64";
 export type Program = "etcd" | "containerd" | "runc" | "cni-plugins" | "kubeadm" | "kubelet" | "kubectl";
@@ -30,9 +30,17 @@ export function programVersion(program: Program, versions: Versions): string {
   return versions[versionKeys[program]];
 }
 
-export function programDownload(program: Program, versions: Versions, architecture: Architecture): Download {
+/** containerd's usual build needs this C library, which RHEL 8, Debian 11 and Ubuntu 20.04 lack. */
+const containerdGlibc = "2.34";
+
+export function programDownload(
+  program: Program,
+  versions: Versions,
+  architecture: Architecture,
+  glibc = containerdGlibc,
+): Download {
   const version = programVersion(program, versions);
-  const { folder, file, checksums } = releaseFiles(program, version, architecture);
+  const { folder, file, checksums } = releaseFiles(program, version, architecture, glibc);
   return { name: `${program} ${version}`, url: `${folder}/${file}`, checksumUrl: `${folder}/${checksums}` };
 }
 
@@ -42,14 +50,15 @@ interface ReleaseFiles {
   readonly checksums: string;
 }
 
-function releaseFiles(program: Program, version: string, architecture: Architecture): ReleaseFiles {
+function releaseFiles(program: Program, version: string, architecture: Architecture, glibc: string): ReleaseFiles {
   switch (program) {
     case "etcd": {
       const file = `etcd-v${version}-linux-${architecture}.tar.gz`;
       return { folder: githubRelease("etcd-io/etcd", version), file, checksums: "SHA256SUMS" };
     }
     case "containerd": {
-      const file = `containerd-${version}-linux-${architecture}.tar.gz`;
+      const build = isAtLeast(glibc, containerdGlibc) ? "containerd" : "containerd-static";
+      const file = `${build}-${version}-linux-${architecture}.tar.gz`;
       return { folder: githubRelease("containerd/containerd", version), file, checksums: `${file}.sha256sum` };
     }
     case "runc": {

@@ -187,8 +187,9 @@ export function kubernetesTraits(version: string): KubernetesTraits {
   };
 }
 
-export function containerdTraits(version: string): { readonly configVersion: 2 | 3 } {
-  return { configVersion: isAtLeast(version, "2.0") ? 3 : 2 };
+export function containerdTraits(version: string): { readonly configVersion: 2 | 3; readonly pullsInDaemon: boolean } {
+  const isSecond = isAtLeast(version, "2.0");
+  return { configVersion: isSecond ? 3 : 2, pullsInDaemon: isSecond };
 }
 
 export interface EtcdTraits {

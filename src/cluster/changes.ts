@@ -2,7 +2,7 @@ import { type Program, programVersion } from "../artifacts/catalogue.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import type { Problem } from "../errors.ts";
 import { logDir } from "../etcd/layout.ts";
-import { installedVersion } from "../host/programs.ts";
+import { presentVersion } from "../host/programs.ts";
 import type { MemberLayout, NodeLayout } from "../host/record.ts";
 import { manifestPath, paths } from "../kubernetes/layout.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
@@ -30,6 +30,7 @@ const nodeFields: Partial<Record<keyof NodeLayout, string>> = {
   podSubnet: "the pod subnet",
   nodePrefixLength: "the size of a node's subnet",
   networkPlugin: "the network plugin",
+  networkMode: "the pod network",
   encryption: "encryption at rest",
 };
 
@@ -41,12 +42,12 @@ type Difference = readonly [what: string, has: unknown, wanted: unknown];
 export function checkChanges(spec: ClusterSpec, hosts: readonly ObservedHost[]): readonly Problem[] {
   return hosts.flatMap((host) =>
     differencesOn(spec, host)
-      .filter(([, has, wanted]) => has !== undefined && has !== wanted)
+      .filter(([, has, wanted]) => has !== undefined && wanted !== undefined && has !== wanted)
       .map(([what, has, wanted]) => ({
         code: "change-unsupported",
         host: host.name,
         cause: `the inventory changes ${what} from ${has} to ${wanted}, which kubekeel cannot do to a live cluster`,
-        fix: `set it back to ${has}`,
+        fix: `have the inventory say ${has}`,
       })),
   );
 }
@@ -57,7 +58,7 @@ function differencesOn({ versions }: ClusterSpec, host: ObservedHost): readonly 
   const recorded = facts.record?.layout ?? layout;
   const versionOf = (program: Program): Difference => [
     program,
-    installedVersion(facts, program),
+    presentVersion(host, program),
     programVersion(program, versions),
   ];
   const members = recorded.members.filter((member) => host.filledStores.has(logDir(member)));
@@ -77,8 +78,14 @@ function differencesOn({ versions }: ClusterSpec, host: ObservedHost): readonly 
     }),
     ...(members.length > 0 ? [versionOf("etcd")] : []),
     ...(node && layout.node ? [...compare(nodeFields, node, layout.node), ...nodePrograms.map(versionOf)] : []),
+    ["the API server", node && apiServerVersion(host), versions.kubernetes],
     ...(node && !layout.node ? [["being a Kubernetes node", true, false] as const] : []),
   ];
+}
+
+/** `kubeadm upgrade`, run by hand, changes this before any program that kubekeel installed. */
+function apiServerVersion({ files }: ObservedHost): string | undefined {
+  return /image: \S+\/kube-apiserver:v(\d+\.\d+\.\d+)/.exec(files.get(manifestPath("kube-apiserver")) ?? "")?.[1];
 }
 
 function compare<T>(fields: Partial<Record<keyof T, string>>, has: T, wanted: T): readonly Difference[] {

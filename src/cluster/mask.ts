@@ -4,7 +4,7 @@ const hidden = "********";
 const shortestSecret = 4;
 
 /** The fields whose text may quote the inventory or a host. Names and IDs must stay as they are. */
-const freeText = new Set(["summary", "reason", "note", "diff", "cause", "fix", "details", "waitingFor", "notes"]);
+const freeText = new Set(["summary", "reason", "note", "cause", "fix", "details", "waitingFor", "notes"]);
 
 /** A copy of an event, plan or problem with the secrets, and any password in a URL, masked. */
 export function mask<T>(value: T, secrets: readonly string[]): T {
@@ -16,13 +16,26 @@ export function mask<T>(value: T, secrets: readonly string[]): T {
       .reduce((masked, form) => masked.replaceAll(form, hidden), text)
       .replace(/(:\/\/[^\s/:@]*:)[^\s/]+@/g, `$1${hidden}@`);
 
-  const walk = (part: unknown, isFree: boolean): unknown => {
-    if (typeof part === "string") return isFree ? maskText(part) : part;
-    if (Array.isArray(part)) return part.map((item) => walk(item, isFree));
+  const walk = (part: unknown, field: string): unknown => {
+    if (typeof part === "string" && field === "diff") return maskDiff(maskText(part));
+    if (typeof part === "string") return freeText.has(field) ? maskText(part) : part;
+    if (Array.isArray(part)) return part.map((item) => walk(item, field));
     if (typeof part !== "object" || part === null) return part;
-    return Object.fromEntries(Object.entries(part).map(([key, item]) => [key, walk(item, freeText.has(key))]));
+    return Object.fromEntries(Object.entries(part).map(([key, item]) => [key, walk(item, key)]));
   };
-  return walk(value, false) as T;
+  return walk(value, "") as T;
+}
+
+/** The inventory no longer knows a secret that it has replaced, and does not mark one that it holds unvaulted. */
+function maskDiff(diff: string): string {
+  const named = diff
+    .replace(/^(.*(?:secret|password|token)["']?(?:: |=)).+$/gim, `$1${hidden}`)
+    .replace(/name: \S*(?:secret|password|token)(?:\n.\s+value: .*)+/gi, (flag) =>
+      flag.replace(/(value: ).*/g, `$1${hidden}`),
+    );
+  return named.replace(/(?:^-.*\n)+(?:^\+.*\n?)+/gm, (change) =>
+    change.includes(hidden) ? change.replace(/^(-[^:=\n]*[:=] ?|-).*$/gm, `$1${hidden}`) : change,
+  );
 }
 
 /** A diff shows a value line by line, and escaped as its file needs it. */

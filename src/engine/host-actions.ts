@@ -5,7 +5,7 @@ import { type Installation, installProgram } from "../host/programs.ts";
 import { marks } from "../host/record.ts";
 import { mustRun } from "../host/script.ts";
 import { configureKernel, hostsLineScript, installPackages, type KernelSettings } from "../host/system.ts";
-import { awaitUnit, enableUnit, startUnit } from "../host/units.ts";
+import { awaitUnit, enableUnit, reloadUnit, startUnit } from "../host/units.ts";
 import type { Keyring } from "../pki/keyring.ts";
 import type { Strings } from "../spec/cluster.ts";
 import type { Handlers } from "./action.ts";
@@ -21,7 +21,10 @@ export type HostAction =
     }
   | { readonly type: "settle"; readonly services: readonly string[] }
   | { readonly type: "mark-formed"; readonly part: string; readonly hosts: readonly string[] }
-  | { readonly type: "start-unit" | "restart-unit" | "enable-unit" | "await-unit"; readonly unit: string }
+  | {
+      readonly type: "start-unit" | "restart-unit" | "reload-unit" | "enable-unit" | "await-unit";
+      readonly unit: string;
+    }
   | { readonly type: "install-program"; readonly installation: Installation; readonly download: Download }
   | { readonly type: "deliver-image"; readonly delivery: ImageDelivery }
   | { readonly type: "install-packages"; readonly packages: readonly string[]; readonly proxy: Strings }
@@ -40,6 +43,7 @@ export const hostHandlers: Handlers<HostAction> = {
 
   "start-unit": ({ unit }, { connection }) => startUnit(connection, unit, "start"),
   "restart-unit": ({ unit }, { connection }) => startUnit(connection, unit, "restart"),
+  "reload-unit": ({ unit }, { connection }) => reloadUnit(connection, unit),
   "enable-unit": ({ unit }, { connection }) => enableUnit(connection, unit),
   "await-unit": ({ unit }, { connection, signal }) => awaitUnit(connection, unit, { signal }),
 

@@ -1,6 +1,8 @@
 import { type Architecture, type Program, programDownload, programVersion } from "../artifacts/catalogue.ts";
 import type { Versions } from "../artifacts/versions.ts";
-import { alteredFile, installedVersion } from "../host/programs.ts";
+import { markPath } from "../host/files.ts";
+import { damagedFile, installedVersion, markAsFound, presentVersion } from "../host/programs.ts";
+import { marks } from "../host/record.ts";
 import type { HostState } from "../host/state.ts";
 import type { HostAction } from "./host-actions.ts";
 import { type Step, stepId } from "./step.ts";
@@ -26,26 +28,52 @@ export function planInstall(
 ): readonly Step<HostAction>[] {
   const lacking = programs.flatMap(({ program, ...place }) => {
     const version = programVersion(program, versions);
-    const altered = alteredFile(host, program);
-    if (installedVersion(host.facts, program) === version && !altered) return [];
-    const download = programDownload(program, versions, architectureOf(host));
-    return [{ altered, download, installation: { name: program, version, ...place } }];
+    const damaged = damagedFile(host, program);
+    if (presentVersion(host, program) === version && !damaged) return [];
+    const download = programDownload(program, versions, architectureOf(host), host.facts.glibc);
+    return [{ damaged, download, installation: { name: program, version, ...place } }];
   });
-  if (lacking.length === 0) return [];
+  if (lacking.length === 0) return planNote(host, service, programs, versions);
 
-  const altered = lacking.find((one) => one.altered)?.altered;
+  const damaged = lacking.find((one) => one.damaged)?.damaged;
   return [
     {
       id: installStepId(service, host.name),
       host: host.name,
       service,
       summary: `install ${lacking.map(({ download }) => download.name).join(", ")}`,
-      reason: altered ? `${altered} is missing or was altered` : "not installed",
+      reason: damaged ? `${damaged} is missing or damaged` : "not installed",
       impact: "none",
       needs: [systemStepId(host.name)],
       actions: lacking.map(({ download, installation }) => ({ type: "install-program", download, installation })),
     },
   ];
+}
+
+function planNote(
+  host: HostState,
+  service: string,
+  programs: readonly WantedProgram[],
+  versions: Versions,
+): readonly Step<HostAction>[] {
+  const replaced = programs
+    .map(({ program }) => program)
+    .filter((program) => installedVersion(host.facts, program) !== programVersion(program, versions));
+  if (replaced.length === 0) return [];
+  const files = replaced.map((program) => ({
+    path: markPath(marks.program(program)),
+    kind: "public" as const,
+    content: markAsFound(host, program, programVersion(program, versions)),
+  }));
+  const summary = `note the version of ${replaced.join(", ")}`;
+  const about = {
+    id: installStepId(service, host.name),
+    host: host.name,
+    service,
+    summary,
+    reason: "upgraded by hand",
+  };
+  return [{ ...about, impact: "none", actions: [{ type: "write-files", files }] }];
 }
 
 export function installStepId(service: string, host: string): string {

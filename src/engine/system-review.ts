@@ -1,4 +1,4 @@
-import type { Questions } from "../host/state.ts";
+import { isRunning, type Questions } from "../host/state.ts";
 import { hostsFile, hostsLineTag, type KernelSettings, missingPackages, sysctlPath } from "../host/system.ts";
 import { managedNotice } from "../host/unit-file.ts";
 import type { Strings } from "../spec/cluster.ts";
@@ -15,16 +15,27 @@ export interface SystemNeeds {
   /** The user's own. The kernel may print them back in another form, so they are set when their file changes. */
   readonly extraSysctls?: Strings;
   readonly hostsEntry?: string;
+  /** Patterns of the interfaces that NetworkManager must leave alone. */
+  readonly unmanagedLinks?: readonly string[];
 }
 
 export const sysctlsPath = "/etc/sysctl.d/99-kubekeel.conf";
 const modulesPath = "/etc/modules-load.d/kubekeel.conf";
+const networkManager = "NetworkManager";
+const networkManagerPath = "/etc/NetworkManager/conf.d/kubekeel.conf";
 const swapTargetPath = "/etc/systemd/system/swap.target";
 
 export function systemQuestions({ kernel }: SystemNeeds): Questions {
   if (!kernel) return {};
-  const files = [sysctlsPath, modulesPath, swapTargetPath, hostsFile, ...Object.keys(kernel.sysctls).map(sysctlPath)];
-  return { files, modules: kernel.modules };
+  const files = [
+    sysctlsPath,
+    modulesPath,
+    swapTargetPath,
+    networkManagerPath,
+    hostsFile,
+    ...Object.keys(kernel.sysctls).map(sysctlPath),
+  ];
+  return { files, modules: kernel.modules, units: [networkManager] };
 }
 
 interface Task {
@@ -36,7 +47,9 @@ interface Task {
 
 export function planSystem(host: ObservedHost): readonly Step<HostAction>[] {
   const { needs } = host;
-  const tasks = [packagesTask(host, needs), kernelTask(host, needs), hostsTask(host, needs)].filter((task) => !!task);
+  const tasks = [packagesTask, kernelTask, networkManagerTask, hostsTask]
+    .map((task) => task(host, needs))
+    .filter((task) => !!task);
   if (tasks.length === 0) return [];
   return [
     {
@@ -63,7 +76,7 @@ function kernelTask(host: ObservedHost, { kernel, extraSysctls }: SystemNeeds): 
   if (!kernel) return undefined;
   const swapOff = kernel.swapOff && host.facts.swapOn;
   const settings = { ...kernel, sysctls: { ...kernel.sysctls, ...extraSysctls }, swapOff };
-  const files = reviewFiles(host, kernelFiles(settings));
+  const files = reviewFiles(host, kernelFiles({ ...settings, swapOff: kernel.swapOff }));
   const unloaded = kernel.modules.find((module) => host.modules.get(module) !== "loaded");
   const unset = Object.keys(kernel.sysctls).find(
     (name) => host.files.get(sysctlPath(name))?.trim() !== settings.sysctls[name],
@@ -96,9 +109,27 @@ function kernelFiles({ modules, sysctls, swapOff }: KernelSettings): readonly Wa
       sysctlsPath,
       Object.entries(sysctls).map(([name, value]) => `${name} = ${value}`),
     ),
-    // Masking the target keeps swap off after a reboot, and leaves fstab as it is.
+    // Masking the target keeps swap off after a reboot, even if it is only off by hand now, and leaves fstab as it is.
     ...(swapOff ? [{ path: swapTargetPath, linkTo: "/dev/null" }] : []),
   ];
+}
+
+function networkManagerTask(host: ObservedHost, { unmanagedLinks = [] }: SystemNeeds): Task | undefined {
+  if (unmanagedLinks.length === 0 || !isRunning(host, networkManager)) return undefined;
+  const devices = unmanagedLinks.map((link) => `interface-name:${link}`).join(";");
+  const content = `${managedNotice}[keyfile]\nunmanaged-devices+=${devices}\n`;
+  const files = reviewFiles(host, [{ path: networkManagerPath, kind: "public", content, restarts: [networkManager] }]);
+  if (!whyRestart(host, networkManager, [files])) return undefined;
+  return {
+    summary: "keep NetworkManager off the pods' interfaces",
+    reason: "it would remove their routes",
+    changes: files.changes,
+    actions: [
+      ...files.actions,
+      { type: "reload-unit", unit: networkManager },
+      { type: "settle", services: [networkManager] },
+    ],
+  };
 }
 
 function hostsTask({ files }: ObservedHost, { hostsEntry }: SystemNeeds): Task | undefined {

@@ -9,6 +9,8 @@ export interface HostFacts {
   readonly machineId: string;
   readonly os: { readonly id: string; readonly version: string; readonly family: "debian" | "rhel" | "other" };
   readonly kernel: string;
+  /** The C library's version. */
+  readonly glibc?: string;
   /** As `uname -m` prints it. */
   readonly machine: string;
   readonly processors: number;
@@ -44,6 +46,7 @@ const resolvedUpstreams = "/run/systemd/resolve/resolv.conf";
 const script = `
 entry time; date +%s%3N
 entry uname; uname -nrm
+entry glibc; getconf GNU_LIBC_VERSION 2>/dev/null || true
 entry processors; nproc
 entry commands; for name in ${commands}; do type -P "$name" >/dev/null && echo "$name"; done
 entry addresses; ip -o addr show scope global 2>/dev/null || true
@@ -74,6 +77,7 @@ export function parseFacts(host: string, report: Report, time: { asked: number; 
     hostname,
     kernel,
     machine,
+    glibc: /[\d.]+/.exec(report.text("glibc"))?.[0],
     machineId: file("/etc/machine-id"),
     os: parseOs(file("/etc/os-release")),
     processors: Number(report.text("processors")),

@@ -8,7 +8,7 @@ import { mustRun } from "./script.ts";
 export const workLockPath = "/run/kubekeel.work";
 
 /**
- * The functions of every script that changes files. `claim` enters a path in the ledger, which is all that `reset`
+ * The functions of every script that changes files. `claim` enters paths in the ledger, which is all that `reset`
  * deletes, and first keeps a copy of anything that was there.
  */
 export const changing = `
@@ -22,13 +22,19 @@ folder() {
   mkdir -p -- "$1"
 }
 claim() {
-  [[ -v claimed ]] || { claimed=; [[ ! -e ${ledgerPath} ]] || claimed=$(<${ledgerPath}); }
-  [[ $1 != ${recordDir}/* && $'\\n'$claimed$'\\n' != *$'\\n'"$1"$'\\n'* ]] || return 0
-  if [[ -e $1 || -L $1 ]]; then
-    mkdir -p -- "${replacedDir}\${1%/*}"
-    cp -aT -- "$1" "${replacedDir}$1"
-  fi
-  printf '%s\\n' "$1" >>${ledgerPath}
+  local path claimed= written=()
+  [[ ! -e ${ledgerPath} ]] || claimed=$(<${ledgerPath})
+  for path; do
+    [[ $path != ${recordDir}/* && $'\\n'$claimed$'\\n' != *$'\\n'"$path"$'\\n'* ]] || continue
+    if [[ -e $path || -L $path ]]; then
+      mkdir -p -- "${replacedDir}\${path%/*}"
+      cp -aT -- "$path" "${replacedDir}$path"
+      [[ -L $path ]] || sync -- "${replacedDir}$path"
+    fi
+    printf '%s\\n' "$path" >>${ledgerPath}
+    written=(${ledgerPath} ${recordDir})
+  done
+  ((\${#written[@]} == 0)) || sync -- "\${written[@]}"
 }
 `;
 
@@ -65,7 +71,7 @@ export async function writeFiles(
     `trap 'rm -f -- "\${staged[@]}"' EXIT`,
     sh`for path in ${folders}; do folder "$path"; done`,
     ...files.map(stage),
-    sh`for path in ${files.map(({ path }) => path)}; do claim "$path"; done`,
+    sh`claim ${files.map(({ path }) => path)}`,
     sh`sync -- ${recordDir} ${regular.map(stagedPath)}`,
     ...files.map((file) => sh`mv -fT -- ${stagedPath(file)} ${file.path}`),
     sh`rm -f -- ${remove}`,

@@ -16,6 +16,8 @@ export interface ImageDelivery {
   readonly image: string;
   readonly binDir: string;
   readonly proxy: Readonly<Record<string, string>>;
+  /** Whether `ctr` leaves a pull to the daemon unless told not to. That may still run with an older proxy. */
+  readonly pullsInDaemon: boolean;
 }
 
 export async function importImage(
@@ -39,9 +41,11 @@ exit 1
 
 export async function pullImage(
   connection: Connection,
-  { image, binDir, proxy }: ImageDelivery,
+  { image, binDir, proxy, pullsInDaemon }: ImageDelivery,
   { signal }: RunOptions,
 ): Promise<void> {
-  const script = `${exporting(proxy)}${ctr(binDir)} ${sh`images pull --hosts-dir ${registriesDir} ${image}`} >/dev/null`;
+  const flags = [...(pullsInDaemon ? ["--local"] : []), "--hosts-dir", registriesDir];
+  const pull = `${ctr(binDir)} ${sh`images pull ${flags} ${image}`} >/dev/null`;
+  const script = `${exporting(proxy)}for pause in 2 10; do ${pull} && exit; sleep $pause; done; ${pull}`;
   await mustRun(connection, `pull ${image}`, script, { signal, timeoutMs: 900_000 });
 }

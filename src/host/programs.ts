@@ -39,34 +39,67 @@ done
 ((\${#programs[@]})) || { echo 'the archive holds no program' >&2; exit 1; }
 chmod 755 -- "\${programs[@]}"
 sync -- "\${programs[@]}"
-for program in "\${programs[@]}"; do claim "$target/$program"; done
+paths=(); for program in "\${programs[@]}"; do paths+=("$target/$program"); done
+claim "\${paths[@]}"
 mv -f -t "$target" -- "\${programs[@]}"
-{ echo "$version"; for program in "\${programs[@]}"; do stat -c '%s %Y %n' "$target/$program"; done; } >"$stage/.mark"
+{ echo "$version"; stat -c '%s %Y %n' -- "\${paths[@]}"; } >"$stage/.mark"
 sync -- "$target" "$stage/.mark"
 mv -f -- "$stage/.mark" "$mark"
 `;
   await upload(connection, { purpose: `install ${name} ${version}`, script, path: source.path }, options);
 }
 
+export interface InstalledFile {
+  readonly path: string;
+  readonly size: number;
+  readonly modified: number;
+}
+
+/** The version that kubekeel installed. */
 export function installedVersion(facts: HostFacts, name: string): string | undefined {
   return linesOf(facts.marks.get(marks.program(name)))[0];
 }
 
-export function installedFiles(facts: HostFacts): readonly string[] {
-  const programMarks = [...facts.marks].filter(([name]) => name.startsWith(marks.program("")));
-  return programMarks.flatMap(([, text]) => parseFiles(text).map(({ path }) => path));
+/** The version that is there now, which for a program that someone replaced is the one that it reports. */
+export function presentVersion(host: HostState, name: string): string | undefined {
+  const file = filesOf(host.facts, name).find(({ path }) => path.endsWith(`/${name}`));
+  return (file && host.reportedVersions.get(file.path)) ?? installedVersion(host.facts, name);
 }
 
-/** Size and time stand in for a checksum, which would cost every `plan` seconds on each host. */
-export function alteredFile(host: HostState, name: string): string | undefined {
-  return parseFiles(host.facts.marks.get(marks.program(name))).find(({ path, size, modified }) => {
+/** The mark for a program that someone replaced with another version, so that its next loss brings that one back. */
+export function markAsFound(host: HostState, name: string, version: string): string {
+  const files = filesOf(host.facts, name).map(({ path }) => {
     const stat = host.stats.get(path);
-    return stat?.size !== size || stat.modified !== modified;
+    return `${stat?.size} ${stat?.modified} ${path}\n`;
+  });
+  return `${version}\n${files.join("")}`;
+}
+
+export function installedFiles(facts: HostFacts): readonly (InstalledFile & { readonly isMain: boolean })[] {
+  const prefix = marks.program("");
+  const names = [...facts.marks.keys()]
+    .filter((mark) => mark.startsWith(prefix))
+    .map((mark) => mark.slice(prefix.length));
+  return names.flatMap((name) =>
+    filesOf(facts, name).map((file) => ({ ...file, isMain: file.path.endsWith(`/${name}`) })),
+  );
+}
+
+/**
+ * A file that is gone, or a main program that was replaced with something that does not run. Other files may be
+ * replaced freely: Calico does so with some CNI plugins. Size and time stand in for a checksum, which would cost every
+ * `plan` seconds on each host.
+ */
+export function damagedFile(host: HostState, name: string): string | undefined {
+  return filesOf(host.facts, name).find(({ path, size, modified }) => {
+    const stat = host.stats.get(path);
+    const isReplaced = stat?.size !== size || stat.modified !== modified;
+    return !stat || (isReplaced && path.endsWith(`/${name}`) && !host.reportedVersions.has(path));
   })?.path;
 }
 
-function parseFiles(mark: string | undefined): readonly { path: string; size: number; modified: number }[] {
-  return linesOf(mark)
+function filesOf(facts: HostFacts, name: string): readonly InstalledFile[] {
+  return linesOf(facts.marks.get(marks.program(name)))
     .slice(1)
     .map((line) => line.split(" "))
     .map(([size, modified, ...path]) => ({ path: path.join(" "), size: Number(size), modified: Number(modified) }));

@@ -68,6 +68,8 @@ export interface NodeLayout {
   readonly podSubnet: string;
   readonly nodePrefixLength: number;
   readonly networkPlugin: string;
+  /** Those of the plugin's settings that all nodes must agree on at every moment, or that it reads only once. */
+  readonly networkMode?: string;
   /** The provider and the resources that are encrypted at rest, or `none`. */
   readonly encryption: string;
 }

@@ -25,6 +25,8 @@ export interface HostState {
   readonly facts: HostFacts;
   readonly files: ReadonlyMap<string, string>;
   readonly stats: ReadonlyMap<string, FileStat>;
+  /** What each installed program that someone has replaced says its version is, by path. */
+  readonly reportedVersions: ReadonlyMap<string, string>;
   readonly links: ReadonlyMap<string, string>;
   readonly filledStores: ReadonlySet<string>;
   readonly disks: ReadonlyMap<string, Disk>;
@@ -57,13 +59,20 @@ export async function examineHost(
 ): Promise<HostState> {
   const asked = (kind: keyof Questions): readonly string[] => [...new Set(questions.flatMap((one) => one[kind] ?? []))];
   const units = facts.hasSystemd ? asked("units") : [];
+  const programs = installedFiles(facts);
   const script = sh`
 paths=(${asked("files")})
 for folder in ${asked("folders")}; do paths+=("$folder"/*); done
 file "\${paths[@]}"
 for path in "\${paths[@]}"; do [[ ! -L $path ]] || { entry link "$path"; readlink "$path"; }; done
 for folder in ${asked("listings")}; do paths+=("$folder"/*); done
-entry stats; stat -L -c '%a %s %Y %n' -- / "\${paths[@]}" ${installedFiles(facts)} 2>/dev/null || true
+stats=$(stat -L -c '%a %s %Y %n' -- / "\${paths[@]}" ${programs.map(({ path }) => path)} 2>/dev/null || true)
+entry stats; printf %s "$stats"
+for stamp in ${programs.filter(({ isMain }) => isMain).map(({ size, modified, path }) => `${size} ${modified} ${path}`)}; do
+  [[ $stats != *" $stamp"* ]] || continue
+  entry version "\${stamp#* * }"
+  for flags in --version 'version --client' version; do timeout 10 "\${stamp#* * }" $flags 2>/dev/null && break; done
+done
 for store in ${asked("stores")}; do
   for inside in "$store"/*; do [[ $inside == */lost+found ]] || { entry filled "$store"; break; }; done
 done
@@ -90,6 +99,7 @@ export function parseState(name: string, facts: HostFacts, report: Report): Host
     facts,
     files: report.all("file"),
     stats: new Map(linesOf(report.text("stats")).map(parseStat)),
+    reportedVersions: new Map([...report.all("version")].flatMap(parseVersion)),
     links: each("link", (target) => target),
     filledStores: new Set(report.all("filled").keys()),
     disks: each("disk", parseDisk),
@@ -101,6 +111,11 @@ export function parseState(name: string, facts: HostFacts, report: Report): Host
 function parseStat(line: string): [string, FileStat] {
   const [mode = "", size, modified, ...path] = line.split(" ");
   return [path.join(" "), { mode: Number.parseInt(mode, 8), size: Number(size), modified: Number(modified) }];
+}
+
+function parseVersion([path, text]: readonly [string, string]): readonly [string, string][] {
+  const version = /\d+\.\d+\.\d+/.exec(text)?.[0];
+  return version ? [[path, version]] : [];
 }
 
 function parseDisk(text: string): Disk {

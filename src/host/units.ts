@@ -17,6 +17,10 @@ systemctl ${verb} --no-block "$unit"
   await mustRun(connection, `${verb} ${unit}`, changing + script);
 }
 
+export async function reloadUnit(connection: Connection, unit: string): Promise<void> {
+  await mustRun(connection, `reload ${unit}`, sh`systemctl reload ${unit}`);
+}
+
 export async function enableUnit(connection: Connection, unit: string): Promise<void> {
   await mustRun(connection, `enable ${unit}`, changing + sh`systemctl enable --quiet ${unit}`);
 }

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { parseAllDocuments, stringify } from "yaml";
 
 /** Kubernetes reads YAML 1.1, in which a bare `on` or `0644` is not text. */
@@ -33,4 +34,8 @@ export function overlay(under: Tree, over: Tree): Tree {
     return [key, isTree(below) && isTree(value) ? overlay(below, value) : value];
   });
   return { ...under, ...Object.fromEntries(merged) };
+}
+
+export function digestOf(value: unknown): string {
+  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
 }

@@ -1,6 +1,6 @@
 import { registriesDir } from "../host/images.ts";
 import type { NodeLayout, PairPaths } from "../host/record.ts";
-import type { HostSpec, KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
+import type { HostSpec, KubernetesSpec, NetworkSpec, NodeSpec } from "../spec/cluster.ts";
 
 /** As kubeadm lays a host out. */
 export const paths = {
@@ -19,6 +19,7 @@ export const paths = {
   containerdConfig: "/etc/containerd/config.toml",
   containerdEnvironment: "/etc/containerd/containerd.env",
   registries: registriesDir,
+  kubeletDropIns: ["/etc/systemd/system/kubelet.service.d", "/usr/lib/systemd/system/kubelet.service.d"],
   cniPrograms: "/opt/cni/bin",
   cniConfigs: "/etc/cni/net.d",
 } as const;
@@ -69,6 +70,23 @@ export function nodeLayout(kubernetes: KubernetesSpec, node: NodeSpec, host: Hos
     podSubnet,
     nodePrefixLength,
     networkPlugin: kubernetes.network.plugin,
+    networkMode: networkModeOf(kubernetes.network),
     encryption: encryption ? `${encryption.provider} for ${encryption.resources.toSorted().join(", ")}` : "none",
   };
+}
+
+function networkModeOf(network: NetworkSpec): string | undefined {
+  switch (network.plugin) {
+    case "calico": {
+      const { encapsulation, crossSubnetOnly, blockSize, natOutgoing, datastore } = network;
+      const tunnel = `encapsulation ${encapsulation}${crossSubnetOnly ? " across subnets" : ""}`;
+      return `${tunnel}, blocks of /${blockSize}, ${natOutgoing ? "" : "no "}NAT, state in ${datastore}`;
+    }
+    case "flannel":
+      return `backend ${network.backend}`;
+    case "cilium":
+      return `tunnel ${network.tunnel}`;
+    default:
+      return undefined;
+  }
 }

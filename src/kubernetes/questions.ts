@@ -34,7 +34,8 @@ export function nodeQuestions(kubernetes: KubernetesSpec, node: NodeSpec, facts:
       ...Object.values(calicoEtcdFiles),
       ...(node.controlPlane ? componentFiles : []),
     ],
-    stores: [node.containerd.rootDir],
+    listings: [...paths.kubeletDropIns, paths.cniConfigs],
+    stores: [node.containerd.rootDir, node.containerd.stateDir],
     disks: [node.containerd.rootDir, binDir],
     units,
   };

@@ -76,6 +76,17 @@ function encryptionFiles(kubernetes: KubernetesSpec, holders: readonly Node[], i
     inUse,
   );
   if (inUse && !held) throw lostSecret(label);
+  const stray = copiesOf(path, holders).find(({ value }) =>
+    keysIn(value).some((key) => !keysIn(held ?? "").includes(key)),
+  );
+  if (inUse && stray) {
+    throw new KubekeelError({
+      code: "secret-conflict",
+      host: stray.host,
+      cause: `${path} holds a key that the other hosts lack, and data may have been written with it`,
+      fix: "give all control-plane hosts the same keys",
+    });
+  }
   if (inUse && held && encryption.key && !keysIn(held).includes(encryption.key)) {
     throw new KubekeelError({
       code: "secret-conflict",

@@ -4,7 +4,7 @@ import type { KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
 const ipvsModules = ["ip_vs", "ip_vs_rr", "ip_vs_wrr", "ip_vs_sh"];
 
 /** What Kubernetes needs of the system beneath it. */
-export function systemNeeds({ kubeProxy, outsideBalancer }: KubernetesSpec, node: NodeSpec): SystemNeeds {
+export function systemNeeds({ kubeProxy, outsideBalancer, network }: KubernetesSpec, node: NodeSpec): SystemNeeds {
   const { name, address } = outsideBalancer ?? {};
   return {
     commands: ["tar", "gzip", "curl", "iptables", "conntrack", "modprobe"],
@@ -14,6 +14,10 @@ export function systemNeeds({ kubeProxy, outsideBalancer }: KubernetesSpec, node
       swapOff: node.kubeletConfig.failSwapOn !== false,
     },
     extraSysctls: node.sysctls,
+    unmanagedLinks: [
+      ...(network.plugin === "calico" ? ["cali*", "tunl*", "vxlan.calico"] : []),
+      ...(kubeProxy?.mode === "ipvs" ? ["kube-ipvs0"] : []),
+    ],
     hostsEntry: name && address && name !== address ? `${address} ${name}` : undefined,
   };
 }

@@ -7,7 +7,7 @@ import { snapshotDir } from "../etcd/layout.ts";
 import type { ChangeOptions } from "./options.ts";
 import { confirmAndRun, lockHolder, withFleet } from "./session.ts";
 
-const kept = `Kept: the data of persistent volumes, the snapshots in ${snapshotDir}, and installed packages.`;
+const kept = `Kept: the data of persistent volumes, the snapshots in ${snapshotDir}, and installed packages. Secrets that were encrypted at rest cannot be read from those snapshots without the key, which is deleted.`;
 
 /** Deletes the cluster that kubekeel built on the hosts, etcd's data included. A host without a record is not touched. */
 export function reset(options: ChangeOptions): Promise<RunSummary> {

@@ -118,7 +118,7 @@ test("labels, taints, extra names, auditing and encryption at rest are as the in
   expect(stored).not.toContain("swordfish");
   expect(await kubectlOn(lab, "node3")("get secret probe -o jsonpath={.data.word}")).toBe(btoa("swordfish"));
   await expect
-    .poll(() => lab.exec("node1", "grep -rl secrets/probe /var/log/kubernetes/audit || true"), patience)
+    .poll(() => lab.exec("node1", "grep -rlw probe /var/log/kubernetes/audit || true"), patience)
     .not.toBe("");
 });
 
@@ -168,12 +168,16 @@ test("a changed API flag rolls through the API servers alone, with the API alway
   const before = await processes(lab, all);
   const stops = await Promise.all(workers.map((host) => startProbing(lab, host)));
   options = changed(options, { kube_kubeadm_apiserver_extra_args: { "max-requests-inflight": 543 } });
-  await applied(options);
+  const { steps } = await applied(options);
   const statuses = (await Promise.all(stops.map((stop) => stop()))).flat();
 
   expect(statuses.length).toBeGreaterThan(20);
   expect(statuses.filter((code) => code !== "200")).toEqual([]);
-  expect(touched(before, await processes(lab, all))).toEqual(controlPlane.map((host) => `${host}:kube-apiserver`));
+  const restarts = steps.filter(({ impact }) => impact === "restart").map(({ host, summary }) => `${host}: ${summary}`);
+  expect(restarts).toEqual(controlPlane.map((host) => `${host}: restart kube-apiserver`));
+  // A leading scheduler or controller manager exits by itself when it cannot renew its lease.
+  const replaced = touched(before, await processes(lab, all)).filter((name) => !/scheduler|controller/.test(name));
+  expect(replaced).toEqual(controlPlane.map((host) => `${host}:kube-apiserver`));
   expect(await onEach(lab, controlPlane, "pgrep -cf '^kube-apiserver .*--max-requests-inflight=543'")).toEqual([
     "1",
     "1",

@@ -1,13 +1,12 @@
-import { etcdHazard, isAtLeast, kubeadmEtcdFloor, kubernetesTraits } from "../../artifacts/versions.ts";
+import { etcdHazard, isAtLeast, kubeadmEtcdFloor } from "../../artifacts/versions.ts";
 import type { ObservedHost } from "../../engine/observed-host.ts";
 import { logDir } from "../../etcd/layout.ts";
 import { installedVersion } from "../../host/programs.ts";
 import { isRunning } from "../../host/state.ts";
-import { unitPath } from "../../host/unit-file.ts";
 import { type Node, nodesOf } from "../../kubernetes/node.ts";
-import { contains } from "../../kubernetes/subnets.ts";
 import type { ClusterSpec } from "../../spec/cluster.ts";
 import { type Finding, unlessWaived } from "./finding.ts";
+import { checkNewNode } from "./node.ts";
 import { isNew, portsOn } from "./ports.ts";
 
 /** Whether the hosts can carry what the spec puts on them. What a host already runs is not asked about again. */
@@ -22,8 +21,7 @@ export function checkFit(spec: ClusterSpec, hosts: readonly ObservedHost[]): rea
       ...checkDisks(host),
       ...checkModules(host),
     ]),
-    ...newNodes.flatMap((node) => checkNewNode(spec, node)),
-    ...(spec.kubernetes?.network.plugin === "bridge" ? newNodes.flatMap((node) => checkOneLink(node, nodes)) : []),
+    ...newNodes.flatMap((node) => checkNewNode(spec, node, nodes)),
   ];
 }
 
@@ -116,8 +114,8 @@ function checkDisks(host: ObservedHost): readonly Finding[] {
   const needed = new Map<string, { freeMb: number; neededMb: number }>();
   for (const [path, megabytes] of demands) {
     const disk = path && host.disks.get(path);
-    if (disk)
-      needed.set(disk.mountPoint, { ...disk, neededMb: (needed.get(disk.mountPoint)?.neededMb ?? 0) + megabytes });
+    if (!disk) continue;
+    needed.set(disk.mountPoint, { ...disk, neededMb: (needed.get(disk.mountPoint)?.neededMb ?? 0) + megabytes });
   }
   return [...needed]
     .filter(([, { freeMb, neededMb }]) => freeMb < neededMb)
@@ -135,61 +133,4 @@ function checkModules({ name, modules }: ObservedHost): readonly Finding[] {
   const otherMode = missing.includes("ip_vs") ? ", or set kube_proxy_mode to nftables or iptables" : "";
   const fix = `install the kernel's extra modules${otherMode}`;
   return [{ code: "host-unsupported", host: name, cause: `its kernel lacks ${missing.join(", ")}`, fix }];
-}
-
-function checkNewNode({ versions, waivedChecks }: ClusterSpec, node: Node): readonly Finding[] {
-  const { host, observed, controlPlane } = node;
-  const { processors, memoryMb, swapOn, selinuxEnforcing, cgroupVersion, ownFiles } = observed.facts;
-  const leastMemoryMb = controlPlane ? 1700 : 900;
-  const findings: Finding[] = [];
-  const add = (finding: Omit<Finding, "host">, check?: string): void => {
-    findings.push(...(check ? unlessWaived(waivedChecks, check, { ...finding, host }) : [{ ...finding, host }]));
-  };
-
-  if (controlPlane && processors < 2) {
-    add(
-      { code: "host-too-small", cause: "a control-plane host needs 2 processors, and it has 1", fix: "add one" },
-      "NumCPU",
-    );
-  }
-  if (memoryMb < leastMemoryMb) {
-    add(
-      { code: "host-too-small", cause: `it has ${memoryMb} MB of memory, and needs ${leastMemoryMb}`, fix: "add some" },
-      "Mem",
-    );
-  }
-  if (swapOn && observed.needs.kernel?.swapOff) {
-    const fix = "to keep it, set kubelet_fail_swap_on to false";
-    add({ code: "swap-enabled", cause: "swap is on, and will be turned off for good", fix, onlyWarns: true }, "Swap");
-  }
-  if (selinuxEnforcing) {
-    const cause =
-      "SELinux is enforcing; kubekeel leaves it so, but installs no policy and does not have containerd label containers";
-    add({ code: "selinux-enforcing", cause, fix: "if pods are denied access, set it to permissive", onlyWarns: true });
-  }
-  if (
-    cgroupVersion === 1 &&
-    kubernetesTraits(versions.kubernetes).refusesCgroupV1 &&
-    node.kubeletConfig.failCgroupV1 !== false
-  ) {
-    const cause = `it uses cgroup v1, on which kubelet ${versions.kubernetes} will not start`;
-    add({ code: "host-unsupported", cause, fix: "boot it with cgroup v2, or set kubelet_fail_cgroup_v1 to false" });
-  }
-  const { rootDir } = node.containerd;
-  if (
-    !ownFiles.has(unitPath("containerd")) &&
-    (isRunning(observed, "containerd") || observed.filledStores.has(rootDir))
-  ) {
-    const cause = `it has a containerd of its own, which kubekeel would replace, and whose ${rootDir} a reset would empty`;
-    add({ code: "host-occupied", cause, fix: `uninstall that containerd (and Docker), and move ${rootDir} away` });
-  }
-  return findings;
-}
-
-function checkOneLink({ host, observed }: Node, nodes: readonly Node[]): readonly Finding[] {
-  const links = observed.facts.addresses.map(({ address, prefixLength }) => `${address}/${prefixLength}`);
-  const far = nodes.find((peer) => !links.some((link) => contains(link, peer.observed.spec.address)));
-  if (!far) return [];
-  const cause = `the bridge network needs all nodes on one link, and ${far.host} (${far.observed.spec.address}) is not on this one's`;
-  return [{ code: "peer-unreachable", host, cause, fix: "set kube_network_plugin to calico, flannel or cilium" }];
 }

@@ -2,6 +2,7 @@ import { orderSteps } from "../../engine/graph.ts";
 import { type Step, stepId } from "../../engine/step.ts";
 import { listHosts, type Problem, refuseIfAny } from "../../errors.ts";
 import type { HostRecord, MemberLayout, NodeLayout } from "../../host/record.ts";
+import type { Role } from "../../spec/cluster.ts";
 import type { ClusterSource } from "../../spec/read.ts";
 import type { Survey } from "../fleet.ts";
 import { checkOneCluster, recordsOf } from "../identity.ts";
@@ -20,7 +21,12 @@ export function planReset(
   const all = recordsOf(survey.facts);
   const records = new Map([...all].filter(([host]) => chosen.has(host)));
   const failures = survey.failures.filter(({ host }) => host === undefined || chosen.has(host));
-  refuseIfAny([...failures, ...checkOneCluster(records), ...checkWholeEtcd(records, survey, hosts, chosen)]);
+  refuseIfAny([
+    ...failures,
+    ...checkOneCluster(records),
+    ...checkRecords(survey, chosen),
+    ...checkWhatIsSpared(records, survey, hosts, chosen),
+  ]);
 
   // The API servers stop before their etcd does.
   const controlPlane = [...records]
@@ -65,27 +71,42 @@ function planHost(
   return [...services, files];
 }
 
-/** Resetting some members would spend the quorum of the rest. */
-function checkWholeEtcd(
+/** Its services may still run, and where their data is can no longer be told. */
+function checkRecords({ facts }: Survey, chosen: ReadonlySet<string>): readonly Problem[] {
+  return [...facts]
+    .filter(([host, { record, ownFiles }]) => chosen.has(host) && !record && ownFiles.size > 0)
+    .map(([host]) => ({
+      code: "record-unreadable",
+      host,
+      cause: "it has files of kubekeel's, and no record of what they are",
+      fix: "run `kubekeel apply`, which writes the record again",
+    }));
+}
+
+/** A reset of part of a cluster must leave the rest whole. */
+function checkWhatIsSpared(
   records: ReadonlyMap<string, HostRecord>,
   { facts }: Survey,
   hosts: ClusterSource["hosts"],
   chosen: ReadonlySet<string>,
 ): readonly Problem[] {
-  const member = [...records.values()].find(({ layout }) => layout.members.length > 0);
-  const spared = hosts.filter(({ name, roles }) => {
-    const seen = facts.get(name);
-    const isMember = seen
-      ? seen.record?.cluster.id === member?.cluster.id && seen.record?.layout.members.length
-      : roles.includes("etcd");
-    return isMember && !chosen.has(name);
-  });
-  if (!member || spared.length === 0) return [];
-  return [
-    {
-      code: "limit-too-narrow",
-      cause: `--limit takes in some etcd members and leaves out ${listHosts(spared.map(({ name }) => name))}, which could lose their quorum`,
-      fix: "reset all members, or only hosts that are none",
-    },
-  ];
+  const [first] = records.values();
+  const spared = hosts.filter(({ name }) => !chosen.has(name)).map((host) => ({ ...host, seen: facts.get(host.name) }));
+  const holds = (record: HostRecord | undefined, role: Role): boolean =>
+    record !== undefined && record.cluster.id === first?.cluster.id && record.roles.includes(role);
+  const takes = (role: Role): boolean => [...records.values()].some((record) => holds(record, role));
+  // A host that does not answer may well be a member, but is no safe place for the only keys.
+  const members = spared.filter(({ seen, roles }) => (seen ? holds(seen.record, "etcd") : roles.includes("etcd")));
+  if (members.length === 0) return [];
+
+  const names = listHosts(members.map(({ name }) => name));
+  if (takes("etcd")) {
+    const cause = `--limit takes in some etcd members and leaves out ${names}, which could lose their quorum`;
+    return [{ code: "limit-too-narrow", cause, fix: "reset all members, or only hosts that are none" }];
+  }
+  if (takes("control-plane") && !spared.some(({ seen }) => holds(seen?.record, "control-plane"))) {
+    const cause = `--limit takes in every host that has the cluster's keys, and leaves its data on ${names}`;
+    return [{ code: "limit-too-narrow", cause, fix: "spare one control-plane host, or reset the whole cluster" }];
+  }
+  return [];
 }

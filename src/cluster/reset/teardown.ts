@@ -137,6 +137,7 @@ if [[ -e $ledger ]]; then
     [[ ! -e $replaced$path && ! -L $replaced$path ]] || cp -aT -- "$replaced$path" "$path"
   done <$ledger
   sort -r $ledger | while IFS= read -r path; do [[ $path != */ ]] || rmdir -- "$path" 2>/dev/null || true; done
+  rm -- $ledger
 fi
 [[ ! -d /run/systemd/system ]] || systemctl daemon-reload
 find ${recordDir} -xdev -mindepth 1 ! -path ${recordPath} -delete

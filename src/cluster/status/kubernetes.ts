@@ -1,7 +1,7 @@
 import type { Channels } from "../../engine/channels.ts";
 import type { Problem } from "../../errors.ts";
 import { KubernetesApi, probeApiServer } from "../../kubernetes/client.ts";
-import { whyNotReady } from "../../kubernetes/objects.ts";
+import { dnsDeploymentPath, isDnsUp, type Workload, whyNotReady } from "../../kubernetes/objects.ts";
 import { readNodes } from "../../kubernetes/observe.ts";
 import type { StatusReport } from "../../operations/status-report.ts";
 import { adminAccess, apiEndpoints, noCredentials, type RecordedHost } from "../recorded.ts";
@@ -21,24 +21,25 @@ export async function kubernetesStatus(
   }));
   const servers = await Promise.all(probes);
   const ready = servers.filter(({ fault }) => !fault).map(({ server }) => server);
-  const found = ready.length > 0 ? await readNodes(new KubernetesApi(channels, ready)) : undefined;
+  const api = new KubernetesApi(channels, ready);
+  const [found, dns] =
+    ready.length > 0 ? await Promise.all([readNodes(api), api.get<Workload>(dnsDeploymentPath)]) : [];
   const names = [...new Set([...expected.map(({ name }) => name), ...(found?.keys() ?? [])])].sort();
 
   const problems: Problem[] = access ? [] : [noCredentials("Kubernetes")];
   for (const { server, fault } of servers) {
     const fix = "see its log in /var/log/containers there";
-    if (fault)
-      problems.push({
-        code: "control-plane-degraded",
-        host: server.host,
-        cause: `the API server is not ready: ${fault}`,
-        fix,
-      });
+    const cause = `the API server is not ready: ${fault}`;
+    if (fault) problems.push({ code: "control-plane-degraded", host: server.host, cause, fix });
   }
   for (const name of found ? names : []) {
     const fault = whyNotReady(found?.get(name));
-    if (fault)
-      problems.push({ code: "node-not-ready", host: name, cause: fault, fix: "see `journalctl -u kubelet` there" });
+    const fix = "see `journalctl -u kubelet` there";
+    if (fault) problems.push({ code: "node-not-ready", host: name, cause: fault, fix });
+  }
+  if (found && !isDnsUp(dns)) {
+    const fix = "see `kubectl -n kube-system describe pods -l k8s-app=kube-dns`";
+    problems.push({ code: "service-failed", cause: "no CoreDNS pod is available", fix });
   }
   return {
     apiServers: servers.map(({ server, fault }) => ({ host: server.host, ready: !fault })),

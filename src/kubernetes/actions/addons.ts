@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { type ActionContext, finished } from "../../engine/action.ts";
 import type { Endpoint } from "../../engine/channels.ts";
 import { waitUntil } from "../../engine/wait.ts";
@@ -8,7 +7,7 @@ import { mustRun } from "../../host/script.ts";
 import type { Material } from "../../pki/material.ts";
 import { sh } from "../../ssh/quote.ts";
 import { type ApiObject, KubernetesApi } from "../client.ts";
-import { toYaml } from "../documents.ts";
+import { digestOf, toYaml } from "../documents.ts";
 import { appliedMapName, type ConfigMap, configMapPath, rolloutOf, type Workload } from "../objects.ts";
 
 export interface KubeadmPhase {
@@ -78,7 +77,7 @@ export async function rollWorkload(
 ): Promise<void> {
   const api = new KubernetesApi(context.channels, servers);
   const before = rolloutOf(await api.get<Workload>(path));
-  const annotations = { "kubekeel/settings": createHash("sha256").update(inputs).digest("hex").slice(0, 16) };
+  const annotations = { "kubekeel/settings": digestOf(inputs) };
   await api.patch(path, { spec: { template: { metadata: { annotations } } } });
   const check = async (): Promise<string | undefined> => {
     const { isSeen, wanted, updated, existing, available } = rolloutOf(await api.get<Workload>(path));

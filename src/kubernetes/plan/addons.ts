@@ -5,7 +5,8 @@ import { KubekeelError } from "../../errors.ts";
 import { tally } from "../../pki/election.ts";
 import type { KubernetesSpec } from "../../spec/cluster.ts";
 import { configMap } from "../actions/addons.ts";
-import { toYaml } from "../documents.ts";
+import { balancerPod } from "../balancer.ts";
+import { digestOf, toYaml } from "../documents.ts";
 import { clusterConfiguration, initConfiguration } from "../kubeadm-config.ts";
 import { parseKubeconfig } from "../kubeconfig.ts";
 import { kubeletConfiguration } from "../kubelet.ts";
@@ -133,6 +134,9 @@ function kubeProxy(planning: Planning): Addon | undefined {
     kind: "KubeProxyConfiguration",
     ...kubernetes.kubeProxy,
   };
+  const dialled = parseKubeconfig(health.objects?.proxyKubeconfig).server;
+  const isMoving = dialled !== undefined && dialled !== urlOf(endpoint);
+  const balancers = review.nodes.flatMap(({ host }) => [ids.start(balancerPod, host), ids.restart(balancerPod, host)]);
   return {
     name: "kube-proxy",
     summary: "apply kube-proxy",
@@ -141,9 +145,10 @@ function kubeProxy(planning: Planning): Addon | undefined {
       server: urlOf(endpoint),
       configuration,
     }),
-    isPresent: parseKubeconfig(health.objects?.proxyKubeconfig).server === urlOf(endpoint),
+    isPresent: dialled === urlOf(endpoint),
     actions: [kubeadm(planning, ["addon", "kube-proxy"], { endpoint, documents: [configuration] })],
     workload: kubeProxyPath,
+    needs: isMoving ? balancers : [],
   };
 }
 
@@ -163,7 +168,10 @@ function packagedNetwork({ review, health, api }: Planning): Addon | undefined {
   return {
     name: network.plugin,
     summary: `apply ${network.plugin} ${network.version}`,
-    inputs: toYaml(input),
+    // Helm values may hold secrets, and a ConfigMap is no place for those.
+    inputs: toYaml(
+      network.plugin === "cilium" ? { ...input, network: { ...network, values: digestOf(network.values) } } : input,
+    ),
     isPresent: health.objects?.hasNetwork ?? false,
     actions: [{ type: "apply-network", api, input: { ...input, nodeCount: nodes.length } }],
     workload: daemonSetPath(networkDaemonSet(network)),

@@ -107,3 +107,18 @@ export function planBalancer(planning: Planning, node: Node): readonly Kubernete
     },
   ];
 }
+
+/** After a move to an outside balancer, and only once the kubelet and kube-proxy use that. */
+export function planBalancerRemoval({ review }: Planning, node: Node): readonly KubernetesStep[] {
+  if (balancerOn(review.kubernetes, node)) return [];
+  const { changes, actions } = reviewFiles(node.observed, [], [manifestPath(balancerPod), ...balancerConfigPaths]);
+  if (changes.length === 0) return [];
+  return [
+    {
+      ...describeStep(node, "update", balancerPod, { reason: "nothing uses it any more", changes }),
+      summary: "remove the local balancer of the API",
+      needs: [ids.start("kubelet", node.host), ids.restart("kubelet", node.host), ids.addon("kube-proxy")],
+      actions,
+    },
+  ];
+}

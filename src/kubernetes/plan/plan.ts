@@ -2,6 +2,7 @@ import { formedStepId, planFormed } from "../../engine/formed.ts";
 import { idsOf, inWaves, placeAfter } from "../../engine/step.ts";
 import { describeChanges } from "../../engine/wanted-files.ts";
 import { isKnown } from "../../pki/material.ts";
+import { whyNoIdentity } from "../kubelet.ts";
 import { kubernetesPart } from "../layout.ts";
 import { assignSubnets, routingScript } from "../network/bridge.ts";
 import type { Node } from "../node.ts";
@@ -10,8 +11,9 @@ import { bringsNetwork, hasRegistered, whyNotReady } from "../objects.ts";
 import { type ApiServer, hasApiServer } from "../review.ts";
 import { planAddons } from "./addons.ts";
 import { planControlPlane } from "./control-plane.ts";
-import { planBalancer, planKubelet } from "./kubelet.ts";
+import { planBalancer, planBalancerRemoval, planKubelet } from "./kubelet.ts";
 import { planRuntime } from "./runtime.ts";
+import { isInService } from "./services.ts";
 import { ids, type KubernetesSituation, type KubernetesStep, type Planning } from "./situation.ts";
 
 const largestBatch = 20;
@@ -24,6 +26,7 @@ export function planKubernetes(situation: KubernetesSituation): readonly Kuberne
       ...planSecrets(planning, node),
       ...planRuntime(planning, node),
       ...planBalancer(planning, node),
+      ...planBalancerRemoval(planning, node),
       ...planNodeObject(planning, node),
       ...planKubelet(planning, node),
     ]),
@@ -33,10 +36,7 @@ export function planKubernetes(situation: KubernetesSituation): readonly Kuberne
     review.witnesses.length > 0
       ? []
       : [planFormed(kubernetesPart, admin.host, [...chosen], [ids.start("control-plane", admin.host)])];
-  const rolled = rollRestarts(
-    planning,
-    onNodes.filter(({ impact }) => impact === "restart"),
-  );
+  const rolled = rollRestarts(planning, onNodes);
   // kubeadm talks to its own host's API server, so it must not run while that restarts.
   const apiRestarts = idsOf(rolled.filter(({ service }) => service === "control-plane"));
   const addons = planAddons(planning).map((step) => placeAfter(step, apiRestarts));
@@ -110,8 +110,12 @@ function planNodeObject({ review, health, admin, api, bridge }: Planning, node: 
  * Control-plane hosts go one at a time, any whose API server is unready first. Then one worker, to try the change, and
  * the other workers a fifth at a time.
  */
-function rollRestarts({ review, health }: Planning, restarts: readonly KubernetesStep[]): readonly KubernetesStep[] {
+function rollRestarts(planning: Planning, steps: readonly KubernetesStep[]): readonly KubernetesStep[] {
+  const { review, health } = planning;
   const byHost = new Map<string, KubernetesStep[]>();
+  const restarts = steps.filter(({ impact }) => impact === "restart");
+  const planned = new Set(idsOf(steps));
+  if (restarts.length === 0) return [];
   for (const step of restarts) byHost.set(step.host, [...(byHost.get(step.host) ?? []), step]);
   const chainsOf = (nodes: readonly Node[]): readonly (readonly KubernetesStep[])[] =>
     nodes.map(({ host }) => byHost.get(host)).filter((chain) => !!chain);
@@ -123,7 +127,12 @@ function rollRestarts({ review, health }: Planning, restarts: readonly Kubernete
   const batches = Array.from({ length: size && Math.ceil(workers.length / size) }, (_, index) =>
     workers.slice(index * size, (index + 1) * size),
   );
-  const starts = controlPlane.map(({ host }) => ids.start("control-plane", host));
+  // What is down comes back first. If an earlier run's setting broke it, this run ends there, and breaks no second host.
+  const serving = review.nodes.filter((node) => isInService(planning, node) && !whyNoIdentity(review, node));
+  const starts = [
+    ...controlPlane.map(({ host }) => ids.start("control-plane", host)),
+    ...serving.flatMap(({ host }) => [ids.start("containerd", host), ids.start("kubelet", host)]),
+  ].filter((id) => planned.has(id));
   const waves = [...chainsOf(controlPlane).map((chain) => [chain]), canary ? [canary] : [], ...batches];
   return inWaves(waves).map((step) => placeAfter(step, starts));
 }

@@ -1,3 +1,4 @@
+import { containerdTraits } from "../../artifacts/versions.ts";
 import { installStepId, planInstall, systemStepId } from "../../engine/program-review.ts";
 import { stepId } from "../../engine/step.ts";
 import { reviewUnit } from "../../engine/unit-review.ts";
@@ -48,7 +49,7 @@ function planContainerd(planning: Planning, node: Node): readonly KubernetesStep
 }
 
 /** Each image is delivered once. If the kubelet later collects it as garbage, that is no reason for a step. */
-function planImages({ review: { kubernetes, version } }: Planning, node: Node): readonly KubernetesStep[] {
+function planImages({ review: { kubernetes, version }, versions }: Planning, node: Node): readonly KubernetesStep[] {
   const { host, observed } = node;
   const { repository, pause, coredns } = kubernetes.images;
   const released = [...(node.controlPlane ? componentNames : []), ...(kubernetes.kubeProxy ? ["kube-proxy"] : [])];
@@ -64,6 +65,7 @@ function planImages({ review: { kubernetes, version } }: Planning, node: Node): 
     .filter((image) => isEmpty || !observed.facts.marks.has(marks.image(image)));
   if (images.length === 0) return [];
   const { binDir, proxyEnvironment: proxy } = observed.spec;
+  const { pullsInDaemon } = containerdTraits(versions.containerd);
   return [
     {
       id: ids.images(host),
@@ -73,7 +75,7 @@ function planImages({ review: { kubernetes, version } }: Planning, node: Node): 
       reason: "not on the host",
       impact: "none",
       needs: [installStepId("containerd", host), ids.start("containerd", host), stepId("update-containerd", host)],
-      actions: images.map((image) => ({ type: "deliver-image", delivery: { image, binDir, proxy } })),
+      actions: images.map((image) => ({ type: "deliver-image", delivery: { image, binDir, proxy, pullsInDaemon } })),
     },
   ];
 }

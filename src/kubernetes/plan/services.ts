@@ -2,13 +2,15 @@ import { stepId } from "../../engine/step.ts";
 import { settling, type UnitReview } from "../../engine/unit-review.ts";
 import { whyNoIdentity } from "../kubelet.ts";
 import type { Node } from "../node.ts";
-import { hasRegistered } from "../objects.ts";
+import { hasRegistered, whyNotReady } from "../objects.ts";
 import type { KubernetesStep, Planning } from "./situation.ts";
 
 /** Whether pods may depend on the node. Until then nothing on it needs care, and a restart is only another start. */
 export function isInService({ review, health }: Planning, node: Node): boolean {
-  if (whyNoIdentity(review, node)) return false;
-  return health.objects ? hasRegistered(health.objects.nodes.get(node.name)) : review.witnesses.length > 0;
+  const found = health.objects?.nodes.get(node.name);
+  // A running kubelet does not miss a certificate that was deleted under it.
+  if (whyNoIdentity(review, node)) return !whyNotReady(found);
+  return health.objects ? hasRegistered(found) : review.witnesses.length > 0;
 }
 
 export function describeStep(

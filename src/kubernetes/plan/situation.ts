@@ -40,5 +40,6 @@ export const ids = {
   network: (host: string): string => stepId("network", host),
   node: (host: string): string => stepId("node", host),
   start: (service: string, host: string): string => stepId(`start-${service}`, host),
+  restart: (service: string, host: string): string => stepId(`restart-${service}`, host),
   addon: (name: string): string => `addon-${name}`,
 };

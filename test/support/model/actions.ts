@@ -34,6 +34,7 @@ function hostActions(run: Run, host: Host) {
         run.offerKill();
       }
       for (const path of remove) host.files.delete(path);
+      if (remove.includes(manifestOf("api-balancer"))) host.services.delete("api-balancer");
     },
     settle({ services }) {
       for (const service of services) host.files.delete(markPath(marks.owed(service)));
@@ -49,6 +50,7 @@ function hostActions(run: Run, host: Host) {
       host.update(unit, { enabled: true });
       run.launch(host, unit);
     },
+    "reload-unit": ({ unit }) => run.note("reloaded", unit),
     "enable-unit": ({ unit }) => host.update(unit, { enabled: true }),
     "await-unit": ({ unit }) => run.until("service-failed", () => run.world.finishStart(host, unit)),
     "install-program"({ installation: { name, version, folder } }) {

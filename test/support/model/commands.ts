@@ -112,6 +112,11 @@ export class Commands {
     for (const host of this.#hosts(hosts)) host.put(path, `${host.read(path) ?? ""}${words.join(" ")}\n`);
   }
 
+  /** Replaces a program with that version of it, or with something else. */
+  replace(hosts: string, path: string, version?: string) {
+    for (const host of this.#hosts(hosts)) host.put(path, version ? `${version} by hand` : "no program at all", 0o755);
+  }
+
   expose(hosts: string, path: string) {
     for (const host of this.#hosts(hosts)) host.put(path, host.read(path), 0o644);
   }

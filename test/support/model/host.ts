@@ -121,15 +121,18 @@ export class Host {
       new Map(keys.map((key) => [key, value(key)] as [string, T]).filter(([, found]) => found !== undefined));
     const paths = [...asked("files"), ...asked("folders").flatMap((folder) => this.filesIn(folder))];
     const programs = [...this.files.keys()].filter((path) => this.#follow(path)?.mode === 0o755);
+    const listed = asked("listings").flatMap((folder) => this.filesIn(folder));
     const isFilled = (store: string) => (store.endsWith("/wal") ? this.etcdData.has(store) : this.hasImages);
     return {
       name: this.name,
       facts,
       files: each(paths, (path) => this.read(path)),
-      stats: each([...paths, ...programs], (path) => {
+      stats: each([...paths, ...listed, ...programs], (path) => {
         const entry = this.#follow(path);
         return entry && { mode: entry.mode, size: entry.content.length, modified: 0 };
       }),
+      // A program's file holds its version, and one that was replaced by hand says so.
+      reportedVersions: each(programs, (path) => /^(.*) by hand$/.exec(this.read(path))?.[1]),
       links: each(paths, (path) => (this.files.get(path) as { linkTo?: string })?.linkTo),
       filledStores: new Set(asked("stores").filter(isFilled)),
       disks: each(asked("disks"), () => ({ mountPoint: "/", freeMb: 50_000 })),

@@ -40,3 +40,11 @@ test.each([
 ])("a mirror keeps %s at %s", (image, path) => {
   expect(mirrorPath({ image })).toBe(path);
 });
+
+test.each([
+  ["2.28", "containerd-static-"],
+  ["2.34", "containerd-"],
+])("a host with glibc %s gets %s", (glibc, build) => {
+  const { url } = programDownload("containerd", versions, "amd64", glibc);
+  expect(url.replace(/.*\//, "")).toBe(`${build}${versions.containerd}-linux-amd64.tar.gz`);
+});

@@ -40,3 +40,13 @@ test.each([
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
+
+test.each([
+  ["a vaulted value that was rotated", "A=1\nSALT=former\n", "A=1\nSALT=present\n"],
+  ["a password that left the inventory", "A=1\nDB_PASSWORD=former\n", "A=1\n"],
+  ["one of kubeadm's flags", "- name: client-secret\n  value: former\n", "- name: client-secret\n  value: another\n"],
+])("a diff does not show the old value of %s", (_, before, after) => {
+  const { diff } = mask({ diff: diffOf(before, after) }, ["present"]);
+  expect(diff).toMatch(/^-.*\*{8}$/m);
+  expect(diff).not.toMatch(/former|present|another/);
+});
