@@ -78,6 +78,9 @@ export class Fleet {
     if (holder)
       this.#locks.push(await lockHost(connection, holder, this.signal, (error) => this.#lockLost.abort(error)));
     const facts = await gatherFacts(connection, { signal: this.signal });
+    // Each server on the host will be asked through a tunnel. Their sessions start while the files are read and judged.
+    const { members = [], node } = facts.record?.layout ?? {};
+    connection.prepare(members.length + Number(node?.controlPlane ?? 0));
     this.emit({ type: "observed", host: target.name });
     return facts;
   }

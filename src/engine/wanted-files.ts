@@ -1,4 +1,4 @@
-import { structuredPatch } from "diff";
+import { structuredPatch } from "diff/lib/patch/create.js";
 import type { HostState } from "../host/state.ts";
 import { isKnown, type Material } from "../pki/material.ts";
 import type { Change } from "./events.ts";

@@ -43,7 +43,7 @@ export function kubeletHealthUrl(kubernetes: KubernetesSpec, node: Node): string
 }
 
 export function kubeletFiles({ kubernetes }: KubernetesReview, node: Node): readonly WantedFile[] {
-  // `kubeadm upgrade` needs these two and rewrites them, so once they exist they are left to it.
+  // These need only exist. `kubeadm upgrade` reads the last two and rewrites them.
   const seeded = (path: string, content: string): WantedFile => ({
     path,
     kind: "public",
@@ -57,6 +57,8 @@ export function kubeletFiles({ kubernetes }: KubernetesReview, node: Node): read
       content: managedNotice + toYaml(kubeletConfiguration(kubernetes, node)),
       restarts,
     },
+    // A kubelet that starts without this folder does not watch it, and finds a new manifest only 20 s later.
+    seeded(paths.manifestsKeeper, ""),
     seeded(paths.kubeletFlags, `KUBELET_KUBEADM_ARGS="--node-ip=${node.observed.spec.address}"\n`),
     seeded(paths.kubeletInstanceConfig, `containerRuntimeEndpoint: "${criSocket}"\n`),
   ];

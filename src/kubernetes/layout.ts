@@ -7,6 +7,7 @@ export const paths = {
   configDir: "/etc/kubernetes",
   pki: "/etc/kubernetes/pki",
   manifests: "/etc/kubernetes/manifests",
+  manifestsKeeper: "/etc/kubernetes/manifests/.kubelet-keep",
   kubeadmConfig: "/etc/kubernetes/kubeadm-config.yaml",
   balancerDir: "/etc/kubernetes/balancer",
   kubeletKubeconfig: "/etc/kubernetes/kubelet.conf",

@@ -22,6 +22,7 @@ export function nodeQuestions(kubernetes: KubernetesSpec, node: NodeSpec, facts:
     ],
     files: [
       ...units.map(unitPath),
+      paths.manifestsKeeper,
       paths.kubeletConfig,
       paths.kubeletFlags,
       paths.kubeletInstanceConfig,

@@ -48,7 +48,7 @@ function findFault(request: LeafRequest, now: number): string | undefined {
   const certificate = parseCertificate(found.certificate);
   if (!certificate) return found.certificate === undefined ? "missing" : "not a certificate";
 
-  const unusable = whyUnusable(found, request.authority, now);
+  const unusable = findDefect(certificate, found.key, request.authority, now);
   if (unusable) return unusable;
 
   const subject = subjectOf(certificate);
@@ -65,10 +65,24 @@ function findFault(request: LeafRequest, now: number): string | undefined {
 /** Why no handshake could succeed with this pair, whatever it is meant for. */
 export function whyUnusable(found: Partial<KeyPair<string>>, authority: Authority, now: number): string | undefined {
   const certificate = parseCertificate(found.certificate);
-  if (!certificate) return "missing";
-  const signer = isKnown(authority.certificate) ? parseCertificate(authority.certificate) : undefined;
+  return certificate ? findDefect(certificate, found.key, authority, now) : "missing";
+}
+
+/** Every leaf is checked against one of a few authorities, and parsing is most of the cost. */
+const parsedAuthorities = new WeakMap<Authority, X509Certificate | undefined>();
+
+function findDefect(
+  certificate: X509Certificate,
+  key: string | undefined,
+  authority: Authority,
+  now: number,
+): string | undefined {
+  if (isKnown(authority.certificate) && !parsedAuthorities.has(authority)) {
+    parsedAuthorities.set(authority, parseCertificate(authority.certificate));
+  }
+  const signer = parsedAuthorities.get(authority);
   if (!signer || !isSignedBy(certificate, signer)) return `not signed by ${authority.label}`;
-  if (!holdsKey(certificate, found.key)) return found.key === undefined ? "its key is missing" : "does not fit its key";
+  if (!holdsKey(certificate, key)) return key === undefined ? "its key is missing" : "does not fit its key";
   if (expiryOf(certificate) <= now) return `expired on ${dayOf(expiryOf(certificate))}`;
   if (Date.parse(certificate.validFrom) > now) return "not valid yet";
   return undefined;

@@ -48,6 +48,10 @@ export class PooledConnection implements Connection {
     });
   }
 
+  prepare(sessions: number): void {
+    this.#pool.prepare(sessions);
+  }
+
   close(): Promise<void> {
     return this.#pool.close();
   }

@@ -41,6 +41,11 @@ export class ShellPool {
     return this.#wait(true, signal);
   }
 
+  prepare(shells: number): void {
+    const room = mostShells - this.#live.size - this.#starting;
+    for (let count = Math.min(shells, room); count > 0; count--) void this.#grow();
+  }
+
   giveBack(shell: Shell): void {
     if (this.#live.has(shell)) this.#idle.add(shell);
     this.#dispatch();

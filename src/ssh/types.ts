@@ -53,5 +53,7 @@ export interface Connection {
   open(script: string, options?: Pick<RunOptions, "signal">): Promise<Session>;
   /** A TCP connection made from the host. It needs no forwarding from sshd, and rejects if nothing listens. */
   tunnel(address: string, port: number, options?: RunOptions): Promise<Duplex>;
+  /** Starts this many sessions in the background, for `open` or `tunnel` calls that are about to come. */
+  prepare(sessions: number): void;
   close(): Promise<void>;
 }
