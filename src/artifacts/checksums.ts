@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
 import { KubekeelError } from "../errors.ts";
+import { chunksOf } from "./chunks.ts";
 
 const sumLine = /^(?<digest>[0-9a-f]{64})(?:\s+\*?(?<name>.+))?$/i;
 const bsdLine = /^SHA2?-?256 ?\((?<name>.+)\) ?= (?<digest>[0-9a-f]{64})$/i;
@@ -60,6 +60,9 @@ function parseHelmIndex(text: string): Entry[] {
 
 export async function digestOfFile(path: string, signal?: AbortSignal): Promise<string> {
   const hash = createHash("sha256");
-  for await (const chunk of createReadStream(path, { signal, highWaterMark: 256 * 1024 })) hash.update(chunk);
+  for await (const chunk of chunksOf(path)) {
+    signal?.throwIfAborted();
+    hash.update(chunk);
+  }
   return hash.digest("hex");
 }

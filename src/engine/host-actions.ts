@@ -1,4 +1,5 @@
 import type { Download } from "../artifacts/catalogue.ts";
+import { chunksOf } from "../artifacts/chunks.ts";
 import { changing, type FileWrite, markFile, markPath, writeFiles } from "../host/files.ts";
 import { type ImageDelivery, importImage, pullImage } from "../host/images.ts";
 import { type Installation, installProgram } from "../host/programs.ts";
@@ -48,11 +49,12 @@ export const hostHandlers: Handlers<HostAction> = {
   "await-unit": ({ unit }, { connection, signal }) => awaitUnit(connection, unit, { signal }),
 
   async "install-program"({ installation, download }, { connection, store, signal }) {
-    await installProgram(connection, installation, await store.fetch(download), { signal });
+    const { path, size } = await store.fetch(download);
+    await installProgram(connection, installation, { input: chunksOf(path), size }, { signal });
   },
   async "deliver-image"({ delivery }, { connection, store, hasMirror, signal }) {
     const { image } = delivery;
-    if (hasMirror) await importImage(connection, delivery, (await store.fetch({ image })).path, { signal });
+    if (hasMirror) await importImage(connection, delivery, chunksOf((await store.fetch({ image })).path), { signal });
     else await pullImage(connection, delivery, { signal });
     await writeFiles(connection, [markFile(marks.image(image))]);
   },

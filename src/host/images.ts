@@ -3,7 +3,7 @@ import type { Connection, RunOptions } from "../ssh/types.ts";
 import { changing } from "./files.ts";
 import { mustRun } from "./script.ts";
 import { exporting } from "./system.ts";
-import { upload } from "./upload.ts";
+import { type Upload, upload } from "./upload.ts";
 
 export const registriesDir = "/etc/containerd/certs.d";
 
@@ -23,7 +23,7 @@ export interface ImageDelivery {
 export async function importImage(
   connection: Connection,
   { image, binDir }: ImageDelivery,
-  path: string,
+  input: Upload["input"],
   options: RunOptions,
 ): Promise<void> {
   // The archive is found by the image's last name, and may call it by its upstream name, not the inventory's.
@@ -36,7 +36,7 @@ done
 echo "the archive does not hold $image: $imported" >&2
 exit 1
 `;
-  await upload(connection, { purpose: `import ${image}`, script, path }, options);
+  await upload(connection, { purpose: `import ${image}`, script, input }, options);
 }
 
 export async function pullImage(

@@ -5,7 +5,7 @@ import { changing, markPath } from "./files.ts";
 import { marks } from "./record.ts";
 import { linesOf } from "./script.ts";
 import type { HostState } from "./state.ts";
-import { upload } from "./upload.ts";
+import { type Upload, upload } from "./upload.ts";
 
 export interface Installation {
   readonly name: string;
@@ -19,7 +19,7 @@ export interface Installation {
 export async function installProgram(
   connection: Connection,
   { name, version, folder, archiveFolder }: Installation,
-  source: { readonly path: string; readonly size: number },
+  source: Pick<Upload, "input"> & { readonly size: number },
   options: RunOptions,
 ): Promise<void> {
   const receive =
@@ -46,7 +46,7 @@ mv -f -t "$target" -- "\${programs[@]}"
 sync -- "$target" "$stage/.mark"
 mv -f -- "$stage/.mark" "$mark"
 `;
-  await upload(connection, { purpose: `install ${name} ${version}`, script, path: source.path }, options);
+  await upload(connection, { purpose: `install ${name} ${version}`, script, input: source.input }, options);
 }
 
 export interface InstalledFile {

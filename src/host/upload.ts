@@ -1,21 +1,36 @@
-import { createReadStream } from "node:fs";
-import { pipeline } from "node:stream/promises";
+import type { Writable } from "node:stream";
 import { KubekeelError } from "../errors.ts";
 import type { Connection, RunOptions } from "../ssh/types.ts";
 import { commandFailure } from "./script.ts";
 
-const chunkBytes = 1 << 20;
+export interface Upload {
+  /** Completes "could not ...". */
+  readonly purpose: string;
+  readonly script: string;
+  /** Each chunk is sent whole before the next is asked for, so they may share a buffer. */
+  readonly input: AsyncIterable<Uint8Array>;
+}
 
-/** Runs a script with a local file as its standard input. */
 export async function upload(
   connection: Connection,
-  { purpose, script, path }: { purpose: string; script: string; path: string },
+  { purpose, script, input }: Upload,
   { signal }: RunOptions,
 ): Promise<void> {
   const { stream, ended } = await connection.open(script, { signal });
   stream.resume();
-  const sent = pipeline(createReadStream(path, { highWaterMark: chunkBytes }), stream);
-  // A script that fails breaks the pipe, and its own message says more than the pipe's.
-  const [outcome] = await Promise.all([ended, sent.catch(() => undefined)]);
+  const sending = send(input, stream).catch((error: unknown) => {
+    stream.destroy();
+    throw error;
+  });
+  const [outcome] = await Promise.all([ended, Promise.race([sending, ended])]);
   if (outcome.status !== 0) throw new KubekeelError(commandFailure(connection.host, purpose, outcome));
+}
+
+/** A script that fails breaks the pipe, and its own message says more than the pipe's. */
+async function send(input: Upload["input"], stream: Writable): Promise<void> {
+  for await (const chunk of input) {
+    const isBroken = await new Promise((resolve) => stream.write(chunk, resolve));
+    if (isBroken) return;
+  }
+  stream.end();
 }
