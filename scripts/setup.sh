@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 tools=$PWD/node_modules/.cache/tools
-PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin
+PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:$PWD/node_modules/.bin
 
 # Each command, and the Debian package that has it.
 declare -A debian_packages=(
@@ -82,10 +82,19 @@ install_debian_packages() {
   DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-require_micromamba() {
-  has micromamba || fail "micromamba is missing; it fetches Kubernetes, Ansible and Helm from conda-forge.
-It is a single file: take it from https://github.com/mamba-org/micromamba-releases/releases
+# It fetches Kubernetes, Ansible and Helm from conda-forge. npm's scripts find it among their own commands.
+install_micromamba() {
+  has micromamba && return
+  local releases=https://github.com/mamba-org/micromamba-releases/releases
+  local url program=node_modules/.bin/micromamba
+  url=$releases/latest/download/micromamba-linux-$(uname -m | sed s/x86_64/64/)
+  say "installing micromamba"
+  curl -fsSL "$url" -o "$program.part" &&
+    [[ $(sha256sum <"$program.part" | cut -c 1-64) == "$(curl -fsSL "$url.sha256" | cut -c 1-64)" ]] ||
+    fail "could not download micromamba. It is a single file: take it from $releases
 and install it as /usr/local/bin/micromamba."
+  chmod +x "$program.part"
+  mv "$program.part" "$program"
 }
 
 # install_tool NAME CONDA_PACKAGE
@@ -108,9 +117,9 @@ build() {
 }
 
 require_root
-require_micromamba
 install_node_packages
 install_debian_packages
+install_micromamba
 if [[ ${npm_lifecycle_event:-} != demo ]]; then
   install_tool ansible ansible-core
   install_tool helm kubernetes-helm

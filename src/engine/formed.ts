@@ -19,7 +19,7 @@ export function planFormed(
   return {
     id: formedStepId(part),
     host: on,
-    service: "record",
+    service: part,
     summary: `note on all hosts that ${part} has run`,
     reason: "it must never be bootstrapped again",
     impact: "none",

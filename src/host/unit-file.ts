@@ -7,11 +7,11 @@ export function unitPath(unit: string): string {
 }
 
 /** A service that starts at boot, once the network is up. Values must come from `commandLine` or be the project's own. */
-export function serviceFile(unit: Section, service: Section): string {
+export function serviceFile(unit: Section, service: Section, alsoWantedBy: readonly string[] = []): string {
   const sections: Record<string, Section> = {
     Unit: { Wants: "network-online.target", ...unit, After: ["network-online.target", unit.After ?? []].flat() },
     Service: service,
-    Install: { WantedBy: "multi-user.target" },
+    Install: { WantedBy: ["multi-user.target", ...alsoWantedBy] },
   };
   const blocks = Object.entries(sections).map(([name, section]) => {
     const lines = Object.entries(section).flatMap(([key, values]) =>

@@ -74,7 +74,14 @@ function kubeletUnit({ name, kubeletFlags, observed }: Node): string {
     `--node-ip=${observed.spec.address}`,
   );
   return serviceFile(
-    { Description: "Kubernetes node agent", After: "containerd.service", StartLimitIntervalSec: "0" },
+    {
+      Description: "Kubernetes node agent",
+      After: "containerd.service",
+      // A kubelet that asks containerd while that is still finding its pods again hears of none, and replaces them.
+      // So it stops before containerd does, and starts again once containerd is ready.
+      PartOf: "containerd.service",
+      StartLimitIntervalSec: "0",
+    },
     {
       EnvironmentFile: `-${paths.kubeletFlags}`,
       // Whatever ran since the boot, such as a hardening script, the node starts with forwarding on.
@@ -83,6 +90,7 @@ function kubeletUnit({ name, kubeletFlags, observed }: Node): string {
       Restart: "always",
       RestartSec: "2",
     },
+    ["containerd.service"],
   );
 }
 

@@ -85,7 +85,7 @@ test("killed again and again, apply still ends in one cluster whose nodes have r
 });
 
 test("the programs came through the cache, and the hosts pulled the images", async () => {
-  expect(await readdir(options.cacheDir)).not.toEqual([]);
+  expect(await readdir(join(options.cacheDir, "kubekeel", "downloads"))).not.toEqual([]);
   expect(await lab.exec("node2", "ctr -n k8s.io content ls")).toContain(
     "containerd.io/distribution.source.registry.k8s.io=kube-proxy",
   );

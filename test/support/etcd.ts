@@ -19,7 +19,7 @@ import {
 import type { Variables } from "../../src/inventory/types.ts";
 import type { CommandResult, TestLab } from "./lab.ts";
 
-export type Options = ApplyOptions & { readonly inventory: string; readonly mirror: string };
+export type Options = ApplyOptions & { readonly inventory: string; readonly mirror?: string };
 
 export const members = ["node1", "node2", "node3"];
 
@@ -125,7 +125,7 @@ function startCommand(args: readonly string[], options: Options): ChildProcess {
     ...["-i", options.inventory],
     ...(options.extraVars ?? []).flatMap((variables) => ["-e", JSON.stringify(variables)]),
     ...(options.vaultIds ?? []).flatMap((id) => ["--vault-id", id]),
-    ...(args[0] === "apply" ? ["--mirror", options.mirror] : []),
+    ...(args[0] === "apply" && options.mirror ? ["--mirror", options.mirror] : []),
   ];
   const env = { ...process.env, XDG_CACHE_HOME: options.cacheDir };
   // In a process group of its own, as a shell would start it.

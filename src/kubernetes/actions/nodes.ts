@@ -99,10 +99,12 @@ export async function awaitCluster(
 
 async function stuckPods(api: KubernetesApi): Promise<readonly { name: string; reason?: string; message?: string }[]> {
   const pods = await api.get<{ items: readonly Pod[] }>("/api/v1/namespaces/kube-system/pods");
-  return (pods?.items ?? []).flatMap((pod) => {
+  const stuck = (pods?.items ?? []).flatMap((pod) => {
     const why = whyStuck(pod);
     return why ? [{ name: pod.metadata.name, ...why }] : [];
   });
+  // A pod that has no node to run on is more often a consequence than the cause.
+  return stuck.sort((a, b) => Number(a.reason === "Unschedulable") - Number(b.reason === "Unschedulable"));
 }
 
 export interface ApiGuard {

@@ -1,5 +1,6 @@
 import { formedStepId } from "../../engine/formed.ts";
 import { installStepId } from "../../engine/program-review.ts";
+import { idsOf, placeAfter } from "../../engine/step.ts";
 import { diffOf } from "../../engine/wanted-files.ts";
 import { KubekeelError } from "../../errors.ts";
 import { tally } from "../../pki/election.ts";
@@ -30,8 +31,13 @@ interface Addon {
 }
 
 export function planAddons(planning: Planning): readonly KubernetesStep[] {
-  const addons = [joinRules, kubeadmConfig, kubeProxy, packagedNetwork, coreDns].map((addon) => addon(planning));
-  return addons.flatMap((addon) => (addon ? planAddon(planning, addon) : []));
+  const first = planAddon(planning, joinRules(planning));
+  const others = [kubeadmConfig, kubeProxy, packagedNetwork, coreDns].flatMap((describe) => {
+    const addon = describe(planning);
+    return addon ? planAddon(planning, addon) : [];
+  });
+  // kubeadm's first call gives the administrators their role, and in some releases two that race to do so fail.
+  return [...first, ...others.map((step) => placeAfter(step, idsOf(first)))];
 }
 
 function planAddon({ review, health, admin, api }: Planning, addon: Addon): readonly KubernetesStep[] {

@@ -3,11 +3,11 @@ import { reviewUnit, whyRestart } from "../../engine/unit-review.ts";
 import { describeChanges, diffOf, reviewFiles } from "../../engine/wanted-files.ts";
 import { certificatesStepId } from "../../etcd/step-ids.ts";
 import { balancerConfig, balancerConfigPaths, balancerManifest, balancerOn, balancerPod } from "../balancer.ts";
-import { kubeletFiles, kubeletHealthUrl, kubeletIdentityFiles, kubeletLogin, whyNoIdentity } from "../kubelet.ts";
+import { kubeletFiles, kubeletIdentityFiles, kubeletLogin, whyNoIdentity } from "../kubelet.ts";
 import { manifestPath, pairPaths, paths } from "../layout.ts";
 import { apiAddressOf, type Node } from "../node.ts";
 import { type StaticPod, whyStale } from "../static-pod.ts";
-import { describeStep, isInService, planUnit } from "./services.ts";
+import { describeStep, isInService, kubeletChecks, planUnit } from "./services.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
 
 export function planKubelet(planning: Planning, node: Node): readonly KubernetesStep[] {
@@ -49,12 +49,7 @@ export function planKubelet(planning: Planning, node: Node): readonly Kubernetes
 
   const unit = reviewUnit(observed, "kubelet", files);
   if (!unit) return [];
-  const url = kubeletHealthUrl(review.kubernetes, node);
-  const isRolled = unit.need === "restart" && isInService(planning, node);
-  const checks: KubernetesStep["actions"] = [
-    ...(url ? [{ type: "await-kubelet", url } as const] : []),
-    ...(isRolled ? [{ type: "await-heartbeat", node: node.name, api } as const] : []),
-  ];
+  const checks = kubeletChecks(planning, node, unit.need === "restart" && isInService(planning, node));
   return [planUnit(planning, node, { unit: "kubelet", review: unit, needs, checks })];
 }
 

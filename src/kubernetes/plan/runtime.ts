@@ -6,10 +6,11 @@ import { reviewFiles } from "../../engine/wanted-files.ts";
 import { marks } from "../../host/record.ts";
 import { balancerOn } from "../balancer.ts";
 import { containerdFiles, formerRegistryFiles } from "../containerd.ts";
+import { whyNoIdentity } from "../kubelet.ts";
 import { componentNames, paths } from "../layout.ts";
 import { bridgeFiles, bridgeUnit } from "../network/bridge.ts";
 import type { Node } from "../node.ts";
-import { planUnit } from "./services.ts";
+import { isInService, kubeletChecks, planUnit } from "./services.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
 
 /** What a node needs before its kubelet can run a pod: programs, containerd, images and, for `bridge`, its network. */
@@ -45,7 +46,13 @@ function planContainerd(planning: Planning, node: Node): readonly KubernetesStep
   const files = reviewFiles(observed, wanted, formerRegistryFiles(node, observed.facts.ownFiles));
   const review = reviewUnit(observed, "containerd", files);
   const needs = [systemStepId(host), installStepId("containerd", host)];
-  return review ? [planUnit(planning, node, { unit: "containerd", review, needs })] : [];
+  if (!review) return [];
+  // systemd restarts the kubelet along with it.
+  const takesKubelet =
+    review.need === "restart" && isInService(planning, node) && !whyNoIdentity(planning.review, node);
+  const checks = takesKubelet ? kubeletChecks(planning, node, true) : [];
+  const step = planUnit(planning, node, { unit: "containerd", review, needs, checks });
+  return [takesKubelet ? { ...step, summary: "restart containerd, and the kubelet with it" } : step];
 }
 
 /** Each image is delivered once. If the kubelet later collects it as garbage, that is no reason for a step. */

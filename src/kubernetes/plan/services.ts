@@ -1,6 +1,6 @@
 import { stepId } from "../../engine/step.ts";
 import { settling, type UnitReview } from "../../engine/unit-review.ts";
-import { whyNoIdentity } from "../kubelet.ts";
+import { kubeletHealthUrl, whyNoIdentity } from "../kubelet.ts";
 import type { Node } from "../node.ts";
 import { hasRegistered, whyNotReady } from "../objects.ts";
 import type { KubernetesStep, Planning } from "./situation.ts";
@@ -47,4 +47,13 @@ export function planUnit(
   const verb = review.need === "restart" && !isInService(planning, node) ? "start" : review.need;
   const settle = verb === "update" ? [] : settling(unit, ...checks);
   return { ...describeStep(node, verb, unit, review), needs, actions: [...review.prepare, ...review.act, ...settle] };
+}
+
+/** A kubelet that was serving must also be heard from again before the next host has its turn. */
+export function kubeletChecks({ review, api }: Planning, node: Node, wasServing: boolean): KubernetesStep["actions"] {
+  const url = kubeletHealthUrl(review.kubernetes, node);
+  return [
+    ...(url ? [{ type: "await-kubelet", url } as const] : []),
+    ...(wasServing ? [{ type: "await-heartbeat", node: node.name, api } as const] : []),
+  ];
 }
