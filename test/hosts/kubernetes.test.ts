@@ -239,7 +239,11 @@ test("a plain `kubeadm join` adds a node", async () => {
 });
 
 test("with all of etcd's data gone, apply refuses and changes nothing", async () => {
-  await onEach(lab, controlPlane, "systemctl stop etcd etcd-events");
+  await onEach(
+    lab,
+    controlPlane,
+    "systemctl stop --no-block etcd etcd-events; systemctl kill -s KILL etcd etcd-events || true; systemctl stop etcd etcd-events",
+  );
   await onEach(lab, controlPlane, "rm -r /var/lib/etcd /var/lib/etcd-events");
   const before = await fileStamps(lab, all);
   expect((await refusal(apply(options))).map(({ code }) => code)).toEqual(["etcd-data-lost", "etcd-data-lost"]);
