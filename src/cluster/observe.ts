@@ -76,15 +76,10 @@ async function examineHosts(
 ): Promise<readonly ObservedHost[]> {
   const hosts = await fleet.each(designHosts(spec), async ({ questions, ...design }) => {
     const own = facts.get(design.spec.name);
-    const connection = fleet.connectionTo(design.spec.name);
-    return own
-      ? [
-          {
-            ...(await examineHost(connection, own, [...questions(own), firewallQuestions], { signal: fleet.signal })),
-            ...design,
-          },
-        ]
-      : [];
+    if (!own) return [];
+    const asked = [...questions(own), firewallQuestions];
+    const state = await examineHost(fleet.connectionTo(design.spec.name), own, asked, { signal: fleet.signal });
+    return [{ ...state, ...design }];
   });
   return hosts.flat();
 }

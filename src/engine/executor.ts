@@ -53,8 +53,10 @@ export async function execute<A>(
 
   do {
     const busy = new Set([...running.keys()].map(({ host }) => host));
-    const admit = (host: string): boolean =>
-      !signal.aborted && (busy.has(host) || (busy.size < forks && !!busy.add(host)));
+    const admit = (host: string): boolean => {
+      if (busy.size < forks) busy.add(host);
+      return busy.has(host) && !signal.aborted;
+    };
     for (const step of queue.take(admit)) {
       running.set(
         step,

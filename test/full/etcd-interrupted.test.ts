@@ -13,7 +13,7 @@ import {
   onEach,
   runningWith,
   watchApply,
-} from "../support/etcd.ts";
+} from "../support/cluster.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 
 const seed = 2379;

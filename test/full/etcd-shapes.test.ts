@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { reset } from "../../src/index.ts";
-import { applied, changed, converged, etcdctl, inventoryOf, runningWith } from "../support/etcd.ts";
+import { applied, changed, converged, etcdctl, inventoryOf, runningWith } from "../support/cluster.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 
 const hosts = ["node1", "node2", "node3", "node4", "node5"];

@@ -3,7 +3,7 @@ import { copyFile, mkdir, symlink, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { apply } from "../../src/index.ts";
-import { applied, converged, type Options, refusal, touched } from "../support/etcd.ts";
+import { applied, converged, type Options, refusal, touched } from "../support/cluster.ts";
 import { kubectlOn, processes, startWorkload } from "../support/kubernetes.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 

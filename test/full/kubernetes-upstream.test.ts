@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { kubeconfig, plan } from "../../src/index.ts";
 import { onBridge } from "../../src/lab/network.ts";
-import { applied, inventoryOf, type Options, watchApply } from "../support/etcd.ts";
+import { applied, inventoryOf, type Options, watchApply } from "../support/cluster.ts";
 import { kubectlOn } from "../support/kubernetes.ts";
 import { oldestKubernetes, startLab, type TestLab } from "../support/lab.ts";
 

@@ -12,7 +12,7 @@ import {
   type Options,
   onEach,
   runningWith,
-} from "../support/etcd.ts";
+} from "../support/cluster.ts";
 import { type CommandResult, startLab, type TestLab } from "../support/lab.ts";
 
 const vaultPassword = "open sesame";

@@ -16,7 +16,7 @@ import {
   processIds,
   refusal,
   runningWith,
-} from "../support/etcd.ts";
+} from "../support/cluster.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 
 const client = "node4";

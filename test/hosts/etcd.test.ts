@@ -15,7 +15,7 @@ import {
   processIds,
   refusal,
   touched,
-} from "../support/etcd.ts";
+} from "../support/cluster.ts";
 import { type CommandResult, startLab, type TestLab } from "../support/lab.ts";
 
 const client = "node4";

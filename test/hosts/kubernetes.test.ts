@@ -14,7 +14,7 @@ import {
   patience,
   refusal,
   touched,
-} from "../support/etcd.ts";
+} from "../support/cluster.ts";
 import { kubectlOn, localApiStatus, processes, startProbing, startWorkload } from "../support/kubernetes.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 

@@ -15,7 +15,7 @@ import {
   type Options,
   onEach,
   refusal,
-} from "../support/etcd.ts";
+} from "../support/cluster.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 
 /** On the lab's network, and no host's. */

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { quote } from "shlex";
 import { expect } from "vitest";
-import { patience } from "./etcd.ts";
+import { patience } from "./cluster.ts";
 import type { TestLab } from "./lab.ts";
 
 export function kubectlOn(lab: TestLab, host: string) {

@@ -1,8 +1,7 @@
 import { formedStepId, planFormed } from "../../engine/formed.ts";
-import { idsOf, inWaves, placeAfter } from "../../engine/step.ts";
+import { idsOf, placeAfter } from "../../engine/step.ts";
 import { describeChanges } from "../../engine/wanted-files.ts";
 import { isKnown } from "../../pki/material.ts";
-import { whyNoIdentity } from "../kubelet.ts";
 import { kubernetesPart } from "../layout.ts";
 import { assignSubnets, routingScript } from "../network/bridge.ts";
 import type { Node } from "../node.ts";
@@ -13,10 +12,8 @@ import { planAddons } from "./addons.ts";
 import { planControlPlane } from "./control-plane.ts";
 import { planBalancer, planBalancerRemoval, planKubelet } from "./kubelet.ts";
 import { planRuntime } from "./runtime.ts";
-import { isInService } from "./services.ts";
 import { ids, type KubernetesSituation, type KubernetesStep, type Planning } from "./situation.ts";
-
-const largestBatch = 20;
+import { rollRestarts } from "./waves.ts";
 
 export function planKubernetes(situation: KubernetesSituation): readonly KubernetesStep[] {
   const planning = makeChoices(situation);
@@ -104,37 +101,6 @@ function planNodeObject({ review, health, admin, api, bridge }: Planning, node: 
       actions: [{ type: "update-node", api, wanted }],
     },
   ];
-}
-
-/**
- * Control-plane hosts go one at a time, any whose API server is unready first. Then one worker, to try the change, and
- * the other workers a fifth at a time.
- */
-function rollRestarts(planning: Planning, steps: readonly KubernetesStep[]): readonly KubernetesStep[] {
-  const { review, health } = planning;
-  const byHost = new Map<string, KubernetesStep[]>();
-  const restarts = steps.filter(({ impact }) => impact === "restart");
-  const planned = new Set(idsOf(steps));
-  if (restarts.length === 0) return [];
-  for (const step of restarts) byHost.set(step.host, [...(byHost.get(step.host) ?? []), step]);
-  const chainsOf = (nodes: readonly Node[]): readonly (readonly KubernetesStep[])[] =>
-    nodes.map(({ host }) => byHost.get(host)).filter((chain) => !!chain);
-
-  const isReady = ({ host }: Node): number => Number(!health.apiServers.get(host)?.fault);
-  const controlPlane = review.apiServers.map(({ node }) => node).sort((a, b) => isReady(a) - isReady(b));
-  const [canary, ...workers] = chainsOf(review.nodes.filter((node) => !node.controlPlane));
-  const size = Math.min(Math.ceil(workers.length / 5), largestBatch);
-  const batches = Array.from({ length: size && Math.ceil(workers.length / size) }, (_, index) =>
-    workers.slice(index * size, (index + 1) * size),
-  );
-  // What is down comes back first. If an earlier run's setting broke it, this run ends there, and breaks no second host.
-  const serving = review.nodes.filter((node) => isInService(planning, node) && !whyNoIdentity(review, node));
-  const starts = [
-    ...controlPlane.map(({ host }) => ids.start("control-plane", host)),
-    ...serving.flatMap(({ host }) => [ids.start("containerd", host), ids.start("kubelet", host)]),
-  ].filter((id) => planned.has(id));
-  const waves = [...chainsOf(controlPlane).map((chain) => [chain]), canary ? [canary] : [], ...batches];
-  return inWaves(waves).map((step) => placeAfter(step, starts));
 }
 
 /** After anything has started or restarted, and for as long as the cluster is not whole. */

@@ -6,11 +6,10 @@ import { reviewFiles } from "../../engine/wanted-files.ts";
 import { marks } from "../../host/record.ts";
 import { balancerOn } from "../balancer.ts";
 import { containerdFiles, formerRegistryFiles } from "../containerd.ts";
-import { whyNoIdentity } from "../kubelet.ts";
 import { componentNames, paths } from "../layout.ts";
 import { bridgeFiles, bridgeUnit } from "../network/bridge.ts";
 import type { Node } from "../node.ts";
-import { isInService, kubeletChecks, planUnit } from "./services.ts";
+import { canReport, kubeletChecks, planUnit } from "./services.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
 
 /** What a node needs before its kubelet can run a pod: programs, containerd, images and, for `bridge`, its network. */
@@ -48,8 +47,7 @@ function planContainerd(planning: Planning, node: Node): readonly KubernetesStep
   const needs = [systemStepId(host), installStepId("containerd", host)];
   if (!review) return [];
   // systemd restarts the kubelet along with it.
-  const takesKubelet =
-    review.need === "restart" && isInService(planning, node) && !whyNoIdentity(planning.review, node);
+  const takesKubelet = review.need === "restart" && canReport(planning, node);
   const checks = takesKubelet ? kubeletChecks(planning, node, true) : [];
   const step = planUnit(planning, node, { unit: "containerd", review, needs, checks });
   return [takesKubelet ? { ...step, summary: "restart containerd, and the kubelet with it" } : step];

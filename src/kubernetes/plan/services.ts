@@ -13,6 +13,11 @@ export function isInService({ review, health }: Planning, node: Node): boolean {
   return health.objects ? hasRegistered(found) : review.witnesses.length > 0;
 }
 
+/** In service, with a kubelet that could log in again after a restart. */
+export function canReport(planning: Planning, node: Node): boolean {
+  return !whyNoIdentity(planning.review, node) && isInService(planning, node);
+}
+
 export function describeStep(
   node: Node,
   verb: UnitReview["need"],
