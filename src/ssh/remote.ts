@@ -86,6 +86,8 @@ open() {
 }
 serve() {
   trap stop_jobs EXIT
+  # A local shell gets this signal and the end of its input together, and would die in the middle of the trap above.
+  trap 'stop_jobs; exit' TERM
   while read -r verb bytes && IFS= read -r -N "$bytes" script; do
     case $verb in
       run) wait; set -m; run & set +m ;;
