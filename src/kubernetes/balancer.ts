@@ -93,7 +93,7 @@ listen api
   timeout check 5s
   # 401 is the best answer to be had where anonymous requests are off.
   http-check expect status 200,401
-${lines("api", "check check-ssl verify none inter 2s downinter 500ms fall 2 rise 1 observe layer4 error-limit 1 on-error mark-down")}\
+${lines("api", "check check-ssl verify none inter 2s fastinter 250ms downinter 500ms fall 2 rise 1 observe layer4 error-limit 1 on-error mark-down")}\
   # While etcd elects a leader no server is ready, and one that answers is still better than none.
   option allbackups
 ${lines("unready", "backup")}`;

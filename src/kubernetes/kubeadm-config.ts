@@ -105,6 +105,8 @@ function derivedSettings(
     case "kube-apiserver":
       return {
         args: {
+          // A stopping server fails its readiness check this long while it still serves, so balancers move away in time.
+          "shutdown-delay-duration": "5s",
           // Without it, open watches hold a stopping server until the kubelet kills it, half a minute later.
           "shutdown-watch-termination-grace-period": "2s",
           ...(separateEvents && { "etcd-servers-overrides": `/events#${etcdUrls.events.join(";")}` }),
