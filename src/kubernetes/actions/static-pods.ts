@@ -55,7 +55,10 @@ export async function runPods(request: PodsOnNode & { readonly wait: boolean }, 
     const kill = `${sh`for id in ${unchanged}`}; do ${ctr(request.binDir)} tasks kill "$id" 2>/dev/null || true; done`;
     await mustRun(connection, "stop its static pods", kill);
   }
-  if (request.wait) for (const { pod, before } of runs) await awaitPod(request.node, pod, before, context);
+  for (const { pod, before, manifest } of request.wait ? runs : []) {
+    // A balancer rewrites its own arguments, so only kubeadm's pods can be told by theirs.
+    await awaitPod(request.node, pod, { before, command: pod.manifest ? [] : commandOf(manifest) }, context);
+  }
   await writeFiles(
     connection,
     runs.map(({ pod, manifest }) => markFile(marks.pod(pod.name), podDigest(pod, manifest))),
@@ -63,7 +66,7 @@ export async function runPods(request: PodsOnNode & { readonly wait: boolean }, 
 }
 
 export async function awaitPods({ node, pods }: PodsOnNode, context: ActionContext): Promise<void> {
-  for (const pod of pods) await awaitPod(node, pod, undefined, context);
+  for (const pod of pods) await awaitPod(node, pod, {}, context);
 }
 
 /** kubeadm renders into a scratch folder, since it would write a live manifest in place. */
@@ -87,11 +90,21 @@ for pod in ${pods.map(({ name }) => name)}; do containers "$pod"; entry containe
   });
 }
 
-/** With `before`, only a container that is not among those counts. */
+/** Empty if the kubelet would expand something in it. */
+function commandOf(manifest: string): readonly string[] {
+  const [pod] = fromYaml<{ spec?: { containers?: readonly { command?: readonly string[] }[] } }>(manifest);
+  const command = pod?.spec?.containers?.[0]?.command ?? [];
+  return command.some((word) => word.includes("$")) ? [] : command;
+}
+
+/**
+ * With `before`, only a container that is not among those counts. With `command`, only a process that runs exactly
+ * that: a new container and a good answer can both come from the pod's former manifest.
+ */
 async function awaitPod(
   node: string,
   pod: StaticPod,
-  before: readonly string[] | undefined,
+  { before, command = [] }: { before?: readonly string[]; command?: readonly string[] },
   context: ActionContext,
 ): Promise<void> {
   const { connection, signal, waitingFor } = context;
@@ -99,11 +112,19 @@ async function awaitPod(
   const script = sh`
 node=${node} pod=${pod.name} before=${before?.join(" ") ?? ""} needed=${before ? 1 : 0}
 ((needed)) || { containers "$pod"; before=\${ids[*]}; }
+name=${command[0] ?? ""} command=${command.join(" ")}
+runs_command() {
+  [[ -n $name ]] || return 0
+  for line in $(grep -lsxzF -- "$name" /proc/[0-9]*/cmdline); do
+    [[ $(tr '\\0' ' ' <"$line") != "$command " ]] || return 0
+  done
+  return 1
+}
 starts=0 SECONDS=0
 while [[ $SECONDS -lt ${startTimeoutSeconds} ]]; do
   containers "$pod"
   for id in "\${ids[@]}"; do [[ $before == *$id* ]] || before+=" $id" starts=$((starts + 1)); done
-  ((starts >= needed)) && curl --silent --noproxy '*' --max-time 5 --output /dev/null ${pod.probe} && exit
+  ((starts >= needed)) && curl --silent --noproxy '*' --max-time 5 --output /dev/null ${pod.probe} && runs_command && exit
   [[ $starts -le ${crashesTolerated} ]] || exit 3
   sleep 0.25
 done
