@@ -1,6 +1,7 @@
 import type { Versions } from "../artifacts/versions.ts";
 import type { Problem } from "../errors.ts";
 import type { Variables } from "../inventory/types.ts";
+import type { K3sSpec } from "./k3s.ts";
 
 export type Distribution = "kubernetes" | "k3s" | "etcd";
 export type Role = "etcd" | "control-plane" | "worker";
@@ -14,6 +15,7 @@ export interface ClusterSpec {
   readonly versions: Versions;
   readonly etcd: EtcdSpec;
   readonly kubernetes?: KubernetesSpec;
+  readonly k3s?: K3sSpec;
   /** `kubeadm_ignore_preflight_errors`, in lower case. */
   readonly waivedChecks: readonly string[];
   /** Upstream URL prefixes, each with the prefix that the inventory wants in its place. */
