@@ -3,7 +3,7 @@ import type { Keyring } from "../pki/keyring.ts";
 import type { KeyPair, Material } from "../pki/material.ts";
 import type { Connection } from "../ssh/types.ts";
 
-/** A TLS server on a host, and how to talk to it, as data that a step can carry. */
+/** A TLS server, the host that dials it, which is mostly its own, and how to talk to it, as data that a step can carry. */
 export interface Endpoint {
   readonly host: string;
   readonly address: string;
@@ -28,7 +28,7 @@ export class Channels {
       const { certificate, key } = await this.#keyring.pair(identity);
       return { ca: await this.#keyring.text(authority), cert: certificate, key };
     };
-    const id = `${port} ${host}`;
+    const id = `${address}:${port} ${host}`;
     const channel = this.#open.get(id) ?? new TlsChannel(this.#connectionTo(host), { address, port, credentials });
     this.#open.set(id, channel);
     return channel;

@@ -18,7 +18,12 @@ export interface ChangeOptions extends ClusterOptions {
   readonly confirm?: (plan: Plan) => boolean | Promise<boolean>;
 }
 
-export interface ApplyOptions extends ChangeOptions {
+export interface PlanOptions extends ClusterOptions {
+  /** Removes the members and nodes that have left the inventory. Default: they stay, with a warning. */
+  readonly prune?: boolean;
+}
+
+export interface ApplyOptions extends PlanOptions, ChangeOptions {
   /** A directory or URL that replaces the upstream downloads and registries. */
   readonly mirror?: string;
   /** Default: `kubekeel` in `env.XDG_CACHE_HOME`, or in `~/.cache`. */
