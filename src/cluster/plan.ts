@@ -34,7 +34,7 @@ export function planCluster(observation: Observation): ClusterPlan {
     healthy: etcd.review.clusters.flatMap(healthyStepIds),
   };
   const kubernetesSteps = kubernetes
-    ? planKubernetes({ ...kubernetes, versions: spec.versions, chosen, etcd: ofEtcd })
+    ? planKubernetes({ ...kubernetes, versions: spec.versions, rollout: spec.rollout, chosen, etcd: ofEtcd })
     : [];
 
   const work: readonly ClusterStep[] = [

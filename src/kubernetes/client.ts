@@ -52,6 +52,19 @@ export class KubernetesApi {
     await this.#send({ method: "DELETE", path, tolerate: [404] });
   }
 
+  /** Undefined once the pod is on its way out. Otherwise why the API will not let it go yet. */
+  async evict(
+    { namespace, name, uid }: { readonly namespace: string; readonly name: string; readonly uid: string },
+    gracePeriodSeconds?: number,
+  ): Promise<string | undefined> {
+    // By its UID, since a StatefulSet's next pod has the same name.
+    const deleteOptions = { gracePeriodSeconds, preconditions: { uid } };
+    const body = { apiVersion: "policy/v1", kind: "Eviction", metadata: { namespace, name }, deleteOptions };
+    const path = `/api/v1/namespaces/${namespace}/pods/${name}/eviction`;
+    const answer = await this.#exchange({ method: "POST", path, body, tolerate: [400, 403, 404, 409, 429, 500] });
+    return answer.status < 300 || answer.status === 404 ? undefined : messageOf(answer.status, answer.body);
+  }
+
   /** Server-side apply. False while the server does not know the kind, as it may not just after its definition. */
   async apply(object: ApiObject, manager = "kubekeel"): Promise<boolean> {
     const { apiVersion, kind, metadata } = object;
@@ -65,13 +78,18 @@ export class KubernetesApi {
     return true;
   }
 
-  async #send<T>({
+  async #send<T>(request: Request): Promise<T | undefined> {
+    const { status, body } = await this.#exchange(request);
+    return status < 300 ? JSON.parse(body.toString()) : undefined;
+  }
+
+  async #exchange({
     method,
     path,
     body,
     contentType = "application/json",
     tolerate = [],
-  }: Request): Promise<T | undefined> {
+  }: Request): Promise<{ status: number; body: Buffer }> {
     const headers = {
       ":method": method,
       ":path": path,
@@ -87,8 +105,7 @@ export class KubernetesApi {
         continue;
       }
       const status = Number(answer.headers[":status"]);
-      if (status < 300) return JSON.parse(answer.body.toString());
-      if (tolerate.includes(status)) return undefined;
+      if (status < 300 || tolerate.includes(status)) return { status, body: answer.body };
       failure = {
         host: server.host,
         cause: `${method} ${path.replace(/\?.*/, "")}: ${messageOf(status, answer.body)}`,
@@ -103,9 +120,17 @@ export class KubernetesApi {
   }
 }
 
+interface Status {
+  readonly message?: string;
+  readonly details?: { readonly causes?: readonly { readonly reason?: string; readonly message?: string }[] };
+}
+
 function messageOf(status: number, body: Buffer): string {
   try {
-    return JSON.parse(body.toString()).message ?? `HTTP ${status}`;
+    const { message, details }: Status = JSON.parse(body.toString());
+    // Only this cause names the budget that refuses an eviction.
+    const budget = details?.causes?.find(({ reason }) => reason === "DisruptionBudget");
+    return budget?.message ?? message ?? `HTTP ${status}`;
   } catch {
     return `HTTP ${status}`;
   }

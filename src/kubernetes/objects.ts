@@ -8,7 +8,7 @@ export interface NodeObject {
     readonly labels?: Strings;
     readonly annotations?: Strings;
   };
-  readonly spec?: { readonly podCIDR?: string; readonly taints?: readonly Taint[] };
+  readonly spec?: { readonly podCIDR?: string; readonly taints?: readonly Taint[]; readonly unschedulable?: boolean };
   readonly status?: {
     readonly nodeInfo?: { readonly kubeletVersion?: string };
     readonly conditions?: readonly { readonly type: string; readonly status: string; readonly message?: string }[];
@@ -49,6 +49,13 @@ export const kubeProxyPath = daemonSetPath({ namespace: "kube-system", name: "ku
 
 /** Holds, under each add-on's name, the settings that it was last applied with. */
 export const appliedMapName = "kubekeel-addons";
+
+/** On a Node that kubekeel cordoned, until it has uncordoned it. */
+export const cordonAnnotation = "kubekeel/cordoned";
+
+export function isOwedUncordon(node: NodeObject | undefined): boolean {
+  return node?.metadata.annotations?.[cordonAnnotation] !== undefined;
+}
 
 /** A Node that kubekeel made in advance has no version until its kubelet reports. */
 export function hasRegistered(node: NodeObject | undefined): boolean {

@@ -15,6 +15,7 @@ export interface ClusterSpec {
   readonly versions: Versions;
   readonly etcd: EtcdSpec;
   readonly kubernetes?: KubernetesSpec;
+  readonly rollout: RolloutSpec;
   readonly k3s?: K3sSpec;
   /** `kubeadm_ignore_preflight_errors`, in lower case. */
   readonly waivedChecks: readonly string[];
@@ -33,6 +34,24 @@ export interface Remembered {
   readonly defaults: Variables;
   /** The honoured settings that the inventory sets, sorted. */
   readonly owned: readonly string[];
+}
+
+/** How a change goes through the nodes. */
+export interface RolloutSpec {
+  /** Of the workers. */
+  readonly batch?: BatchSize;
+  /** Whether a node is drained for an upgrade or a `restart`. One that is removed always is. */
+  readonly drains: boolean;
+  readonly drain: DrainSpec;
+}
+
+export type BatchSize = { readonly hosts: number } | { readonly percent: number };
+
+export interface DrainSpec {
+  readonly timeoutSeconds: number;
+  /** In place of each pod's own. */
+  readonly graceSeconds?: number;
+  readonly podSelector?: string;
 }
 
 export interface HostSpec {

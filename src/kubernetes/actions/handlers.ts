@@ -14,6 +14,7 @@ import {
   runKubeadm,
   skipIfApplied,
 } from "./addons.ts";
+import { type DrainAction, drainHandlers } from "./drain.ts";
 import { awaitHeartbeat, awaitKubeletHealth, type Join, joinNode } from "./kubelet.ts";
 import { type ApiGuard, awaitCluster, checkOtherApiServers, type Readiness, updateNode } from "./nodes.ts";
 import { awaitPods, type PodsOnNode, runPods } from "./static-pods.ts";
@@ -24,6 +25,7 @@ interface ThroughApi {
 }
 
 export type KubernetesAction =
+  | DrainAction
   | ({ readonly type: "run-pods"; readonly wait: boolean } & PodsOnNode)
   | ({ readonly type: "await-pods" } & PodsOnNode)
   | ({ readonly type: "check-api-servers" } & ApiGuard)
@@ -40,6 +42,7 @@ export type KubernetesAction =
   | ({ readonly type: "roll-workload"; readonly path: string; readonly inputs: string } & ThroughApi);
 
 export const kubernetesHandlers: Handlers<KubernetesAction> = {
+  ...drainHandlers,
   "run-pods": runPods,
   "await-pods": awaitPods,
   "check-api-servers": checkOtherApiServers,

@@ -10,6 +10,7 @@ import { bringsNetwork, hasRegistered, whyNotReady } from "../objects.ts";
 import { type ApiServer, hasApiServer } from "../review.ts";
 import { planAddons } from "./addons.ts";
 import { planControlPlane } from "./control-plane.ts";
+import { planOwedUncordon } from "./drain.ts";
 import { planBalancer, planBalancerRemoval, planKubelet } from "./kubelet.ts";
 import { planRuntime } from "./runtime.ts";
 import { ids, type KubernetesSituation, type KubernetesStep, type Planning } from "./situation.ts";
@@ -38,7 +39,10 @@ export function planKubernetes(situation: KubernetesSituation): readonly Kuberne
   const apiRestarts = idsOf(rolled.filter(({ service }) => service === "control-plane"));
   const addons = planAddons(planning).map((step) => placeAfter(step, apiRestarts));
   const steps = [...onNodes.filter(({ impact }) => impact !== "restart"), ...formed, ...rolled, ...addons];
-  return [...steps, ...planReady(planning, steps)];
+  const uncordons = review.nodes.flatMap((node) =>
+    planOwedUncordon(planning.api, node, planning.health.objects?.nodes.get(node.name), steps),
+  );
+  return [...steps, ...uncordons, ...planReady(planning, [...steps, ...uncordons])];
 }
 
 function makeChoices(situation: KubernetesSituation): Planning {

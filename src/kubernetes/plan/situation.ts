@@ -3,6 +3,7 @@ import type { Endpoint } from "../../engine/channels.ts";
 import type { HostAction } from "../../engine/host-actions.ts";
 import { type Step, stepId } from "../../engine/step.ts";
 import type { FileReview } from "../../engine/wanted-files.ts";
+import type { RolloutSpec } from "../../spec/cluster.ts";
 import type { KubernetesAction } from "../actions/handlers.ts";
 import type { Node } from "../node.ts";
 import type { KubernetesHealth } from "../observe.ts";
@@ -12,6 +13,7 @@ export type KubernetesStep = Step<HostAction | KubernetesAction>;
 
 export interface KubernetesSituation {
   readonly versions: Versions;
+  readonly rollout: RolloutSpec;
   readonly review: KubernetesReview;
   readonly health: KubernetesHealth;
   /** The hosts within `--limit`. */

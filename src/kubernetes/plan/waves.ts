@@ -1,9 +1,8 @@
-import { idsOf, inWaves, placeAfter } from "../../engine/step.ts";
+import { idsOf, placeAfter } from "../../engine/step.ts";
+import { inTurns } from "../../engine/turns.ts";
 import type { Node } from "../node.ts";
 import { canReport } from "./services.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
-
-const largestBatch = 20;
 
 type Chain = readonly KubernetesStep[];
 
@@ -24,20 +23,9 @@ export function rollRestarts(planning: Planning, steps: readonly KubernetesStep[
   const isReady = ({ host }: Node): number => Number(!health.apiServers.get(host)?.fault);
   const controlPlane = review.apiServers.map(({ node }) => node).sort((a, b) => isReady(a) - isReady(b));
   const workers = chainsOf(review.nodes.filter((node) => !node.controlPlane));
-  const waves = [
-    ...chainsOf(controlPlane).map((chain) => [chain]),
-    workers.slice(0, 1),
-    ...inBatches(workers.slice(1)),
-  ];
   const first = revivals(planning, steps);
-  return inWaves(waves).map((step) => placeAfter(step, first));
-}
-
-function inBatches(chains: readonly Chain[]): readonly (readonly Chain[])[] {
-  const size = Math.min(Math.ceil(chains.length / 5), largestBatch);
-  const batches: Chain[][] = [];
-  for (let start = 0; start < chains.length; start += size) batches.push(chains.slice(start, start + size));
-  return batches;
+  const turns = inTurns({ controlPlane: chainsOf(controlPlane), workers }, planning.rollout.batch);
+  return turns.map((step) => placeAfter(step, first));
 }
 
 /** What is down comes back first. If an earlier run's setting broke it, this run ends there, and breaks no second host. */

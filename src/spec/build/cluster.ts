@@ -7,6 +7,7 @@ import { namesIn, type SettingName, settings, spellingsOf } from "../settings/in
 import { buildEtcd } from "./etcd.ts";
 import { buildHosts, readAddresses } from "./hosts.ts";
 import { buildKubernetes } from "./kubernetes.ts";
+import { buildRollout } from "./rollout.ts";
 import { readVersions, versionsInUse } from "./versions.ts";
 
 /**
@@ -32,6 +33,7 @@ export function buildCluster(
     versions,
     etcd,
     kubernetes,
+    rollout: buildRollout(read),
     waivedChecks: read.get("kubeadm_ignore_preflight_errors") ?? [],
     downloadRewrites: readRewrites(read),
     // Last, as it covers what all the others have read.

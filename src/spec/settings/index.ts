@@ -8,6 +8,7 @@ import { k3s } from "./k3s.ts";
 import { kubeProxy } from "./kube-proxy.ts";
 import { network, plugins } from "./network.ts";
 import { kubelet, node, reserved, runtime } from "./node.ts";
+import { rollout } from "./rollout.ts";
 import { access, admission, audit, encryption, oidc } from "./security.ts";
 import type { Setting } from "./setting.ts";
 
@@ -35,6 +36,7 @@ export const sections = {
   Kubelet: kubelet,
   "Reserved resources": reserved,
   "Container runtime": runtime,
+  "Upgrades and drains": rollout,
   Images: images,
   Downloads: downloads,
   k3s: k3s,
