@@ -4,7 +4,12 @@ import type { ClusterSource } from "../spec/read.ts";
 import { mask } from "./mask.ts";
 
 /** The plan as others see it: without the actions, which hold the secrets. */
-export function presentPlan(source: ClusterSource, steps: readonly Step<unknown>[], notes: readonly string[]): Plan {
+export function presentPlan(
+  source: ClusterSource,
+  steps: readonly Step<unknown>[],
+  notes: readonly string[],
+  unreachable: readonly string[] = [],
+): Plan {
   const plan: Plan = {
     format: 1,
     cluster: source.name,
@@ -13,6 +18,7 @@ export function presentPlan(source: ClusterSource, steps: readonly Step<unknown>
       return { id, host, service, summary, reason, impact, outage, clusterWide, after: predecessorsOf(step), changes };
     }),
     notes,
+    unreachable,
   };
   return mask(plan, source.secrets());
 }

@@ -10,6 +10,8 @@ export interface Plan {
   readonly steps: readonly PlanStep[];
   /** What else the reader should know, such as what a new cluster will lack. */
   readonly notes: readonly string[];
+  /** The workers and clients of etcd, of those within the limit, that did not answer. No step is planned for them. */
+  readonly unreachable: readonly string[];
 }
 
 export interface PlanStep {

@@ -1,5 +1,6 @@
 import { stringify } from "smol-toml";
 import { containerdTraits, isAtLeast } from "../artifacts/versions.ts";
+import { proxyEnvironmentFor } from "../engine/proxy-exceptions.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
 import { commandLine, environmentFile, managedNotice, serviceFile, unitPath } from "../host/unit-file.ts";
 import type { RegistrySpec } from "../spec/cluster.ts";
@@ -10,7 +11,9 @@ import type { Node } from "./node.ts";
 const restarts = ["containerd"];
 
 export function containerdFiles(node: Node, version: string, pauseImage: string): readonly WantedFile[] {
-  const { binDir, proxyEnvironment } = node.observed.spec;
+  const { spec, files } = node.observed;
+  const { binDir } = spec;
+  const proxyEnvironment = proxyEnvironmentFor(spec, files.get(paths.containerdEnvironment));
   const searched = new Set([binDir, "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]);
   const environment = environmentFile({ PATH: [...searched].join(":"), ...proxyEnvironment });
   return [

@@ -58,7 +58,7 @@ export interface HostSpec {
   readonly name: string;
   /** Empty for a host that is only a client of etcd. */
   readonly roles: readonly Role[];
-  /** What its services listen on: `ip`, else the address of its default route. */
+  /** What its services listen on: `ip`, else the address of its default route. Empty if it did not answer. */
   readonly address: string;
   /** What other hosts dial: `access_ip`, else `address`. */
   readonly accessAddress: string;
@@ -66,6 +66,8 @@ export interface HostSpec {
   readonly etcdCertDir: string;
   /** `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` for the runtime and the package manager; empty without a proxy. */
   readonly proxyEnvironment: Strings;
+  /** `NO_PROXY` lacks the address of a host that did not answer. */
+  readonly lacksExceptions?: boolean;
 }
 
 export interface EtcdSpec {
@@ -152,7 +154,7 @@ export interface EncryptionSpec {
 
 export interface NodeSpec {
   readonly host: string;
-  /** The Node object's name. */
+  /** The Node object's name. Empty if it follows from the facts of a host that did not answer. */
   readonly name: string;
   readonly controlPlane: boolean;
   readonly worker: boolean;

@@ -19,7 +19,7 @@ import { type Review, review } from "./unhonoured/review.ts";
 
 /** What the hosts told. */
 export interface Seen {
-  /** Under Ansible's names, for every host. */
+  /** Under Ansible's names, for every host that answered. */
   readonly facts: ReadonlyMap<string, Variables>;
   /** From the hosts' records; absent for a new cluster. */
   readonly remembered?: Remembered;

@@ -16,6 +16,8 @@ export interface ReaderSource {
   readonly defaults: Variables;
   /** No host has been asked yet, so a value that needs facts is unknown, not wrong. */
   readonly awaitsFacts: boolean;
+  /** The hosts that were asked and did not answer. The same goes for their values. */
+  readonly unseen?: ReadonlySet<string>;
 }
 
 /** One setting across the hosts that use it. */
@@ -75,6 +77,10 @@ export class SettingsReader {
     return !this.#column(name).conflicts && !this.reading(name, host)?.problem;
   }
 
+  lacksFacts(host: string): boolean {
+    return this.source.awaitsFacts || (this.source.unseen?.has(host) ?? false);
+  }
+
   /** Refuses a combination of settings, at the first that is set. Nothing is concluded from a stand-in. */
   refuse(names: readonly SettingName[], complaint: Complaint): void {
     this.refusals.add(...this.#locate(names, { code: "setting-conflict", ...complaint }));
@@ -97,12 +103,18 @@ export class SettingsReader {
   }
 
   #readColumn(name: SettingName): Column {
-    const { variablesOf, audiences, isWanted, defaults, awaitsFacts } = this.source;
+    const { variablesOf, audiences, isWanted, defaults, unseen } = this.source;
     const setting = settings[name];
-    const users = audiences[setting.usedBy];
+    let users = audiences[setting.usedBy];
     const readings = readOnHosts(spellingsOf(name).filter(isWanted), setting, users, variablesOf);
     readings.forEach(({ problem }, host) => {
-      if (problem && !(awaitsFacts && problem.code === "template-needs-facts")) this.refusals.add({ ...problem, host });
+      if (!problem) return;
+      if (problem.code !== "template-needs-facts" || !this.lacksFacts(host)) this.refusals.add({ ...problem, host });
+      else if (setting.scope === "cluster" && unseen?.has(host)) {
+        // The others speak for it.
+        readings.delete(host);
+        users = users.filter((user) => user !== host);
+      }
     });
 
     const fallback = defaults[name] ?? setting.default;

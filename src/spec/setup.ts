@@ -71,5 +71,6 @@ export function readerWithFacts(
     variablesOf: setup.inventory.variables(scope),
     defaults: { ...setup.layout.defaults, ...remembered },
     awaitsFacts: false,
+    unseen: new Set(audiencesOf(setup.layout).all.filter((host) => !facts.has(host))),
   });
 }

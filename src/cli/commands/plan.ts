@@ -7,5 +7,6 @@ import type { Verb } from "../run.ts";
 export const planVerb: Verb<ClusterFlags & { readonly detailedExitcode?: boolean }> = async (flags, terminal) => {
   const planned = await onHosts(flags, terminal, plan);
   terminal.printResult(planned, renderPlan);
+  if (planned.unreachable.length > 0) return 1;
   return flags.detailedExitcode && planned.steps.length > 0 ? 2 : 0;
 };

@@ -8,7 +8,17 @@ export function renderPlan(unsafePlan: Plan, view: View): string[] {
   const notes = plan.notes.flatMap((note) =>
     wrap(note, view.width - 6).map((line, index) => `${index === 0 ? view.cyan("Note:") : "     "} ${line}`),
   );
-  return paragraphs([...renderPlaces(plan.steps, view), renderImpact(plan.steps, view), notes, [total(plan, view)]]);
+  const missed =
+    plan.unreachable.length > 0
+      ? [`${view.red("Unreachable, and left as they are:")} ${hostList(plan.unreachable)}`]
+      : [];
+  return paragraphs([
+    ...renderPlaces(plan.steps, view),
+    renderImpact(plan.steps, view),
+    notes,
+    missed,
+    [total(plan, view)],
+  ]);
 }
 
 function renderPlaces(steps: readonly PlanStep[], view: View): string[][] {

@@ -29,7 +29,7 @@ export function readAddresses(read: SettingsReader, facts: ReadonlyMap<string, V
 function routeAddress(read: SettingsReader, host: string, facts: Variables | undefined): string | undefined {
   const route = facts?.ansible_default_ipv4;
   if (isMap(route) && typeof route.address === "string" && isIPv4(route.address)) return route.address;
-  if (read.source.awaitsFacts) return undefined;
+  if (read.lacksFacts(host)) return undefined;
 
   // OpenShift's inventories give only the member's address.
   const memberAddress = read.get("etcd_address", host);
@@ -45,7 +45,7 @@ function routeAddress(read: SettingsReader, host: string, facts: Variables | und
 
 export function buildHosts(context: Context, etcd: EtcdSpec, kubernetes: KubernetesSpec | undefined): HostSpec[] {
   const { read, layout, addresses } = context;
-  const proxyEnvironmentOf = proxyEnvironments(context, kubernetes);
+  const proxyOf = proxyEnvironments(context, kubernetes);
   const members = new Set(layout.members);
   const nodes = new Map(kubernetes?.nodes.map((node) => [node.host, node]));
 
@@ -70,7 +70,7 @@ export function buildHosts(context: Context, etcd: EtcdSpec, kubernetes: Kuberne
     refuseNesting(read, name, directories);
 
     const { address = "", accessAddress = "" } = addresses.get(name) ?? {};
-    return { name, roles, address, accessAddress, binDir, etcdCertDir, proxyEnvironment: proxyEnvironmentOf(name) };
+    return { name, roles, address, accessAddress, binDir, etcdCertDir, ...proxyOf(name) };
   });
 }
 

@@ -64,12 +64,13 @@ export function buildNodes(context: Context): NodeSpec[] {
 }
 
 function nodeName({ read, facts }: Context, host: string): string {
+  if (!read.isKnown("kube_override_hostname", host)) return "";
   const wanted = read.get("kube_override_hostname", host) ?? host;
   const known = facts.get(host);
   const name = String(wanted || (known?.ansible_nodename ?? known?.ansible_hostname ?? "")).toLowerCase();
   // The name is also the value of the label kubernetes.io/hostname.
   const isValid = isDnsName(name) && name.length <= 63;
-  if (!isValid && !(name === "" && read.source.awaitsFacts)) {
+  if (!isValid && !(name === "" && read.lacksFacts(host))) {
     read.refuse(["kube_override_hostname"], {
       code: "setting-invalid",
       host,

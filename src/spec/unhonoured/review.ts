@@ -92,10 +92,10 @@ function bearsOn({ layout }: Setup, read: SettingsReader, variable: string, limi
 }
 
 function judgeLimit(read: SettingsReader, variable: string, limit: Limit): Problem | undefined {
-  const { variablesOf, audiences, awaitsFacts } = read.source;
+  const { variablesOf, audiences } = read.source;
   const hosts = limit.forEtcd ? audiences.all : audiences.nodes;
   for (const [host, { value, origin, problem }] of readOnHosts([variable], { kind: anything }, hosts, variablesOf)) {
-    if (problem && awaitsFacts && problem.code === "template-needs-facts") continue;
+    if (problem?.code === "template-needs-facts" && read.lacksFacts(host)) continue;
     if (!problem && isUsual(value as Value, limit.harmless[variable] ?? [])) continue;
     if (!problem && limit.mayRepeat && value === read.get(limit.mayRepeat, host)) continue;
     return {

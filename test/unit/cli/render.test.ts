@@ -87,7 +87,7 @@ describe("a plan", () => {
       step("a", "etcd", "restart", { impact: "restart", outage: true, reason: "it is the only member that there is" }),
       step("a", "etcd", "remove", { impact: "destructive", changes: [{ kind: "delete", path: "/d", note: "data" }] }),
     ];
-    const plan = { format: 1, cluster: "prod", steps, notes: [] };
+    const plan = { format: 1, cluster: "prod", steps, notes: [], unreachable: [] };
     expect(text(renderPlan(plan, viewOf({ width: 60 })))).toMatchInlineSnapshot(`
       "
       a
@@ -109,7 +109,9 @@ describe("a plan", () => {
   });
 
   test("with no steps is one line", () => {
-    expect(renderPlan({ format: 1, cluster: "prod", steps: [], notes: [] }, plain)).toEqual(["prod: nothing to do."]);
+    expect(renderPlan({ format: 1, cluster: "prod", steps: [], notes: [], unreachable: [] }, plain)).toEqual([
+      "prod: nothing to do.",
+    ]);
   });
 });
 
@@ -188,7 +190,13 @@ test("config", () => {
 test("text from inventories and hosts can neither drive the terminal nor forge a line", () => {
   const evil = "x\x1b]0;title\x07\x9b2J\r\u202e\u2028\nforged";
   const changes = [{ kind: "update", path: evil, note: evil, diff: evil }];
-  const plan = { format: 1, cluster: evil, steps: [step(evil, evil, evil, { reason: evil, changes })], notes: [evil] };
+  const plan = {
+    format: 1,
+    cluster: evil,
+    steps: [step(evil, evil, evil, { reason: evil, changes })],
+    notes: [evil],
+    unreachable: [evil],
+  };
   const problem = { code: "internal", host: evil, at: { file: evil }, cause: evil, fix: evil, details: [evil] };
   const lines = [
     ...renderPlan(plan, plain),

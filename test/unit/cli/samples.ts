@@ -16,5 +16,11 @@ export function samplePlan(workers: number): Plan {
   const joins = Array.from({ length: workers }, (_, index) => `worker${index + 1}`).map((host) =>
     step(host, "kubelet", "join", { reason: "it is new", changes: [{ kind: "create", path: `/etc/${host}.pem` }] }),
   );
-  return { format: 1, cluster: "prod", steps: [...members, ...joins], notes: ["there is no node-local DNS"] };
+  return {
+    format: 1,
+    cluster: "prod",
+    steps: [...members, ...joins],
+    notes: ["there is no node-local DNS"],
+    unreachable: [],
+  };
 }

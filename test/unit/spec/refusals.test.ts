@@ -142,9 +142,9 @@ describe("once the facts are known", () => {
 
   test("hosts with no address are refused together", async () => {
     const source = await sourceOf({});
-    expect(problemsFrom(() => source.resolve({ facts: new Map() }))).toMatchObject([
-      { fix: "set `ip` for it", details: ["on cp1, cp2, cp3 and 2 more"] },
-    ]);
+    expect(
+      problemsFrom(() => source.resolve({ facts: new Map(source.hosts.map(({ name }) => [name, {}])) })),
+    ).toMatchObject([{ fix: "set `ip` for it", details: ["on cp1, cp2, cp3 and 2 more"] }]);
   });
 });
 
