@@ -35,6 +35,7 @@ export async function runSteps(fleet: Fleet, steps: readonly ClusterStep[], supp
 function artifactsOf(action: ClusterAction, { hasMirror }: Supplies): readonly Artifact[] {
   switch (action.type) {
     case "install-program":
+    case "stage-program":
       return [action.download];
     case "deliver-image":
       return hasMirror ? [{ image: action.delivery.image }] : [];

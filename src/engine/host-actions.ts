@@ -2,7 +2,7 @@ import type { Download } from "../artifacts/catalogue.ts";
 import { chunksOf } from "../artifacts/chunks.ts";
 import { changing, type FileWrite, markFile, markPath, writeFiles } from "../host/files.ts";
 import { type ImageDelivery, importImage, pullImage } from "../host/images.ts";
-import { type Installation, installProgram } from "../host/programs.ts";
+import { activateProgram, type Installation, installProgram, stageProgram } from "../host/programs.ts";
 import { marks } from "../host/record.ts";
 import { mustRun } from "../host/script.ts";
 import { configureKernel, hostsLineScript, installPackages, type KernelSettings } from "../host/system.ts";
@@ -26,7 +26,12 @@ export type HostAction =
       readonly type: "start-unit" | "restart-unit" | "reload-unit" | "enable-unit" | "await-unit";
       readonly unit: string;
     }
-  | { readonly type: "install-program"; readonly installation: Installation; readonly download: Download }
+  | {
+      readonly type: "install-program" | "stage-program";
+      readonly installation: Installation;
+      readonly download: Download;
+    }
+  | { readonly type: "activate-program"; readonly installation: Installation; readonly keep?: string }
   | { readonly type: "deliver-image"; readonly delivery: ImageDelivery }
   | { readonly type: "install-packages"; readonly packages: readonly string[]; readonly proxy: Strings }
   | { readonly type: "configure-kernel"; readonly settings: KernelSettings }
@@ -52,6 +57,11 @@ export const hostHandlers: Handlers<HostAction> = {
     const { path, size } = await store.fetch(download);
     await installProgram(connection, installation, { input: chunksOf(path), size }, { signal });
   },
+  async "stage-program"({ installation, download }, { connection, store, signal }) {
+    const { path, size } = await store.fetch(download);
+    await stageProgram(connection, installation, { input: chunksOf(path), size }, { signal });
+  },
+  "activate-program": ({ installation, keep }, { connection }) => activateProgram(connection, installation, keep),
   async "deliver-image"({ delivery }, { connection, store, hasMirror, signal }) {
     const { image } = delivery;
     if (hasMirror) await importImage(connection, delivery, chunksOf((await store.fetch({ image })).path), { signal });

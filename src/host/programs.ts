@@ -2,8 +2,8 @@ import { sh } from "../ssh/quote.ts";
 import type { Connection, RunOptions } from "../ssh/types.ts";
 import type { HostFacts } from "./facts.ts";
 import { changing, markPath } from "./files.ts";
-import { marks } from "./record.ts";
-import { linesOf } from "./script.ts";
+import { ledgerPath, marks } from "./record.ts";
+import { linesOf, mustRun } from "./script.ts";
 import type { HostState } from "./state.ts";
 import { type Upload, upload } from "./upload.ts";
 
@@ -15,23 +15,99 @@ export interface Installation {
   readonly archiveFolder?: string;
 }
 
+type Source = Pick<Upload, "input"> & { readonly size: number };
+
 /** Unpacks beside the destination and renames, so no program is ever half written, and a running one is not disturbed. */
 export async function installProgram(
   connection: Connection,
-  { name, version, folder, archiveFolder }: Installation,
-  source: Pick<Upload, "input"> & { readonly size: number },
+  installation: Installation,
+  source: Source,
   options: RunOptions,
 ): Promise<void> {
-  const receive =
-    archiveFolder === undefined
-      ? sh`cat >${name}; [[ $(stat -c %s ${name}) == ${source.size} ]]; chmod 755 ${name}`
-      : sh`tar -xz --no-same-owner; cd ${archiveFolder}`;
-  const script = `${changing}${sh`
-target=${folder} stage=${`${folder}/.${name}.kubekeel`} mark=${markPath(marks.program(name))} version=${version}`}
+  const script = `${preamble(installation)}${unpacking(installation, source)}place\n`;
+  const purpose = `install ${installation.name} ${installation.version}`;
+  await upload(connection, { purpose, script, input: source.input }, options);
+}
+
+/** Leaves the program on a shelf beside its place, for `activateProgram`. One that is there already is not sent again. */
+export async function stageProgram(
+  connection: Connection,
+  installation: Installation,
+  source: Source,
+  options: RunOptions,
+): Promise<void> {
+  const { name, version } = installation;
+  if ((await connection.run(sh`[[ -d ${`${shelfOf(installation)}/${version}`} ]]`, options)).status === 0) return;
+  const script = `${preamble(installation)}${unpacking(installation, source)}shelve "$version"\n`;
+  await upload(connection, { purpose: `deliver ${name} ${version}`, script, input: source.input }, options);
+}
+
+/** Moves a version from the shelf into place, and clears the shelf. With `keep`, what it replaces is shelved as that. */
+export async function activateProgram(connection: Connection, installation: Installation, keep = ""): Promise<void> {
+  const script = `${preamble(installation)}${sh`keep=${keep}`}
+if [[ ! -d $shelf/$version ]]; then
+  [[ $(head -n 1 -- "$mark") == "$version" ]] && exit
+  echo "$shelf/$version is gone" >&2; exit 1
+fi
+programs=(); for path in "$shelf/$version"/*; do programs+=("\${path##*/}"); done
+if [[ -n $keep && ! -d $shelf/$keep ]]; then
+  for program in "\${programs[@]}"; do [[ ! -e $target/$program ]] || ln -- "$target/$program" .; done
+  shelve "$keep"
+fi
+# Links, so that the shelf stays whole until all of them are in place.
+ln -t . -- "$shelf/$version"/*
+place
+for path in "$shelf"/*; do [[ $path == "$shelf/$keep" ]] || mv -t "$stage" -- "$path"; done
+[[ -n $keep ]] || rmdir -- "$shelf"
+`;
+  await mustRun(connection, `put ${installation.name} ${installation.version} in place`, script);
+}
+
+function shelfOf({ folder, name }: Installation): string {
+  return `${folder}/.${name}.versions`;
+}
+
+/**
+ * Enters an empty stage. `place` moves the `programs` from there into the target, the main one last, since its version
+ * speaks for all. `shelve` renames the stage, so a version on the shelf is always whole.
+ */
+function preamble(installation: Installation): string {
+  const { name, version, folder } = installation;
+  return `${changing}${sh`
+name=${name} version=${version} target=${folder} mark=${markPath(marks.program(name))}
+stage=${`${folder}/.${name}.kubekeel`} shelf=${shelfOf(installation)}`}
+place() {
+  local program paths=("\${programs[@]/#/"$target"/}")
+  claim "\${paths[@]}"
+  for program in "\${programs[@]}"; do [[ $program == "$name" ]] || replace "$program"; done
+  sync -- "$target"
+  [[ ! -e $name ]] || replace "$name"
+  { echo "$version"; stat -c '%s %Y %n' -- "\${paths[@]}"; } >"$stage/.mark"
+  sync -- "$target" "$stage/.mark"
+  mv -f -- "$stage/.mark" "$mark"
+}
+replace() { [[ $1 -ef $target/$1 ]] || mv -f -t "$target" -- "$1"; }
+shelve() {
+  folder "$shelf"
+  printf '%s/\\n' "$shelf/$1" >>${ledgerPath}
+  claim "\${programs[@]/#/"$shelf/$1"/}"
+  mkdir .whole; for program in "\${programs[@]}"; do [[ ! -e $program ]] || mv -t .whole -- "$program"; done
+  sync .whole
+  mv -T .whole "$shelf/$1"
+  sync -- "$shelf"
+}
 folder "$target"
 trap 'rm -rf -- "$stage"' EXIT
 rm -rf -- "$stage"; mkdir -- "$stage"; cd -- "$stage"
-${receive}
+`;
+}
+
+function unpacking({ name, archiveFolder }: Installation, { size }: Source): string {
+  const receive =
+    archiveFolder === undefined
+      ? sh`cat >${name}; [[ $(stat -c %s ${name}) == ${size} ]]; chmod 755 ${name}`
+      : sh`tar -xz --no-same-owner; cd ${archiveFolder}`;
+  return `${receive}
 programs=()
 for program in *; do
   [[ -f $program && -x $program && $program != LICENSE && $program != *.md ]] && programs+=("$program")
@@ -39,14 +115,7 @@ done
 ((\${#programs[@]})) || { echo 'the archive holds no program' >&2; exit 1; }
 chmod 755 -- "\${programs[@]}"
 sync -- "\${programs[@]}"
-paths=(); for program in "\${programs[@]}"; do paths+=("$target/$program"); done
-claim "\${paths[@]}"
-mv -f -t "$target" -- "\${programs[@]}"
-{ echo "$version"; stat -c '%s %Y %n' -- "\${paths[@]}"; } >"$stage/.mark"
-sync -- "$target" "$stage/.mark"
-mv -f -- "$stage/.mark" "$mark"
 `;
-  await upload(connection, { purpose: `install ${name} ${version}`, script, input: source.input }, options);
 }
 
 export interface InstalledFile {
