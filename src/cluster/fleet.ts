@@ -5,6 +5,7 @@ import type { EventListener } from "../engine/events.ts";
 import { type Lock, lockHost } from "../engine/lock.ts";
 import { KubekeelError, type Problem, problemsOf } from "../errors.ts";
 import { gatherFacts, type HostFacts } from "../host/facts.ts";
+import { readFile } from "../host/script.ts";
 import { Keyring } from "../pki/keyring.ts";
 import type { ClusterSource } from "../spec/read.ts";
 import { type Connector, openConnector } from "../ssh/connect.ts";
@@ -35,7 +36,7 @@ export class Fleet {
   readonly emit: EventListener;
   /** Aborts when the caller cancels, or a lock is lost. */
   readonly signal: AbortSignal;
-  readonly keyring = new Keyring();
+  readonly keyring = new Keyring((host, path) => readFile(this.connectionTo(host), path));
   readonly channels = new Channels((host) => this.connectionTo(host), this.keyring);
 
   readonly #connector: Connector;

@@ -25,6 +25,8 @@ export type HostAction =
   | {
       readonly type: "start-unit" | "restart-unit" | "reload-unit" | "enable-unit" | "await-unit";
       readonly unit: string;
+      /** How long `await-unit` waits, if not as long as usual. */
+      readonly seconds?: number;
     }
   | {
       readonly type: "install-program" | "stage-program";
@@ -51,7 +53,7 @@ export const hostHandlers: Handlers<HostAction> = {
   "restart-unit": ({ unit }, { connection }) => startUnit(connection, unit, "restart"),
   "reload-unit": ({ unit }, { connection }) => reloadUnit(connection, unit),
   "enable-unit": ({ unit }, { connection }) => enableUnit(connection, unit),
-  "await-unit": ({ unit }, { connection, signal }) => awaitUnit(connection, unit, { signal }),
+  "await-unit": ({ unit, seconds }, { connection, signal }) => awaitUnit(connection, unit, { signal, seconds }),
 
   async "install-program"({ installation, download }, { connection, store, signal }) {
     const { path, size } = await store.fetch(download);

@@ -1,7 +1,13 @@
-import { type Architecture, type Program, programDownload, programVersion } from "../artifacts/catalogue.ts";
+import {
+  type Architecture,
+  type Download,
+  type Program,
+  programDownload,
+  programVersion,
+} from "../artifacts/catalogue.ts";
 import type { Versions } from "../artifacts/versions.ts";
 import { markPath } from "../host/files.ts";
-import { damagedFile, installedVersion, markAsFound, presentVersion } from "../host/programs.ts";
+import { damagedFile, type Installation, installedVersion, markAsFound, presentVersion } from "../host/programs.ts";
 import { marks } from "../host/record.ts";
 import type { HostState } from "../host/state.ts";
 import type { HostAction } from "./host-actions.ts";
@@ -19,21 +25,37 @@ export function architectureOf({ facts }: HostState): Architecture {
   return architectures[facts.machine] ?? "amd64";
 }
 
-/** One step for the programs that are missing or damaged. A running service is left alone: its version is the same. */
+/** What to install, and where it comes from. */
+export interface Delivery {
+  readonly installation: Installation;
+  readonly download: Download;
+}
+
 export function planInstall(
   host: HostState,
   service: string,
   programs: readonly WantedProgram[],
   versions: Versions,
 ): readonly Step<HostAction>[] {
-  const lacking = programs.flatMap(({ program, ...place }) => {
-    const version = programVersion(program, versions);
-    const damaged = damagedFile(host, program);
-    if (presentVersion(host, program) === version && !damaged) return [];
-    const download = programDownload(program, versions, architectureOf(host), host.facts.glibc);
-    return [{ damaged, download, installation: { name: program, version, ...place } }];
+  const deliveries = programs.map(({ program, ...place }) => ({
+    installation: { name: program, version: programVersion(program, versions), ...place },
+    download: programDownload(program, versions, architectureOf(host), host.facts.glibc),
+  }));
+  return planDeliveries(host, service, deliveries);
+}
+
+/** One step for the programs that are missing or damaged. A running service is left alone: its version is the same. */
+export function planDeliveries(
+  host: HostState,
+  service: string,
+  deliveries: readonly Delivery[],
+): readonly Step<HostAction>[] {
+  const lacking = deliveries.flatMap((delivery) => {
+    const { name, version } = delivery.installation;
+    const damaged = damagedFile(host, name);
+    return presentVersion(host, name) === version && !damaged ? [] : [{ damaged, ...delivery }];
   });
-  if (lacking.length === 0) return planNote(host, service, programs, versions);
+  if (lacking.length === 0) return planNote(host, service, deliveries);
 
   const damaged = lacking.find((one) => one.damaged)?.damaged;
   return [
@@ -50,22 +72,17 @@ export function planInstall(
   ];
 }
 
-function planNote(
-  host: HostState,
-  service: string,
-  programs: readonly WantedProgram[],
-  versions: Versions,
-): readonly Step<HostAction>[] {
-  const replaced = programs
-    .map(({ program }) => program)
-    .filter((program) => installedVersion(host.facts, program) !== programVersion(program, versions));
+function planNote(host: HostState, service: string, deliveries: readonly Delivery[]): readonly Step<HostAction>[] {
+  const replaced = deliveries
+    .map(({ installation }) => installation)
+    .filter(({ name, version }) => installedVersion(host.facts, name) !== version);
   if (replaced.length === 0) return [];
-  const files = replaced.map((program) => ({
-    path: markPath(marks.program(program)),
+  const files = replaced.map(({ name, version }) => ({
+    path: markPath(marks.program(name)),
     kind: "public" as const,
-    content: markAsFound(host, program, programVersion(program, versions)),
+    content: markAsFound(host, name, version),
   }));
-  const summary = `note the version of ${replaced.join(", ")}`;
+  const summary = `note the version of ${replaced.map(({ name }) => name).join(", ")}`;
   const about = {
     id: installStepId(service, host.name),
     host: host.name,

@@ -28,6 +28,7 @@ export interface Layout {
   readonly etcdCertDir: string;
   readonly members: readonly MemberLayout[];
   readonly node?: NodeLayout;
+  readonly k3s?: K3sLayout;
 }
 
 export interface MemberLayout {
@@ -72,6 +73,27 @@ export interface NodeLayout {
   readonly networkMode?: string;
   /** The provider and the resources that are encrypted at rest, or `none`. */
   readonly encryption: string;
+}
+
+export interface K3sLayout {
+  readonly name: string;
+  readonly role: "server" | "agent";
+  readonly unit: string;
+  readonly address: string;
+  readonly accessAddress: string;
+  readonly httpsPort: number;
+  /** `address:port` of the inventory's fixed address. */
+  readonly registration?: string;
+  readonly dataDir: string;
+  readonly configFile: string;
+  /** Whether an embedded one is SQLite or etcd is told by the disks. */
+  readonly datastore: "embedded" | "own-etcd" | "outside";
+  readonly dnsDomain: string;
+  readonly serviceSubnet: string;
+  readonly podSubnet: string;
+  /** flannel's backend, or `none`. */
+  readonly flannel: string;
+  readonly encryptsSecrets: boolean;
 }
 
 /** The names of the files in `marks/`. */

@@ -1,4 +1,5 @@
 import { KubekeelError, type Problem } from "../errors.ts";
+import { sh } from "../ssh/quote.ts";
 import type { Connection, RunOptions, RunResult } from "../ssh/types.ts";
 
 const detailLines = 15;
@@ -13,6 +14,10 @@ export async function mustRun(
   const result = await connection.run(script, options);
   if (result.status !== 0) throw new KubekeelError(commandFailure(connection.host, purpose, result));
   return result.stdout;
+}
+
+export function readFile(connection: Connection, path: string): Promise<string> {
+  return mustRun(connection, `read ${path}`, sh`cat -- ${path}`);
 }
 
 export function commandFailure(host: string, purpose: string, result: Omit<RunResult, "stdout">): Problem {

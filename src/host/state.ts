@@ -12,6 +12,8 @@ export interface Questions {
   readonly folders?: readonly string[];
   /** Folders whose files are too large to read: each gets a `stats` entry only. */
   readonly listings?: readonly string[];
+  /** Paths that may be too large to read: each gets a `stats` entry, and one in `links` if it is a link. */
+  readonly entries?: readonly string[];
   /** Folders of which it only matters whether they hold anything. */
   readonly stores?: readonly string[];
   /** Paths, existing or not, whose file system's free space matters. */
@@ -64,6 +66,7 @@ export async function examineHost(
 paths=(${asked("files")})
 for folder in ${asked("folders")}; do paths+=("$folder"/*); done
 file "\${paths[@]}"
+paths+=(${asked("entries")})
 for path in "\${paths[@]}"; do [[ ! -L $path ]] || { entry link "$path"; readlink "$path"; }; done
 for folder in ${asked("listings")}; do paths+=("$folder"/*); done
 stats=$(stat -L -c '%a %s %Y %n' -- / "\${paths[@]}" ${programs.map(({ path }) => path)} 2>/dev/null || true)
@@ -114,7 +117,7 @@ function parseStat(line: string): [string, FileStat] {
 }
 
 function parseVersion([path, text]: readonly [string, string]): readonly [string, string][] {
-  const version = /\d+\.\d+\.\d+/.exec(text)?.[0];
+  const version = /\d+\.\d+\.\d+(?:(?:-rc\d+)?\+k3s\d+)?/.exec(text)?.[0];
   return version ? [[path, version]] : [];
 }
 

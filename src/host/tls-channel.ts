@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import http2, { type ClientHttp2Session, type IncomingHttpHeaders, type OutgoingHttpHeaders } from "node:http2";
 import tls from "node:tls";
 import { problemsOf } from "../errors.ts";
@@ -15,6 +16,9 @@ export interface Answer {
   readonly headers: IncomingHttpHeaders;
   readonly body: Buffer;
 }
+
+/** HTTP/2's own window would let only 64 kB through in each round trip. */
+const streamWindowBytes = 4 << 20;
 
 /** HTTP/2 with verified, mutual TLS, through the host's SSH connection. It reconnects after a server's restart. */
 export class TlsChannel {
@@ -43,6 +47,18 @@ export class TlsChannel {
       if (code === "connection-lost" || code === "cancelled") throw error;
       return { silence: cause };
     }
+  }
+
+  /** The body of an answer that is too large to hold. It ends early if the server fails, so it needs a checksum. */
+  async *stream(headers: OutgoingHttpHeaders, body: Uint8Array, idleMs: number): AsyncGenerator<Buffer> {
+    this.#session ??= this.#connect();
+    const session = await this.#session;
+    if (session.connecting) await once(session, "connect");
+    session.settings({ initialWindowSize: streamWindowBytes });
+    session.setLocalWindowSize(streamWindowBytes);
+    const stream = session.request(headers, { endStream: false });
+    stream.setTimeout(idleMs, () => stream.destroy(new Error(`no answer in ${idleMs / 1000} s`)));
+    yield* stream.end(body);
   }
 
   close(): void {

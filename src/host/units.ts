@@ -26,10 +26,14 @@ export async function enableUnit(connection: Connection, unit: string): Promise<
 }
 
 /** Joins the queued job, so it returns the moment that systemd calls the unit started or failed. */
-export async function awaitUnit(connection: Connection, unit: string, { signal }: RunOptions): Promise<void> {
-  const { status } = await connection.run(sh`timeout ${startTimeoutSeconds} systemctl start ${unit}`, { signal });
+export async function awaitUnit(
+  connection: Connection,
+  unit: string,
+  { signal, seconds = startTimeoutSeconds }: RunOptions & { readonly seconds?: number },
+): Promise<void> {
+  const { status } = await connection.run(sh`timeout ${seconds} systemctl start ${unit}`, { signal });
   if (status === 0) return;
-  const cause = status === 124 ? `${unit} is not ready after ${startTimeoutSeconds} s` : `${unit} failed to start`;
+  const cause = status === 124 ? `${unit} is not ready after ${seconds} s` : `${unit} failed to start`;
   throw await unitFailure(connection, unit, cause);
 }
 

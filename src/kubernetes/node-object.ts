@@ -34,12 +34,17 @@ export function wantedNode(node: Node, version: string, podSubnet: string | unde
   };
   const roleTaints: readonly Taint[] = isDedicated ? [{ key: controlPlaneRole, effect: "NoSchedule" }] : [];
   const taints = [...new Map([...roleTaints, ...node.taints].map((taint) => [taintId(taint), taint])).values()];
-  const owned: Owned = { labels: Object.keys(labels).sort(), taints: taints.map(taintId).sort() };
   const annotations = {
-    [ownedAnnotation]: JSON.stringify(owned),
+    ...ownership(labels, taints),
     ...(kubernetesTraits(version).criSocketAnnotation && { "kubeadm.alpha.kubernetes.io/cri-socket": criSocket }),
   };
   return { name: node.name, labels, annotations, taints, podSubnet };
+}
+
+/** The annotation that claims these. */
+export function ownership(labels: Strings, taints: readonly Taint[]): Strings {
+  const owned: Owned = { labels: Object.keys(labels).sort(), taints: taints.map(taintId).sort() };
+  return { [ownedAnnotation]: JSON.stringify(owned) };
 }
 
 export interface NodeDifference {

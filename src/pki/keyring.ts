@@ -6,6 +6,11 @@ import { publicKeyOf } from "./parse.ts";
 /** Follows recipes, each once, so that every host which shares a secret gets the same one. It lives in memory only. */
 export class Keyring {
   readonly #made = new Map<string, Promise<string>>();
+  readonly #read?: (host: string, path: string) => Promise<string>;
+
+  constructor(read?: (host: string, path: string) => Promise<string>) {
+    this.#read = read;
+  }
 
   async text(material: Material): Promise<string> {
     if (isKnown(material)) return material;
@@ -38,6 +43,9 @@ export class Keyring {
         return randomWord(32);
       case "encryption-key":
         return randomBytes(32).toString("base64");
+      case "copy":
+        if (!this.#read) throw new Error("this keyring reaches no host");
+        return this.#read(recipe.host, recipe.path);
       case "base64":
         return Buffer.from(await this.text(recipe.of)).toString("base64");
       case "joined":

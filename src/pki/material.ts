@@ -16,6 +16,8 @@ export type Recipe =
       readonly profile: Profile;
     }
   | { readonly make: "token" | "encryption-key"; readonly id: string }
+  /** What a service makes for itself, and so can be read only once it has started. */
+  | { readonly make: "copy"; readonly host: string; readonly path: string }
   | { readonly make: "base64"; readonly of: Material }
   | { readonly make: "joined"; readonly parts: readonly Material[] };
 

@@ -30,7 +30,7 @@ export type KubernetesAction =
   | ({ readonly type: "await-pods" } & PodsOnNode)
   | ({ readonly type: "check-api-servers" } & ApiGuard)
   | { readonly type: "await-kubelet"; readonly url: string }
-  | ({ readonly type: "await-heartbeat"; readonly node: string } & ThroughApi)
+  | ({ readonly type: "await-heartbeat"; readonly node: string; readonly unit?: string } & ThroughApi)
   | ({ readonly type: "join" } & Join)
   | ({ readonly type: "update-node"; readonly wanted: WantedNode } & ThroughApi)
   | ({ readonly type: "await-cluster" } & Readiness)
@@ -47,7 +47,7 @@ export const kubernetesHandlers: Handlers<KubernetesAction> = {
   "await-pods": awaitPods,
   "check-api-servers": checkOtherApiServers,
   "await-kubelet": ({ url }, context) => awaitKubeletHealth(url, context),
-  "await-heartbeat": ({ node, api }, context) => awaitHeartbeat(node, api, context),
+  "await-heartbeat": ({ node, api, unit }, context) => awaitHeartbeat(node, api, context, unit),
   join: joinNode,
   "update-node": ({ wanted, api }, context) => updateNode(wanted, api, context),
   "await-cluster": awaitCluster,

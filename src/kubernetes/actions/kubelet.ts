@@ -86,10 +86,11 @@ export async function awaitHeartbeat(
   node: string,
   servers: readonly Endpoint[],
   context: ActionContext,
+  unit = "kubelet",
 ): Promise<void> {
   const { connection, channels } = context;
   const api = new KubernetesApi(channels, servers);
-  const started = 'date -d "$(TZ=UTC systemctl show -p ExecMainStartTimestamp --value kubelet)" +%s000';
+  const started = sh`date -d "$(TZ=UTC systemctl show -p ExecMainStartTimestamp --value ${unit})" +%s000`;
   const since = Number(await mustRun(connection, "tell when the kubelet started", started));
   const check = async (): Promise<string | undefined> => {
     const path = `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${node}`;
@@ -97,6 +98,6 @@ export async function awaitHeartbeat(
     return lease && Date.parse(lease.spec.renewTime) >= since ? undefined : "kubelet to report to the API";
   };
   const failure = (missing: string): ReturnType<typeof unitFailure> =>
-    unitFailure(connection, "kubelet", `gave up waiting for ${missing}`);
+    unitFailure(connection, unit, `gave up waiting for ${missing}`);
   await waitUntil({ seconds: waitSeconds, check, failure }, context);
 }

@@ -46,9 +46,12 @@ export async function updateNode(
 
 export interface Readiness {
   readonly api: readonly Endpoint[];
-  readonly nodes: readonly { readonly name: string; readonly host: string }[];
+  /** `unit` is what runs the kubelet, if that is not a unit of its own. */
+  readonly nodes: readonly { readonly name: string; readonly host: string; readonly unit?: string }[];
   /** Without a pod network no node becomes Ready, so having registered is all that can be asked. */
   readonly hasNetwork: boolean;
+  /** CoreDNS is not kubekeel's to bring up. */
+  readonly ignoresDns?: boolean;
 }
 
 const readySeconds = 600;
@@ -57,34 +60,36 @@ const journalsShown = 3;
 const patienceMs = 20_000;
 
 export async function awaitCluster(
-  { api: servers, nodes, hasNetwork }: Readiness,
+  { api: servers, nodes, hasNetwork, ignoresDns }: Readiness,
   context: ActionContext,
 ): Promise<void> {
   const api = new KubernetesApi(context.channels, servers);
   const faultOf = (node: NodeObject | undefined): string | undefined =>
     !hasNetwork && hasRegistered(node) ? undefined : whyNotReady(node);
+  const hasDns = async (): Promise<boolean> =>
+    ignoresDns || !hasNetwork || isDnsUp(await api.get<Workload>(dnsDeploymentPath));
   const started = performance.now();
-  let late: readonly { host: string; fault: string }[] = [];
+  let late: readonly { host: string; unit: string; fault: string }[] = [];
 
   const check = async (): Promise<string | undefined> => {
     const found = await readNodes(api);
-    late = nodes.flatMap(({ name, host }) => {
+    late = nodes.flatMap(({ name, host, unit = "kubelet" }) => {
       const fault = faultOf(found.get(name));
-      return fault ? [{ host, fault }] : [];
+      return fault ? [{ host, unit, fault }] : [];
     });
-    if (late.length === 0 && (!hasNetwork || isDnsUp(await api.get<Workload>(dnsDeploymentPath)))) return undefined;
+    if (late.length === 0 && (await hasDns())) return undefined;
     const awaited = listHosts(late.map(({ host }) => host)) || "CoreDNS";
     const [stuck] = performance.now() - started > patienceMs ? await stuckPods(api) : [];
     return stuck ? `${awaited} (${stuck.name}: ${stuck.reason})` : awaited;
   };
   const failure = async (missing: string): Promise<KubekeelError> => {
     const problems = late.map(
-      async ({ host, fault }, index): Promise<Problem> => ({
+      async ({ host, unit, fault }, index): Promise<Problem> => ({
         code: "node-not-ready",
         host,
         cause: fault,
-        fix: "mend what the kubelet's journal shows, then apply again",
-        details: index < journalsShown ? await journalOf(context.connectionTo(host), "kubelet") : undefined,
+        fix: `mend what the journal of ${unit} shows, then apply again`,
+        details: index < journalsShown ? await journalOf(context.connectionTo(host), unit) : undefined,
       }),
     );
     const fix = "see `kubectl -n kube-system describe pods`";

@@ -20,9 +20,10 @@ const mayUse = {
   engine: foundations,
   etcd: foundations,
   kubernetes: [...foundations, "etcd"],
-  cluster: [...foundations, "etcd", "kubernetes"],
+  k3s: [...foundations, "etcd", "kubernetes"],
+  cluster: [...foundations, "etcd", "kubernetes", "k3s"],
   lab: ["artifacts", "inventory"],
-  operations: [...foundations, "inventory", "spec", "etcd", "kubernetes", "cluster", "lab"],
+  operations: [...foundations, "inventory", "spec", "etcd", "kubernetes", "k3s", "cluster", "lab"],
   cli: ["operations"],
 };
 
@@ -54,6 +55,6 @@ test("only the command reads the environment", () => {
 });
 
 test("planners ask no clock, no dice and no file system", () => {
-  const isExempt = ({ path }) => !/^(cluster|etcd|kubernetes)\/(.*\/)?plan[/.-]/.test(path);
+  const isExempt = ({ path }) => !/^(cluster|etcd|kubernetes|k3s)\/(.*\/)?plan[/.-]/.test(path);
   expect(offenders(/Date\.now|new Date\(\)|random[A-Z(]|"node:(fs|child_process|net)|\basync /, isExempt)).toEqual([]);
 });
