@@ -5,6 +5,8 @@ const packages = [
   ...["systemd", "systemd-sysv", "dbus", "openssh-server", "sudo"],
   ...["iproute2", "iptables", "nftables", "conntrack", "kmod", "procps"],
   ...["ca-certificates", "curl", "openssl"],
+  // For etcd in a container. Hosts cannot install packages.
+  ...["podman", "crun", "netavark"],
   // For Ansible, which can be pointed at the same hosts.
   "python3",
 ];
@@ -17,6 +19,7 @@ const maskedUnits = [
   ...["sys-kernel-debug.mount", "sys-kernel-tracing.mount", "sys-kernel-config.mount"],
   ...["dev-hugepages.mount", "sys-fs-fuse-connections.mount"],
   ...["apt-daily.timer", "apt-daily-upgrade.timer", "fstrim.timer"],
+  ...["netavark-dhcp-proxy.service", "netavark-dhcp-proxy.socket"],
 ];
 
 /** The read-only root that all hosts share. It holds no key and no identity. */
@@ -28,6 +31,9 @@ mmdebstrap --quiet --variant=minbase --include=${packages.join(",")} trixie "$ou
 cd "$out"
 chmod 755 .
 for unit in ${maskedUnits.join(" ")}; do ln -sf /dev/null "etc/systemd/system/$unit"; done
+
+# containerd would take podman's network for that of the pods.
+rm -rf etc/cni
 
 : >etc/machine-id
 rm -f etc/ssh/ssh_host_* etc/resolv.conf

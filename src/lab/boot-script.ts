@@ -19,7 +19,7 @@ cd "$disk"
 [[ -d base ]] || ln -sfn "$base" base
 mount -t overlay -o lowerdir=base,upperdir=upper,workdir=work overlay root
 # An overlay cannot be the upper layer of another.
-for name in containerd kubelet; do
+for name in containerd containers kubelet; do
   mkdir -p "$name" "root/var/lib/$name"
   mount --bind "$name" "root/var/lib/$name"
 done

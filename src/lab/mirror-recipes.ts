@@ -13,14 +13,16 @@ for suite in bookworm trixie; do
   release=etcd-v$version-linux-$arch
   install -D -t "$release" "$suite"/usr/bin/etcd*
   tar -cz "$release" | publish "github.com/etcd-io/etcd/releases/download/v$version/$release.tar.gz"
+  rm "$suite"/usr/bin/etcd*
+  image "quay.io/coreos/etcd:v$version" null "$suite" "$release"/*
 done
 provides etcd_version "$version"
 `,
 };
 
-export const runtime: Recipe = {
-  name: "runtime",
-  title: "the mirror's containerd, runc, CNI plugins and CoreDNS",
+export const containerd: Recipe = {
+  name: "containerd",
+  title: "the mirror's containerd and runc",
   script: `${mirrorHelpers}
 from_debian runtime trixie containerd,runc
 version=$(version_of runtime /usr/bin/containerd --version)
@@ -31,7 +33,13 @@ provides containerd_version "$version"
 version=$(version_of runtime /usr/bin/runc --version)
 publish "github.com/opencontainers/runc/releases/download/v$version/runc.$arch" <runtime/usr/bin/runc
 provides runc_version "$version"
+`,
+};
 
+export const podBasics: Recipe = {
+  name: "pod-basics",
+  title: "the mirror's CNI plugins, CoreDNS and busybox",
+  script: `${mirrorHelpers}
 version=1.3.0
 from_conda cni "cni-plugins==$version"
 tar -C cni/lib/cni -cz . |

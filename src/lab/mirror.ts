@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { buildOnce, type Recipe } from "./cache.ts";
 import { bash, type Context, run } from "./commands.ts";
 import { withLock } from "./lock.ts";
-import { balancers, etcd, kubernetes, runtime } from "./mirror-recipes.ts";
+import { balancers, containerd, etcd, kubernetes, podBasics } from "./mirror-recipes.ts";
 
 export interface Mirror {
   readonly directory: string;
@@ -12,8 +12,8 @@ export interface Mirror {
 }
 
 export function mirrorRecipes(kubernetesVersions: readonly string[]): Recipe[] {
-  if (kubernetesVersions.length === 0) return [etcd];
-  return [etcd, runtime, balancers, ...kubernetesVersions.map(kubernetes)];
+  if (kubernetesVersions.length === 0) return [etcd, containerd];
+  return [etcd, containerd, podBasics, balancers, ...kubernetesVersions.map(kubernetes)];
 }
 
 /** Builds what the cache lacks, and hard-links it into the one tree that all labs share. */
