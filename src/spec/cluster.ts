@@ -68,6 +68,18 @@ export interface HostSpec {
   readonly proxyEnvironment: Strings;
   /** `NO_PROXY` lacks the address of a host that did not answer. */
   readonly lacksExceptions?: boolean;
+  /** Absent where its members run on the host itself, or it has none. */
+  readonly etcdContainer?: EtcdContainerSpec;
+}
+
+export type ContainerRuntime = "containerd" | "podman" | "docker";
+
+export interface EtcdContainerSpec {
+  readonly runtime: ContainerRuntime;
+  /** A whole reference, with its registry. */
+  readonly image: string;
+  /** For a host that needs containerd and, being no node, would not otherwise have it. */
+  readonly containerd?: ContainerdSpec;
 }
 
 export interface EtcdSpec {

@@ -17,6 +17,13 @@ const reservedVariables = new RegExp(
   ].join("|")})$`,
 );
 
+/** etcd passes over a variable that it does not know, so the setting would be lost without a word. */
+const retiredVariables = [
+  { in: "3.5", names: /^ETCD_(DEBUG|LOG_OUTPUT|LOG_PACKAGE_LEVELS)$/ },
+  { in: "3.6", names: /^ETCD_(EXPERIMENTAL_)?ENABLE_V2(V3)?$/ },
+  { in: "3.7", names: /^ETCD_EXPERIMENTAL_/ },
+];
+
 export function buildEtcd(context: Context, kubernetes: KubernetesSpec | undefined): EtcdSpec {
   const { read, layout } = context;
   const members = layout.members.map((host) => buildMember(context, host));
@@ -50,7 +57,7 @@ export function buildEtcd(context: Context, kubernetes: KubernetesSpec | undefin
 function buildMember(context: Context, host: string): EtcdMemberSpec {
   const { read, addresses } = context;
   // Each has one valid value, so reading them is their check.
-  for (const name of ["etcd_deployment_type", "etcd_url_scheme", "etcd_peer_url_scheme"] as const) read.get(name, host);
+  for (const name of ["etcd_url_scheme", "etcd_peer_url_scheme"] as const) read.get(name, host);
 
   const address = read.get("etcd_address", host) ?? addresses.get(host)?.address ?? "";
   return {
@@ -78,6 +85,15 @@ function buildEnvironment({ read, versions }: Context, host: string, address: st
       host,
       cause: `etcd_extra_vars sets ${variable}, which kubekeel must own to keep the member safe`,
       fix: "remove it",
+    });
+  }
+  for (const variable of Object.keys(extra)) {
+    const retired = retiredVariables.find((row) => row.names.test(variable) && isAtLeast(versions.etcd, row.in));
+    if (!retired || (!read.reading("etcd_version") && read.source.awaitsFacts)) continue;
+    read.warn(["etcd_extra_vars"], {
+      host,
+      cause: `etcd_extra_vars sets ${variable}, which etcd no longer reads from ${retired.in} on`,
+      fix: "remove it, or use the variable or feature gate that took its place",
     });
   }
 

@@ -8,6 +8,7 @@ import type { SettingName } from "../settings/index.ts";
 import { hostsOf } from "../topology.ts";
 import { refuseDuplicates } from "./checks.ts";
 import type { Addresses, Context } from "./context.ts";
+import { buildEtcdContainer } from "./etcd-container.ts";
 import { proxyEnvironments } from "./proxy.ts";
 
 export function readAddresses(read: SettingsReader, facts: ReadonlyMap<string, Variables>): Map<string, Addresses> {
@@ -61,16 +62,28 @@ export function buildHosts(context: Context, etcd: EtcdSpec, kubernetes: Kuberne
       directories.push(...names.map((each): Directory => [each, read.get(each, name)]));
     }
     const node = nodes.get(name);
+    const etcdContainer = members.has(name) ? buildEtcdContainer(context, name, node !== undefined) : undefined;
+    const containerd = node?.containerd ?? etcdContainer?.containerd;
+    if (containerd) {
+      directories.push(["containerd_storage_dir", containerd.rootDir], ["containerd_state_dir", containerd.stateDir]);
+    }
     if (node && kubernetes) {
       directories.push(["kube_cert_dir", kubernetes.certDir]);
-      directories.push(["containerd_storage_dir", node.containerd.rootDir]);
-      directories.push(["containerd_state_dir", node.containerd.stateDir]);
       if (node.controlPlane && kubernetes.tokenDir) directories.push(["kube_token_dir", kubernetes.tokenDir]);
     }
     refuseNesting(read, name, directories);
 
     const { address = "", accessAddress = "" } = addresses.get(name) ?? {};
-    return { name, roles, address, accessAddress, binDir, etcdCertDir, ...proxyOf(name) };
+    return {
+      name,
+      roles,
+      address,
+      accessAddress,
+      binDir,
+      etcdCertDir,
+      ...proxyOf(name),
+      ...(etcdContainer && { etcdContainer }),
+    };
   });
 }
 

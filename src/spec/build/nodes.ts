@@ -33,6 +33,8 @@ export function buildNodes(context: Context): NodeSpec[] {
     const kubeletConfig = worker ? workerConfigOf(host) : buildKubeletConfig(context, host, false);
     const sysctls = (read.get("additional_sysctl", host) ?? []).map(({ name, value }) => [name, value]);
     refuseLoopback(context, host);
+    // It has one valid value, so reading it is its check.
+    read.get("container_manager", host);
     return {
       host,
       name: nodeName(context, host),
@@ -133,9 +135,7 @@ function buildKubeletConfig({ read, versions }: Context, host: string, worker: b
   return config;
 }
 
-function buildContainerd(read: SettingsReader, host: string): ContainerdSpec {
-  // It has one valid value, so reading it is its check.
-  read.get("container_manager", host);
+export function buildContainerd(read: SettingsReader, host: string): ContainerdSpec {
   return {
     rootDir: read.get("containerd_storage_dir", host),
     stateDir: read.get("containerd_state_dir", host),

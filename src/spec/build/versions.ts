@@ -15,19 +15,23 @@ const settingOf = {
   pause: "pod_infra_version",
 } as const satisfies Record<keyof Versions, SettingName>;
 
-function componentsOf(kubernetes: boolean): (keyof Versions)[] {
-  return kubernetes ? (Object.keys(settingOf) as (keyof Versions)[]) : ["etcd"];
+function componentsOf(read: SettingsReader, kubernetes: boolean): (keyof Versions)[] {
+  if (kubernetes) return Object.keys(settingOf) as (keyof Versions)[];
+  const types = read.source.audiences.members.map((host) => read.get("etcd_deployment_type", host));
+  return types.includes("containerd") ? ["etcd", "containerd", "runc"] : ["etcd"];
 }
 
 export function readVersions(read: SettingsReader, kubernetes: boolean): Versions {
-  const asked = componentsOf(kubernetes).map((component) => [component, read.get(settingOf[component])]);
+  const components = componentsOf(read, kubernetes);
+  const asked = components.map((component) => [component, read.get(settingOf[component])]);
   const versions = chooseVersions(Object.fromEntries(asked));
 
-  for (const { component, problem } of checkVersions(versions, { kubernetes })) {
+  for (const { component, problem } of checkVersions(versions, { kubernetes: components.length > 1 })) {
+    if (!components.includes(component)) continue;
     const name = settingOf[component];
-    const alone = checkVersions({ ...versions, kubernetes: "1.0.0" }, { kubernetes });
+    const alone = checkVersions({ ...versions, kubernetes: "1.0.0" }, { kubernetes: true });
     const needsKubernetesVersion = !alone.some((other) => other.component === component);
-    if (needsKubernetesVersion && !knowsKubernetesVersion(read)) continue;
+    if (needsKubernetesVersion && !(kubernetes && knowsKubernetesVersion(read))) continue;
     const fix = read.reading(name) ? problem.fix : `set ${name}: ${problem.fix}`;
     read.refuse([name], { ...problem, fix });
   }
@@ -44,7 +48,7 @@ export function versionsInUse(read: SettingsReader, versions: Versions, kubernet
   const addons = [...read.columns.keys()]
     .filter((name) => name in versionSettings)
     .map((name) => [name, read.get(name)] as const);
-  const core = componentsOf(kubernetes).map((component) => [settingOf[component], versions[component]] as const);
+  const core = componentsOf(read, kubernetes).map((component) => [settingOf[component], versions[component]] as const);
   return Object.fromEntries([...addons, ...core]) as Variables;
 }
 

@@ -10,8 +10,8 @@ export const versions = rows(
   {
     kube_version: { kind: version, unset: "a current release", doc: "Kubernetes." },
     etcd_version: { kind: version, usedBy: "members", unset: fitting, doc: "etcd." },
-    containerd_version: { kind: version, unset: fitting, doc: "containerd." },
-    runc_version: { kind: version, unset: fitting, doc: "runc." },
+    containerd_version: { kind: version, usedBy: "all", unset: fitting, doc: "containerd." },
+    runc_version: { kind: version, usedBy: "all", unset: fitting, doc: "runc." },
     cni_version: { kind: version, unset: fitting, doc: "The reference CNI plugins." },
     coredns_version: { kind: version, usedBy: "control-plane", unset: fitting, doc: "CoreDNS." },
     pod_infra_version: {
@@ -45,7 +45,7 @@ export const images = rows(
       doc: "Stands in for registry.k8s.io. Its former names mean registry.k8s.io.",
     },
     docker_image_repo: { kind: imageRepository, default: "docker.io", doc: "Stands in for docker.io." },
-    quay_image_repo: { kind: imageRepository, default: "quay.io", doc: "Stands in for quay.io." },
+    quay_image_repo: { kind: imageRepository, usedBy: "all", default: "quay.io", doc: "Stands in for quay.io." },
     github_image_repo: { kind: imageRepository, default: "ghcr.io", doc: "Stands in for ghcr.io." },
     kubeadm_image_repo: {
       kind: kubernetesRegistry,

@@ -1,5 +1,5 @@
 import { certificateName, hostAddress, port } from "../addresses.ts";
-import { duration, ownDirectory, url, word } from "../formats.ts";
+import { duration, imageRepository, imageTag, ownDirectory, url, word } from "../formats.ts";
 import { boolean, integer, listOf, mapOf, matching, oneOf, text } from "../kinds.ts";
 import { rows } from "./setting.ts";
 
@@ -8,7 +8,19 @@ export const memberName = matching("a name of letters, digits and ._-", /^\w[\w.
 export const etcd = rows(
   { scope: "host", usedBy: "members" },
   {
-    etcd_deployment_type: { kind: oneOf(["host"], "any other"), doc: "etcd runs as a systemd unit." },
+    etcd_deployment_type: {
+      kind: oneOf(["host", "containerd", "podman", "docker"], "any other"),
+      unset: "host",
+      doc: "Whether the member's unit runs etcd itself, or in a container.",
+    },
+    etcd_image: {
+      kind: matching("an image with a tag or digest", /^[a-z0-9][\w.:/-]*(:\w[\w.-]{0,127}|@sha256:[\da-f]{64})$/),
+      aliases: ["osm_etcd_image"],
+      unset: "`etcd_image_repo` and `etcd_image_tag`",
+      doc: "That container's image. It must hold the etcd of `etcd_version`.",
+    },
+    etcd_image_repo: { kind: imageRepository, unset: "`coreos/etcd` in `quay_image_repo`", doc: "Its name." },
+    etcd_image_tag: { kind: imageTag, unset: "`v` and `etcd_version`", doc: "Its tag." },
     etcd_url_scheme: { kind: oneOf(["https"], ["http"]), doc: "Clients always use TLS." },
     etcd_peer_url_scheme: { kind: oneOf(["https"], ["http"]), doc: "Members always use TLS." },
     etcd_member_name: {
@@ -30,7 +42,7 @@ export const etcd = rows(
     },
     etcd_client_port: { kind: port, scope: "cluster", default: 2379, doc: "The port for clients." },
     etcd_peer_port: { kind: port, scope: "cluster", default: 2380, doc: "The port between members." },
-    etcd_data_dir: { kind: ownDirectory, default: "/var/lib/etcd", doc: "The member's data." },
+    etcd_data_dir: { kind: ownDirectory, default: "/var/lib/etcd", doc: "The member's data. A change moves it." },
     etcd_events_cluster_enabled: {
       kind: boolean,
       scope: "cluster",

@@ -46,8 +46,11 @@ const registry = record(
   },
 );
 
-export const runtime = rows(placement, {
-  container_manager: { kind: oneOf(["containerd"], "any other"), doc: "The container runtime." },
+/** A host of etcd alone may run containerd too. */
+const onAnyHost = { scope: "host", usedBy: "all" } as const;
+
+export const runtime = rows(onAnyHost, {
+  container_manager: { kind: oneOf(["containerd"], "any other"), usedBy: "nodes", doc: "The container runtime." },
   containerd_storage_dir: { kind: ownDirectory, default: "/var/lib/containerd", doc: "Images and containers." },
   containerd_state_dir: { kind: ownDirectory, default: "/run/containerd", doc: "What lasts until a reboot." },
   containerd_registries_mirrors: {

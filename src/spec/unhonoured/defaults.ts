@@ -9,7 +9,7 @@ export const derived: ReadonlySet<string> = new Set(
   words(`kube_apiserver_ip skydns_server skydns_server_secondary dns_server dnsmasq_dns_server kube_script_dir
     kube_users_dir default_kubelet_config_dir dynamic_kubelet_configuration_dir kubeadm_patches_dir kube_api_pwd
     kubeadm_certificate_key containerd_bin_dir kubelet_runtime_cgroups kubelet_kubelet_cgroups kube_reserved_cgroups
-    kubelet_runtime_cgroups_cgroupfs kubeadm_version etcd_image_tag dns_min_replicas`),
+    kubelet_runtime_cgroups_cgroupfs kubeadm_version dns_min_replicas`),
 );
 
 /** Variables that kubekeel does not honour, with what Kubespray's samples and roles have given them over the years. */
@@ -18,7 +18,7 @@ export const usualValues: Readonly<Record<string, Usual>> = {
   ...alike(
     inert,
     `credentials_dir ip6 access_ip6 kube_service_addresses_ipv6 kube_pods_subnet_ipv6 kube_network_node_prefix_ipv6
-    kube_users kube_api_pwd kubeadm_patches coredns_k8s_external_zone etcd_memory_limit etcd_cpu_limit etcd_blkio_weight
+    kube_users kube_api_pwd kubeadm_patches coredns_k8s_external_zone
     kube_reserved_cgroups kube_reserved_cgroups_for_service_slice crio_download_url crun_download_url rkt_version`,
   ),
   ...alike(
@@ -80,6 +80,8 @@ export const usualValues: Readonly<Record<string, Usual>> = {
   dns_cores_per_replica: [20, 256],
   dns_nodes_per_replica: [10, 16],
 
+  // A member's container has no limits.
+  ...alike([0], "etcd_memory_limit etcd_cpu_limit etcd_blkio_weight"),
   etcd_owner: ["etcd"],
   etcd_cert_group: ["root"],
   etcd_retries: [4],
