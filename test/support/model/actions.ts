@@ -1,6 +1,7 @@
 import type { ClusterAction } from "../../../src/cluster/plan.ts";
 import type { Handlers } from "../../../src/engine/action.ts";
 import { modeOf } from "../../../src/engine/wanted-files.ts";
+import { etcdHandlers } from "../../../src/etcd/actions.ts";
 import { markPath } from "../../../src/host/files.ts";
 import { marks } from "../../../src/host/record.ts";
 import { hostsFile, sysctlPath } from "../../../src/host/system.ts";
@@ -11,14 +12,15 @@ import { networkDaemonSet } from "../../../src/kubernetes/network/packaged.ts";
 import { daemonSetPath, hasRegistered, nodesPath, whyNotReady } from "../../../src/kubernetes/objects.ts";
 import { podDigest } from "../../../src/kubernetes/static-pod.ts";
 import { apiHealth, isApiUp, isReporting, runKubeadm } from "./api.ts";
-import { leaderOf, memberHealth } from "./etcd.ts";
 import type { Host } from "./host.ts";
+import { fromParts } from "./parts.ts";
 import type { Run } from "./run.ts";
 import { manifestOf, renderManifest } from "./services.ts";
 
-/** What each action does to the model. Those that only talk to the API are the product's own. */
+/** What each action does to the model. Those that only talk to etcd or the API are the product's own. */
 export function handlersOn(run: Run, host: Host): Handlers<ClusterAction> {
-  return { ...hostActions(run, host), ...etcdActions(run, host), ...nodeActions(run, host) };
+  const own = [hostActions, etcdActions, nodeActions, ...fromParts("handlers")].map((make) => make(run, host));
+  return Object.assign({}, etcdHandlers, kubernetesHandlers, ...own);
 }
 
 const mark = (host: Host, name: string, content = "") => host.put(markPath(name), content);
@@ -39,8 +41,8 @@ function hostActions(run: Run, host: Host) {
     settle({ services }) {
       for (const service of services) host.files.delete(markPath(marks.owed(service)));
     },
-    "mark-formed"({ part, hosts }) {
-      for (const name of hosts) mark(run.world.host(name), marks.formed(part));
+    "mark-formed"({ part, hosts }, { connectionTo }) {
+      for (const name of hosts) mark(connectionTo(name).machine, marks.formed(part));
     },
     "start-unit"({ unit }) {
       host.update(unit, { enabled: true });
@@ -75,25 +77,9 @@ function hostActions(run: Run, host: Host) {
 }
 
 function etcdActions(run: Run, host: Host) {
-  const { world } = run;
-  const isHealthy = (name: string, unit: string) => !memberHealth(world, world.host(name), unit).fault;
   return {
-    "await-member": ({ unit, member }) =>
-      run.until(
-        "service-failed",
-        () => world.finishStart(world.host(member.host), unit) && isHealthy(member.host, unit),
-      ),
-    async "check-quorum"({ unit, member, others, unlessDown }) {
-      if (unlessDown && !isHealthy(member.host, unit)) return;
-      await run.until("etcd-degraded", () => others.every((other) => isHealthy(other.host, unit)));
-    },
-    "hand-over"({ unit, others: [successor] }) {
-      if (!successor || leaderOf(world, host, unit) !== host) return;
-      world.leaders.set(unit, successor.host);
-      run.note(`handed ${unit}'s lead to`, successor.host);
-    },
     snapshot({ request: { member } }) {
-      run.demand("snapshot-failed", isHealthy(host.name, member.unit));
+      run.demand("snapshot-failed", host.isUp(member.unit));
       run.rules.snapshots.add(member.unit);
     },
   };
@@ -148,9 +134,6 @@ function nodeActions(run: Run, host: Host) {
       await run.until("timed-out", () => isApiUp(world));
       await kubernetesHandlers["apply-objects"](action, context);
     },
-    "skip-if-applied": kubernetesHandlers["skip-if-applied"],
-    "note-applied": kubernetesHandlers["note-applied"],
-    "publish-endpoint": kubernetesHandlers["publish-endpoint"],
     kubeadm({ phase, config }) {
       run.demand("command-failed", isReady({ host: host.name }));
       runKubeadm(world, phase, config);

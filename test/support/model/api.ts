@@ -1,20 +1,30 @@
-import type { Channels, Endpoint } from "../../../src/engine/channels.ts";
 import type { ApiHealth } from "../../../src/kubernetes/client.ts";
 import { configMapPath, dnsDeploymentPath, kubeProxyPath, nodesPath } from "../../../src/kubernetes/objects.ts";
-import { hasQuorum } from "./etcd.ts";
+import { hasQuorum, listenerOn } from "./etcd.ts";
 import type { Host } from "./host.ts";
-import { documentsOf, isTrusted, kubeletCertificate } from "./services.ts";
+import { firstAnswer } from "./parts.ts";
+import { addressIn, documentsOf, isTrusted, kubeletCertificate, manifestOf } from "./services.ts";
 import type { World } from "./world.ts";
 
 const pki = "/etc/kubernetes/pki";
 
 export function apiHealth(world: World, host: Host): ApiHealth {
+  if (!host.isUp("kube-apiserver")) return { answers: false, fault: "it does not answer" };
   const certificate = host.read(`${pki}/apiserver.crt`);
   // It goes on with the certificate that it has when the file is gone.
   const isAccepted = !certificate || world.all().some((peer) => trusts(peer, certificate, host.address));
-  if (!host.isUp("kube-apiserver") || !isAccepted) return { answers: false, fault: "it does not answer" };
-  const hasEtcd = world.all().some((member) => hasQuorum(world, member, "etcd"));
-  return { answers: true, fault: hasEtcd ? undefined : "it fails the check etcd" };
+  if (!isAccepted) return { answers: false, fault: "it does not answer" };
+  return { answers: true, fault: reachesEtcd(world, host) ? undefined : "it fails the check etcd" };
+}
+
+/** Through the endpoints that it was started with. */
+function reachesEtcd(world: World, host: Host): boolean {
+  const [{ etcd }] = documentsOf(host.service("kube-apiserver").loaded.get(manifestOf("kube-apiserver")));
+  return etcd.external.endpoints.some((url: string) => {
+    const server = world.dial(host, addressIn(url));
+    const member = server && listenerOn(server, addressIn(url), Number(url.slice(url.lastIndexOf(":") + 1)));
+    return member && hasQuorum(world, server, member.unit);
+  });
 }
 
 function trusts(host: Host, certificate?: string, address?: string): boolean {
@@ -31,6 +41,7 @@ export function isReporting(world: World, host: Host): boolean {
 
 /** What the kubelets and the controllers do by themselves. */
 export function reconcile(world: World): void {
+  if (!isApiUp(world)) return;
   const hasPlugin = [...world.objects.keys()].some((path) => path.includes("/daemonsets/") && path !== kubeProxyPath);
   const ready = world.all().filter((host) => {
     const path = `${nodesPath}/${host.name}`;
@@ -61,25 +72,30 @@ export function runKubeadm(world: World, phase: readonly string[], config: strin
 }
 
 /** The API's REST interface, as far as kubekeel's own client uses it. */
-export function apiChannels(world: World): Channels {
-  const to = (endpoint: Endpoint) => ({
-    async request(headers, body: string) {
-      const { answers, fault } = apiHealth(world, world.host(endpoint.host));
-      if (!answers) return { silence: fault };
-      const path = headers[":path"].replace(/\?.*/, "");
-      const answer = fault ? undefined : serve(world, headers[":method"], path, body && JSON.parse(body));
-      const status = fault ? 500 : answer ? 200 : 404;
-      return { headers: { ":status": status }, body: Buffer.from(JSON.stringify(answer ?? {})) };
-    },
-  });
-  return { to } as unknown as Channels;
+export function answerApi(world: World, server: Host, headers, text: string) {
+  const { answers, fault } = apiHealth(world, server);
+  if (!answers) return { silence: fault };
+  const [path, query] = headers[":path"].split("?");
+  const request = {
+    method: headers[":method"] ?? "GET",
+    path,
+    query: new URLSearchParams(query),
+    body: text && JSON.parse(text),
+  };
+  const own = () => {
+    const body = serve(world, request);
+    return { status: body ? 200 : 404, body };
+  };
+  const { status = 200, body = {} } = fault ? { status: 500 } : (firstAnswer("serve", world, request) ?? own());
+  return { headers: { ":status": status }, body: Buffer.from(JSON.stringify(body)) };
 }
 
-function serve(world: World, method: string, path: string, body): object | undefined {
+function serve(world: World, { method, path, body }): object | undefined {
   if (path === "/readyz") return {};
   if (path === "/api/v1") return { resources: [{ name: "configmaps", kind: "ConfigMap", namespaced: true }] };
   if (method === "POST") return world.patch(`${path}/${body.metadata.name}`, body);
   if (method === "PATCH") return world.patch(path, body);
+  if (method === "DELETE") return world.objects.delete(path) ? {} : undefined;
   if (path !== nodesPath) return world.objects.get(path);
   return { items: [...world.objects].filter(([key]) => key.startsWith(nodesPath)).map(([, node]) => node) };
 }

@@ -1,15 +1,23 @@
+import "./seams.ts";
+import { Fleet } from "../../../src/cluster/fleet.ts";
+import { type Observation, observeCluster } from "../../../src/cluster/observe.ts";
 import { type ClusterPlan, type ClusterStep, planCluster } from "../../../src/cluster/plan.ts";
 import { presentPlan } from "../../../src/cluster/present.ts";
 import { type Problem, problemsOf } from "../../../src/errors.ts";
 import type { Variables } from "../../../src/inventory/types.ts";
 import { type ModelInventory, sourceOf } from "./inventory.ts";
 import { memo } from "./memo.ts";
-import { observe } from "./observe.ts";
 import { Run, type RunOptions } from "./run.ts";
+import { enter } from "./stage.ts";
 import { World } from "./world.ts";
 
-export interface ApplyOptions extends RunOptions {
+/** The command line's flags. All but `limit` go to the fleet as they are. */
+export interface Flags {
   readonly limit?: string;
+  readonly prune?: boolean;
+}
+
+export interface ApplyOptions extends RunOptions, Flags {
   /** Puts a fault into the plan, to show that the rules notice it. */
   readonly tamper?: (step: ClusterStep) => ClusterStep;
 }
@@ -18,6 +26,8 @@ export interface ApplyOptions extends RunOptions {
 export class ModelCluster {
   inventory: ModelInventory;
   readonly world: World;
+  /** Those of the last command. */
+  warnings: Problem[] = [];
 
   constructor(inventory: ModelInventory, world = new World()) {
     this.inventory = inventory;
@@ -33,35 +43,64 @@ export class ModelCluster {
     this.inventory = { ...this.inventory, variables: { ...this.inventory.variables, ...variables } };
   }
 
+  /** Sets variables of one host. */
+  setOn(host: string, variables: Variables): void {
+    const { hostVariables = {} } = this.inventory;
+    const own = { ...hostVariables[host], ...variables };
+    this.inventory = { ...this.inventory, hostVariables: { ...hostVariables, [host]: own } };
+  }
+
   unset(name: string): void {
     const { [name]: _, ...variables } = this.inventory.variables;
     this.inventory = { ...this.inventory, variables };
   }
 
-  async observe(limit?: string) {
-    return observe(this.world, await sourceOf(this.inventory), limit);
+  /** The product's own fleet, whose connections lead to the model. */
+  async fleet({ limit, ...flags }: Flags = {}): Promise<Fleet> {
+    const source = await sourceOf(this.inventory);
+    const chosen = new Set(limit ? source.match(limit) : source.hosts.map(({ name }) => name));
+    for (const { address } of source.targets()) if (!/^[\d.]+$/.test(address)) this.world.host(address);
+    this.warnings = [];
+    const emit = (event) => void (event.type === "warning" && this.warnings.push(event.problem));
+    enter(this.world);
+    return new Fleet({ ...flags, source, chosen, forks: 50, emit });
   }
 
-  async plan(limit?: string): Promise<ClusterPlan> {
-    return planCluster(await this.observe(limit));
+  async observe(flags?: Flags): Promise<Observation> {
+    return observeCluster(await this.fleet(flags));
+  }
+
+  async plan(flags?: Flags): Promise<ClusterPlan> {
+    return planCluster(await this.observe(flags));
   }
 
   /** Throws a refusal. What stops the run once it has begun is in `failures`. */
-  async apply({ limit, tamper = (step) => step, ...options }: ApplyOptions = {}) {
-    const observation = await this.observe(limit);
+  async apply(options: ApplyOptions = {}) {
+    const fleet = await this.fleet(options);
+    const observation = await observeCluster(fleet);
     const plan = planCluster(observation);
-    const steps = plan.steps.map(tamper);
-    const run = new Run(this.world, observation, options);
+    const steps = options.tamper ? plan.steps.map(options.tamper) : plan.steps;
+    const outcome = await this.perform(fleet, steps, observation, options);
+    outcome.run.rules.checkShown(presentPlan(fleet.source, steps, plan.notes));
+    return { plan, ...outcome };
+  }
+
+  /** Runs the steps of any command, under the rules. */
+  async perform(fleet: Fleet, steps: readonly ClusterStep[], observation?: Observation, options: RunOptions = {}) {
+    const run = new Run(this.world, fleet, observation, options);
     const failures: readonly Problem[] = await run.perform(steps).then(() => [], problemsOf);
-    run.rules.checkShown(presentPlan(await sourceOf(this.inventory), steps, plan.notes));
-    this.world.settle();
-    return { plan, run, failures };
+    this.world.pass(1_000);
+    run.rules.breaches.push(...this.world.breaches.splice(0));
+    return { run, failures };
   }
 
   /** Nothing, after an `apply` that has finished. */
-  async leftToDo(): Promise<string[]> {
-    const { steps } = await this.plan();
-    return [...this.world.staleServices(), ...steps.map(({ id, reason }) => `${id} is planned again: ${reason}`)];
+  async leftToDo(flags?: Flags): Promise<string[]> {
+    const fleet = await this.fleet(flags);
+    const observation = await observeCluster(fleet);
+    const machines = observation.hosts.map(({ name }) => fleet.connectionTo(name).machine);
+    const again = planCluster(observation).steps.map(({ id, reason }) => `${id} is planned again: ${reason}`);
+    return [...this.world.staleServices(machines), ...again];
   }
 }
 
@@ -69,5 +108,6 @@ const build = memo(async (inventory: ModelInventory): Promise<World> => {
   const cluster = new ModelCluster(inventory);
   const { failures } = await cluster.apply();
   if (failures.length > 0) throw new Error(`the cluster could not be built: ${JSON.stringify(failures)}`);
+  cluster.world.pass(60_000);
   return cluster.world;
 });

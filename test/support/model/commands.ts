@@ -2,12 +2,11 @@ import { parse } from "yaml";
 import { planReset } from "../../../src/cluster/reset/plan.ts";
 import { Keyring } from "../../../src/pki/keyring.ts";
 import { namesOf, parseCertificate, subjectOf } from "../../../src/pki/parse.ts";
-import { ModelCluster } from "./cluster.ts";
+import { type Flags, ModelCluster } from "./cluster.ts";
 import { describeProblems, describeRun, describeSteps } from "./describe.ts";
-import { dataOf } from "./etcd.ts";
-import { Host } from "./host.ts";
-import { sourceOf } from "./inventory.ts";
-import { factsOf } from "./observe.ts";
+import { dataOf, raftOf } from "./etcd.ts";
+import type { Host } from "./host.ts";
+import { fromParts } from "./parts.ts";
 import type { Run } from "./run.ts";
 
 const groupNames = { "control-plane": "kube_control_plane", worker: "kube_node", client: "etcd_clients" };
@@ -18,6 +17,12 @@ function groupsOf(words: readonly string[]) {
   return Object.fromEntries(pairs.map(([role, hosts]) => [groupNames[role] ?? role, hosts.split(",")]));
 }
 
+/** Reads `--limit PATTERN` and `--prune`. */
+export function flagsOf(words: readonly string[]): Flags {
+  const limit = words.includes("--limit") ? words[words.indexOf("--limit") + 1] : undefined;
+  return { limit, prune: words.includes("--prune") };
+}
+
 /** The commands of a scenario: each method is one, and returns the lines that it prints. HOSTS are written `a,b`. */
 export class Commands {
   #cluster = new ModelCluster({ groups: {}, variables: { kube_network_plugin: "bridge" } });
@@ -25,6 +30,12 @@ export class Commands {
 
   #hosts(names: string): Host[] {
     return names.split(",").map((name) => this.#cluster.world.host(name));
+  }
+
+  play(line: string) {
+    const [name, ...words] = line.split(" ");
+    const command = fromParts("commands").find((commands) => commands[name])?.[name];
+    return command ? command(this.#cluster, ...words) : this[name](...words);
   }
 
   /** Sets the inventory's groups. */
@@ -43,27 +54,35 @@ export class Commands {
     this.#cluster.set({ [name]: parse(value) });
   }
 
+  /** `set-on HOSTS NAME=YAML` */
+  "set-on"(hosts: string, ...words: string[]) {
+    const [, name, value] = /^(\w+)=(.*)$/.exec(words.join(" ")) ?? [];
+    for (const host of hosts.split(",")) this.#cluster.setOn(host, { [name]: parse(value) });
+  }
+
   unset(name: string) {
     this.#cluster.unset(name);
   }
 
-  async plan(limit?: string) {
-    const { steps, warnings } = await this.#cluster.plan(limit);
+  async plan(...words: string[]) {
+    const { steps, warnings } = await this.#cluster.plan(flagsOf(words));
     return [...describeSteps(steps), ...describeProblems("warning", warnings)];
   }
 
   /** Prints what befell the services, any rule that was broken and, after a whole run, anything left to do. */
-  async apply(limit?: string) {
-    const { run, failures } = await this.#cluster.apply({ limit });
+  async apply(...words: string[]) {
+    const flags = flagsOf(words);
+    const { run, failures } = await this.#cluster.apply(flags);
     this.#lastRun = run;
-    const isWhole = !limit && failures.length === 0;
-    const left = isWhole ? await this.#cluster.leftToDo() : [];
+    const isWhole = !flags.limit && failures.length === 0;
+    const left = isWhole ? await this.#cluster.leftToDo(flags) : [];
     return [...describeRun(run), ...describeProblems("failed", failures), ...left.map((line) => `FAULT ${line}`)];
   }
 
   /** Applies, and dies after that action of that step. */
-  async "kill-after"(id: string, type: string) {
+  async "kill-after"(id: string, type: string, ...words: string[]) {
     const { run, failures } = await this.#cluster.apply({
+      ...flagsOf(words),
       killsAfter: (action, step) => step.id === id && action === type,
     });
     return [...describeRun(run), ...describeProblems("failed", failures)];
@@ -75,16 +94,48 @@ export class Commands {
     return files.map(([path, hosts]) => `wrote ${path} on ${hosts.toSorted().join(" ")}`).sort();
   }
 
-  async reset(limit?: string) {
-    const source = await sourceOf(this.#cluster.inventory);
-    const chosen = new Set(limit ? source.match(limit) : source.hosts.map(({ name }) => name));
-    return describeSteps(
-      planReset({ facts: factsOf(this.#cluster.world, source), failures: [] }, source.hosts, chosen),
-    );
+  async reset(...words: string[]) {
+    const fleet = await this.#cluster.fleet(flagsOf(words));
+    return describeSteps(planReset(await fleet.survey(), fleet.source.hosts, fleet.chosen));
   }
 
-  leader(host: string) {
-    this.#cluster.world.leaders.set("etcd", host);
+  /** What the last command warned of before it planned. */
+  warnings() {
+    return describeProblems("warning", this.#cluster.warnings);
+  }
+
+  leader(name: string) {
+    const [host] = this.#hosts(name);
+    raftOf(this.#cluster.world, host, "etcd").leader = dataOf(host, "etcd").memberId;
+  }
+
+  "power-off"(hosts: string) {
+    for (const host of this.#hosts(hosts)) host.powerOff();
+    this.#cluster.world.settle();
+  }
+
+  "power-on"(hosts: string) {
+    for (const host of this.#hosts(hosts)) host.powerOn();
+    this.#cluster.world.settle();
+  }
+
+  /** SSH no longer gets to them, and all else goes on. */
+  "cut-ssh"(hosts: string) {
+    for (const host of this.#hosts(hosts)) host.refusesSsh = true;
+  }
+
+  /** They can talk to each other and to the operator, and to no other host. */
+  partition(hosts: string) {
+    this.#cluster.world.partition(this.#hosts(hosts), 1);
+    this.#cluster.world.settle();
+  }
+
+  /** Ends partitions, and lets SSH through. */
+  heal() {
+    const { world } = this.#cluster;
+    world.partition(world.all(), 0);
+    for (const host of world.all()) host.refusesSsh = false;
+    world.settle();
   }
 
   stop(hosts: string, ...services: string[]) {
@@ -135,12 +186,15 @@ export class Commands {
   /** The member's data becomes that of another cluster, as after a restore on that host alone. */
   "fork-data"(hosts: string) {
     for (const host of this.#hosts(hosts)) {
-      host.etcdData.set("/var/lib/etcd/member/wal", { peerUrls: [], ...dataOf(host, "etcd"), clusterId: "1" });
+      const data = { memberId: "1", members: [], index: 0, ...dataOf(host, "etcd"), clusterId: "1" };
+      const members = data.members.filter(({ id }) => id === data.memberId);
+      this.#cluster.world.rafts.set("1", { id: "1", unit: "etcd", members, index: 0, confirmed: {}, minor: 0 });
+      host.etcdData.set("/var/lib/etcd/member/wal", { ...data, members });
     }
   }
 
   reinstall(hosts: string) {
-    for (const { name, address } of this.#hosts(hosts)) this.#cluster.world.hosts.set(name, new Host(name, address));
+    for (const name of hosts.split(",")) this.#cluster.world.reinstall(name);
   }
 
   /** Replaces a private key with one that no other host has. */

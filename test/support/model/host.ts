@@ -2,6 +2,8 @@ import { posix } from "node:path";
 import type { HostFacts } from "../../../src/host/facts.ts";
 import { marksDir, parseRecord, recordDir, recordPath } from "../../../src/host/record.ts";
 import type { HostState, Questions, UnitState } from "../../../src/host/state.ts";
+import type { EtcdData } from "./etcd.ts";
+import type { EtcdProcess } from "./services.ts";
 
 export type Entry = { readonly content: string; readonly mode: number } | { readonly linkTo: string };
 
@@ -14,17 +16,24 @@ export interface Service {
   readonly loaded?: ReadonlyMap<string, string>;
   /** Something that kubekeel cannot mend keeps it from serving, restarts or not. */
   readonly broken?: boolean;
+  /** For etcd: how it was last started. */
+  readonly process?: EtcdProcess;
 }
 
-/** What an etcd member has on its disk. */
-export interface EtcdData {
-  readonly clusterId: string;
-  readonly peerUrls: readonly string[];
-}
+const absent: Service = { phase: "stopped" };
 
 export class Host {
   readonly name: string;
-  readonly address: string;
+  address: string;
+  /** More addresses on the same interface. */
+  aliases: readonly string[] = [];
+  isOn = true;
+  /** Only the operator's way to it is cut. */
+  refusesSsh = false;
+  /** Hosts on different sides of a partition cannot talk. The operator reaches all. */
+  side = 0;
+  onlineSince = 0;
+  boots = 0;
   files = new Map<string, Entry>();
   ledger = new Set<string>();
   services = new Map<string, Service>();
@@ -47,6 +56,27 @@ export class Host {
       services: new Map(this.services),
       etcdData: new Map(this.etcdData),
     });
+  }
+
+  get answersSsh(): boolean {
+    return this.isOn && !this.refusesSsh;
+  }
+
+  holds(address: string): boolean {
+    return address === this.address || this.aliases.includes(address);
+  }
+
+  powerOff(): void {
+    this.isOn = false;
+    this.boots++;
+    for (const path of this.files.keys()) if (path.startsWith("/run/")) this.files.delete(path);
+    for (const name of this.services.keys()) this.update(name, { phase: "stopped" });
+  }
+
+  powerOn(): void {
+    if (this.isOn) return;
+    this.isOn = true;
+    for (const [name, { enabled }] of this.services) if (enabled) this.update(name, { phase: "launched" });
   }
 
   read(path: string): string | undefined {
@@ -75,7 +105,7 @@ export class Host {
   }
 
   service(name: string): Service {
-    return this.services.get(name) ?? { phase: "stopped" };
+    return this.services.get(name) ?? absent;
   }
 
   update(name: string, change: Partial<Service>): void {
@@ -103,7 +133,7 @@ export class Host {
       selinuxEnforcing: false,
       commands: new Set("ip flock tar gzip curl iptables conntrack modprobe apt-get".split(" ")),
       clockAheadMs: { least: -10, most: 10 },
-      addresses: [{ interface: "eth0", address: this.address, prefixLength: 24 }],
+      addresses: [this.address, ...this.aliases].map((address) => ({ interface: "eth0", address, prefixLength: 24 })),
       defaultRoute: { interface: "eth0", address: this.address },
       listeningPorts: new Set(),
       resolvConf: "/etc/resolv.conf",

@@ -10,17 +10,23 @@ export interface ModelInventory {
   /** Kubespray's groups. */
   readonly groups: Readonly<Record<string, readonly string[]>>;
   readonly variables: Variables;
+  readonly hostVariables?: Readonly<Record<string, Variables>>;
 }
 
-export const sourceOf = memo(async ({ groups, variables }: ModelInventory): Promise<ClusterSource> => {
-  const cwd = mkdtempSync(join(tmpdir(), "kubekeel-model-"));
-  try {
-    const sections = Object.entries(groups).map(([group, hosts]) => `[${group}]\n${hosts.join("\n")}\n`);
-    writeFileSync(join(cwd, "hosts"), sections.join(""));
-    const source = readCluster(await loadInventory({ inventory: "hosts", cwd, extraVars: [variables] }), {});
-    const resolve = memo((facts, remembered) => source.resolve({ facts: new Map(facts), remembered }));
-    return { ...source, resolve: ({ facts, remembered }) => resolve([...facts], remembered) };
-  } finally {
-    rmSync(cwd, { recursive: true });
-  }
-});
+export const sourceOf = memo(
+  async ({ groups, variables, hostVariables = {} }: ModelInventory): Promise<ClusterSource> => {
+    const cwd = mkdtempSync(join(tmpdir(), "kubekeel-model-"));
+    try {
+      const hosts = (names) => Object.fromEntries(names.map((name) => [name, hostVariables[name] ?? {}]));
+      const children = Object.fromEntries(
+        Object.entries(groups).map(([group, names]) => [group, { hosts: hosts(names) }]),
+      );
+      writeFileSync(join(cwd, "hosts.json"), JSON.stringify({ all: { children } }));
+      const source = readCluster(await loadInventory({ inventory: "hosts.json", cwd, extraVars: [variables] }), {});
+      const resolve = memo(({ facts, ...seen }) => source.resolve({ ...seen, facts: new Map(facts) }));
+      return { ...source, resolve: (seen) => resolve({ ...seen, facts: [...seen.facts] }) };
+    } finally {
+      rmSync(cwd, { recursive: true });
+    }
+  },
+);

@@ -1,7 +1,8 @@
+import type { ClusterStep } from "../../../src/cluster/plan.ts";
 import type { Plan } from "../../../src/engine/events.ts";
 import { marks, marksDir } from "../../../src/host/record.ts";
 import { apiHealth, isReporting } from "./api.ts";
-import { leaderOf, peersOf } from "./etcd.ts";
+import { following, type Listed, type Raft, raftOf, votersOf, working } from "./etcd.ts";
 import type { Host } from "./host.ts";
 import { etcdUnits, manifestOf } from "./services.ts";
 import type { World } from "./world.ts";
@@ -14,6 +15,10 @@ export class Rules {
   /** Nothing depends on a part that had never run when the run began. */
   readonly #formed: readonly string[];
   readonly #reporting: readonly Host[];
+  /** The running steps, each with whether a mishap has come since it began, which it could not know of. */
+  readonly #steps = new Map<ClusterStep, boolean>();
+  #quorate: readonly Raft[] = [];
+  #stores: readonly string[] = [];
 
   constructor(world: World) {
     this.#reporting = world.all().filter((host) => isReporting(world, host));
@@ -21,21 +26,91 @@ export class Rules {
     this.#formed = [...etcdUnits, "kubernetes"].filter((part) =>
       world.all().some((host) => host.files.has(`${marksDir}/${marks.formed(part)}`)),
     );
+    this.excuse();
   }
 
-  /** Just before a service that is up is restarted. */
+  begin(step: ClusterStep): void {
+    this.#steps.set(step, false);
+  }
+
+  end(step: ClusterStep): void {
+    this.#steps.delete(step);
+  }
+
+  /** The world is as it is through no fault of the run's. */
+  excuse(): void {
+    for (const step of this.#steps.keys()) this.#steps.set(step, true);
+    this.#quorate = this.#findQuorate();
+    this.#stores = this.#findStores();
+  }
+
+  #findQuorate(): Raft[] {
+    const rafts = [...this.#world.rafts.values()];
+    return rafts.filter((raft) => this.#formed.includes(raft.unit) && working(this.#world, raft).length > 0);
+  }
+
+  #findStores(): string[] {
+    const stores = [];
+    for (const { name, etcdData } of this.#world.hosts.values()) {
+      for (const { memberId } of etcdData.values()) stores.push(`${memberId} on ${name}`);
+    }
+    return stores;
+  }
+
+  #couldNotKnow(service: string): boolean {
+    return [...this.#steps].some(([step, isExcused]) => isExcused && step.service === service);
+  }
+
+  /** After each action, and each change of etcd's. */
+  checkWorld(): void {
+    const [quorate, stores] = [this.#findQuorate(), this.#findStores()];
+    for (const { unit } of this.#quorate.filter((raft) => !quorate.includes(raft))) {
+      const isShown = [...this.#steps.keys()].some(({ outage }) => outage);
+      if (!isShown && !this.#couldNotKnow(unit)) this.breaches.push(`${unit} lost its quorum`);
+    }
+    for (const store of this.#stores)
+      if (!stores.includes(store)) this.breaches.push(`the data of ${store} was deleted`);
+    this.#quorate = quorate;
+    this.#stores = stores;
+  }
+
+  /** Just before etcd changes its list to `members`. */
+  checkReconfiguration(raft: Raft, members: readonly Listed[], subject: string): void {
+    const breach = (text: string) => this.breaches.push(`${raft.unit}: ${subject} ${text}`);
+    const before = votersOf(raft.members);
+    const [gained] = votersOf(members).filter(({ id }) => !before.some((old) => old.id === id));
+    const [lost] = before.filter(({ id }) => !members.some((kept) => kept.id === id));
+    if (gained && !raft.members.some(({ id }) => id === gained.id)) breach("became a voter without being a learner");
+    if (!lost) return;
+    if (!this.snapshots.has(raft.unit)) breach("was removed before a snapshot");
+    this.#checkVoter(raft, lost.id, (circumstance) => breach(`was removed ${circumstance}`));
+  }
+
+  /** A voter that serves is disturbed only as a follower, and while all others serve. */
+  #checkVoter(raft: Raft, id: string, breach: (circumstance: string) => void): void {
+    const serving = working(this.#world, raft).map((peer) => peer.id);
+    if (!serving.includes(id) || this.#couldNotKnow(raft.unit)) return;
+    const voters = votersOf(raft.members);
+    for (const other of voters)
+      if (!serving.includes(other.id)) breach(`while ${other.name || "a new voter"} was down`);
+    if (voters.length > 1 && following(this.#world, raft)[0].id === id) breach("as the leader");
+  }
+
+  /** Just before a service that is up is restarted or stopped. */
   checkRestart(host: Host, service: string): void {
     const world = this.#world;
     const breach = (circumstance: string) => this.breaches.push(`${service} on ${host.name} restarted ${circumstance}`);
     const checkCare = (snapshot: string, peers: readonly Host[]) => {
       if (!this.snapshots.has(snapshot)) breach("before a snapshot");
+      if (this.#couldNotKnow(service)) return;
       for (const peer of peers) if (!peer.isUp(service)) breach(`while that on ${peer.name} was down`);
     };
 
-    if (etcdUnits.includes(service) && this.#formed.includes(service)) {
-      const peers = peersOf(world, host, service);
-      checkCare(service, peers);
-      if (peers.length > 1 && leaderOf(world, host, service) === host) breach("as the leader");
+    const raft = etcdUnits.includes(service) && this.#formed.includes(service) && raftOf(world, host, service);
+    const voter = raft && working(world, raft).find((peer) => peer.host === host);
+    if (voter) {
+      checkCare(service, []);
+      this.#checkVoter(raft, voter.id, breach);
     }
     if (!this.#formed.includes("kubernetes")) return;
     if (service === "kube-apiserver" && !apiHealth(world, host).fault) {

@@ -30,11 +30,49 @@ function podFiles(host: Host, pod: string): string[] {
 }
 
 export function etcdEnvironment(host: Host, unit: string): Record<string, string> {
-  const path = `/etc/${unit}.env`;
-  const own = parseEnvironment(host.read(path) ?? host.service(unit).loaded?.get(path) ?? "");
+  const own = parseEnvironment(host.read(`/etc/${unit}.env`) ?? "");
   const bootstrap = host.read(`/run/kubekeel/${unit}-bootstrap.env`);
   return bootstrap ? { ...own, ...parseEnvironment(bootstrap) } : own;
 }
+
+/** What etcd was started with. */
+export interface EtcdProcess {
+  readonly environment: Record<string, string>;
+  readonly version: string;
+  readonly minor: number;
+  /** Where its log is on the host. */
+  readonly logDir: string;
+  readonly authority: string;
+  readonly clientListeners: readonly string[];
+  readonly peerListener: string;
+  readonly peerAddress: string;
+  readonly since: number;
+  /** Its peers have seen a certificate that names its address. */
+  readonly isAccepted?: boolean;
+}
+
+/** Nothing, if it exits before it looks at its data. */
+export function etcdProcess(host: Host, unit: string, since: number): EtcdProcess | undefined {
+  const environment = etcdEnvironment(host, unit);
+  const program = /^ExecStart="?([^"\s]+)/m.exec(host.read(`/etc/systemd/system/${unit}.service`))?.[1];
+  const [version, minor] = /^3\.(\d+)\.\d+/.exec(host.read(program) ?? "") ?? [];
+  const peerAddress = addressIn(environment.ETCD_LISTEN_PEER_URLS);
+  const hasPair = host.read(environment.ETCD_CERT_FILE) && host.read(environment.ETCD_KEY_FILE);
+  if (!version || !hasPair || !host.holds(peerAddress)) return undefined;
+  return {
+    environment,
+    version,
+    minor: Number(minor),
+    logDir: `${environment.ETCD_DATA_DIR}/member/wal`,
+    authority: host.read(environment.ETCD_TRUSTED_CA_FILE),
+    clientListeners: environment.ETCD_LISTEN_CLIENT_URLS.split(","),
+    peerListener: environment.ETCD_LISTEN_PEER_URLS,
+    peerAddress,
+    since,
+  };
+}
+
+export const addressIn = (url: string) => url.slice("https://".length, url.lastIndexOf(":"));
 
 const parseEnvironment = memo((text: string) =>
   Object.fromEntries([...text.matchAll(/^(\w+)="?(.*?)"?$/gm)].map(([, name, value]) => [name, value])),

@@ -1,3 +1,4 @@
+import "./seams.ts";
 import { vi } from "vitest";
 import { memo } from "./memo.ts";
 
@@ -25,7 +26,7 @@ vi.mock("../../../src/pki/parse.ts", async (original) => {
 
 vi.mock("../../../src/pki/issue.ts", async (original) => {
   const real = await original();
-  return { ...real, issueCertificate: memo(real.issueCertificate) };
+  return { ...real, issueAuthority: memo(real.issueAuthority), issueCertificate: memo(real.issueCertificate) };
 });
 
 vi.mock("../../../src/kubernetes/documents.ts", async (original) => {

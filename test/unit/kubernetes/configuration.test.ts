@@ -1,3 +1,4 @@
+import "../../support/model/seams.ts";
 import { parse as parseToml } from "smol-toml";
 import { expect, test } from "vitest";
 import { containerdFiles } from "../../../src/kubernetes/containerd.ts";

@@ -25,9 +25,8 @@ test.each(readdirSync(folder))("%s", async (name) => {
 });
 
 async function play(commands, line) {
-  const [command, ...words] = line.split(" ").filter((word) => word !== "--limit");
   try {
-    return (await commands[command](...words)) ?? [];
+    return (await commands.play(line)) ?? [];
   } catch (error) {
     if (error instanceof KubekeelError) return describeProblems("refused", error.problems);
     throw error;

@@ -1,0 +1,45 @@
+import type { ModelCluster } from "./cluster.ts";
+import type { Answering } from "./etcd-api.ts";
+import type { Host } from "./host.ts";
+import type { Mishap } from "./mishaps.ts";
+import type { Run } from "./run.ts";
+import type { World } from "./world.ts";
+
+export interface ApiRequest {
+  readonly method: string;
+  readonly path: string;
+  readonly query: URLSearchParams;
+  readonly body;
+}
+
+/** What a file in `parts/` may export. It goes before what the model has of its own. */
+export interface Part {
+  /** By action type. An action that no part handles runs the product's handler, which may use no shell. */
+  readonly handlers?: (run: Run, host: Host) => Record<string, (action, context) => unknown>;
+  /** Commands for scenarios. Each returns the lines that it prints. */
+  readonly commands?: Record<string, (cluster: ModelCluster, ...words: string[]) => unknown>;
+  /** Routes of the Kubernetes API. */
+  readonly serve?: (world: World, request: ApiRequest) => { status?: number; body?: object } | undefined;
+  /** Methods of etcd's API, such as `Maintenance/Status`. */
+  readonly etcdCalls?: Record<string, (answering: Answering, request) => object>;
+  /** The output of a shell script that the product runs, if this part knows the script. */
+  readonly script?: (world: World, host: Host, script: string) => string | undefined;
+  /** What controllers do by themselves as time passes. */
+  readonly reconcile?: (world: World) => void;
+  /** For the simulation to pick from. */
+  readonly mishaps?: readonly Mishap[];
+}
+
+const modules: readonly Part[] = Object.values(import.meta.glob("./parts/*.ts", { eager: true }));
+
+export function fromParts<K extends keyof Part>(key: K): NonNullable<Part[K]>[] {
+  return modules.flatMap((part) => (part[key] ? [part[key]] : []));
+}
+
+export function firstAnswer<K extends "serve" | "script">(key: K, ...question: Parameters<Part[K]>) {
+  for (const part of modules) {
+    const answer = part[key]?.(...question);
+    if (answer !== undefined) return answer;
+  }
+  return undefined;
+}

@@ -1,0 +1,86 @@
+import { vi } from "vitest";
+import { memo } from "./memo.ts";
+import { stage } from "./stage.ts";
+
+// Import this first. It puts the model where the product would reach a host, the network or the clock.
+
+vi.mock("../../../src/ssh/connect.ts", () => ({
+  openConnector: () => ({ connect: async (target) => stage.world.connect(target), close: async () => undefined }),
+}));
+
+vi.mock("../../../src/engine/lock.ts", async (original) => ({
+  ...(await original()),
+  lockHost: async () => ({ release: () => undefined }),
+}));
+
+vi.mock("../../../src/host/facts.ts", async (original) => ({
+  ...(await original()),
+  gatherFacts: async ({ machine }) => machine.facts(),
+}));
+
+vi.mock("../../../src/host/state.ts", async (original) => ({
+  ...(await original()),
+  examineHost: async ({ host, machine }, facts, questions) => ({ ...machine.answer(facts, questions), name: host }),
+}));
+
+vi.mock("../../../src/host/reach.ts", () => ({
+  unreachableFrom: async ({ machine }, destinations) =>
+    destinations.filter(({ address }) => !stage.world.dial(machine, address)),
+}));
+
+vi.mock("../../../src/host/tls-channel.ts", () => ({
+  TlsChannel: class {
+    constructor(connection, endpoint) {
+      Object.assign(this, { connection, endpoint });
+    }
+    async request(headers, body) {
+      return this.connection.request(this.endpoint, headers, body);
+    }
+    close() {}
+  },
+}));
+
+vi.mock("../../../src/etcd/client.ts", async (original) => ({
+  ...(await original()),
+  async callEtcd(channels, endpoint, method, request) {
+    // The address is the channel's, which may have been opened for an earlier endpoint.
+    const { connection, endpoint: dialled } = channels.to(endpoint);
+    return connection.callEtcd({ ...endpoint, ...dialled }, method, request);
+  },
+}));
+
+vi.mock("node:timers/promises", async (original) => ({
+  ...(await original()),
+  async setTimeout(ms, value, { signal } = {}) {
+    await stage.clock.sleep(ms);
+    signal?.throwIfAborted();
+    return value;
+  },
+}));
+
+performance.now = () => stage.world?.now ?? 0;
+
+// No key is made twice in one world, and all worlds get the same keys, so what was signed once need not be again.
+vi.mock("../../../src/pki/keyring.ts", async (original) => {
+  const real = await original();
+  const nthKey = memo((recipe, _count) => new real.Keyring().text(recipe));
+  class Keyring extends real.Keyring {
+    #keys = new Map();
+
+    async text(material) {
+      if (typeof material === "string") return material;
+      const { world, clock } = stage;
+      if (material.make === "key" && !this.#keys.has(material.id)) {
+        world.keysMade.set(material.id, (world.keysMade.get(material.id) ?? 0) + 1);
+        this.#keys.set(material.id, nthKey(material, world.keysMade.get(material.id)));
+      }
+      clock.realWork++;
+      try {
+        return await (material.make === "key" ? this.#keys.get(material.id) : super.text(material));
+      } finally {
+        clock.realWork--;
+      }
+    }
+  }
+  return { ...real, Keyring };
+});
