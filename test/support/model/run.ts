@@ -100,7 +100,7 @@ export class Run {
     const context = { ...control, keyring, channels, connection, connectionTo } as ActionContext;
     this.rules.begin(step);
     try {
-      await performActions(step.actions, Object.fromEntries(step.actions.map(({ type }) => [type, watched])), context);
+      await performActions(step.actions, new Proxy({}, { get: () => watched }), context);
     } finally {
       this.rules.end(step);
     }
