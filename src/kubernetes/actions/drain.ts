@@ -18,9 +18,9 @@ export interface Drain extends OnNode, DrainSpec {
 }
 
 /** These talk only to the API, so they serve every distribution, and need no connection to the node's host. */
-export type DrainAction = ({ readonly type: "drain" } & Drain) | ({ readonly type: "uncordon" } & OnNode);
+export type DrainAction = ({ readonly type: "drain" } & Drain) | ({ readonly type: "cordon" | "uncordon" } & OnNode);
 
-export const drainHandlers: Handlers<DrainAction> = { drain, uncordon };
+export const drainHandlers: Handlers<DrainAction> = { cordon, drain, uncordon };
 
 interface PodOnNode {
   readonly metadata: {
@@ -44,9 +44,7 @@ interface Obstacle {
 
 async function drain(request: Drain, context: ActionContext): Promise<void> {
   const api = new KubernetesApi(context.channels, request.api);
-  await changeNode(request, context, ({ spec }) =>
-    spec?.unschedulable ? undefined : { unschedulable: true, note: "to drain it" },
-  );
+  await cordon(request, context);
 
   let present: ReadonlySet<string> | undefined;
   let obstacles: readonly Obstacle[] = [];
@@ -70,6 +68,13 @@ async function drain(request: Drain, context: ActionContext): Promise<void> {
     });
   };
   await waitUntil({ seconds: request.timeoutSeconds, check, failure }, context);
+}
+
+/** A node that someone else has cordoned stays theirs to uncordon. */
+function cordon(request: OnNode, context: ActionContext): Promise<void> {
+  return changeNode(request, context, ({ spec }) =>
+    spec?.unschedulable ? undefined : { unschedulable: true, note: "to drain it" },
+  );
 }
 
 function uncordon(request: OnNode, context: ActionContext): Promise<void> {

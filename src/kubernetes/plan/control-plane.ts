@@ -64,7 +64,7 @@ function controlPlaneFiles(review: KubernetesReview, node: Node): readonly Wante
 
 const healthPorts = { "kube-controller-manager": "10257", "kube-scheduler": "10259" } as const;
 
-function podOf(review: KubernetesReview, node: Node, name: Component): StaticPod {
+export function podOf(review: KubernetesReview, node: Node, name: Component): StaticPod {
   const { kubernetes } = review;
   const inputs = componentInputs(review, node, name);
   if (name === "kube-apiserver") {

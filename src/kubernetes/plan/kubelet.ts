@@ -2,6 +2,7 @@ import { installStepId } from "../../engine/program-review.ts";
 import { reviewUnit, whyRestart } from "../../engine/unit-review.ts";
 import { describeChanges, diffOf, reviewFiles } from "../../engine/wanted-files.ts";
 import { certificatesStepId } from "../../etcd/step-ids.ts";
+import type { KubernetesSpec } from "../../spec/cluster.ts";
 import { balancerConfig, balancerConfigPaths, balancerManifest, balancerOn, balancerPod } from "../balancer.ts";
 import { kubeletFiles, kubeletIdentityFiles, kubeletLogin, whyNoIdentity } from "../kubelet.ts";
 import { manifestPath, pairPaths, paths } from "../layout.ts";
@@ -68,14 +69,8 @@ export function planBalancer(planning: Planning, node: Node): readonly Kubernete
     [config],
     balancerConfigPaths.filter((path) => path !== config.path),
   );
-  const manifest = balancerManifest(balancer);
-  // Any answer will do: it shows that a connection gets through to an API server.
-  const probe = [
-    "--cacert",
-    pairPaths(kubernetes.certDir, "ca").certificate,
-    `https://127.0.0.1:${balancer.port}/livez`,
-  ];
-  const pod: StaticPod = { name: balancerPod, inputs: manifest, manifest, probe };
+  const pod = balancerPodOf(kubernetes, balancer);
+  const { manifest } = pod;
   const reason =
     whyStale(observed, pod) ?? whyRestart(observed, balancerPod, [files]) ?? describeChanges(files.changes);
   if (!reason) return [];
@@ -101,6 +96,16 @@ export function planBalancer(planning: Planning, node: Node): readonly Kubernete
       ],
     },
   ];
+}
+
+export function balancerPodOf(
+  { certDir }: KubernetesSpec,
+  balancer: NonNullable<KubernetesSpec["localBalancer"]>,
+): StaticPod & { readonly manifest: string } {
+  const manifest = balancerManifest(balancer);
+  // Any answer will do: it shows that a connection gets through to an API server.
+  const probe = ["--cacert", pairPaths(certDir, "ca").certificate, `https://127.0.0.1:${balancer.port}/livez`];
+  return { name: balancerPod, inputs: manifest, manifest, probe };
 }
 
 /** After a move to an outside balancer, and only once the kubelet and kube-proxy use that. */

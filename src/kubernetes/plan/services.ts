@@ -55,7 +55,11 @@ export function planUnit(
 }
 
 /** A kubelet that was serving must also be heard from again before the next host has its turn. */
-export function kubeletChecks({ review, api }: Planning, node: Node, wasServing: boolean): KubernetesStep["actions"] {
+export function kubeletChecks(
+  { review, api }: Pick<Planning, "review" | "api">,
+  node: Node,
+  wasServing: boolean,
+): KubernetesStep["actions"] {
   const url = kubeletHealthUrl(review.kubernetes, node);
   return [
     ...(url ? [{ type: "await-kubelet", url } as const] : []),
