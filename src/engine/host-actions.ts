@@ -1,7 +1,7 @@
 import type { Download } from "../artifacts/catalogue.ts";
 import { chunksOf } from "../artifacts/chunks.ts";
 import { changing, type FileWrite, markFile, markPath, writeFiles } from "../host/files.ts";
-import { type ImageDelivery, importImage, pullImage } from "../host/images.ts";
+import { hasImage, type ImageDelivery, importImage, pullImage } from "../host/images.ts";
 import { activateProgram, type Installation, installProgram, stageProgram } from "../host/programs.ts";
 import { marks } from "../host/record.ts";
 import { mustRun } from "../host/script.ts";
@@ -66,6 +66,7 @@ export const hostHandlers: Handlers<HostAction> = {
   "activate-program": ({ installation, keep }, { connection }) => activateProgram(connection, installation, keep),
   async "deliver-image"({ delivery }, { connection, store, hasMirror, signal }) {
     const { image } = delivery;
+    if (delivery.mayBeThere && (await hasImage(connection, delivery, { signal }))) return;
     if (hasMirror) await importImage(connection, delivery, chunksOf((await store.fetch({ image })).path), { signal });
     else await pullImage(connection, delivery, { signal });
     await writeFiles(connection, [markFile(marks.image(image))]);

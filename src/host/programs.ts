@@ -63,7 +63,7 @@ for path in "$shelf"/*; do [[ $path == "$shelf/$keep" ]] || mv -t "$stage" -- "$
   await mustRun(connection, `put ${installation.name} ${installation.version} in place`, script);
 }
 
-function shelfOf({ folder, name }: Installation): string {
+export function shelfOf({ folder, name }: Pick<Installation, "folder" | "name">): string {
   return `${folder}/.${name}.versions`;
 }
 

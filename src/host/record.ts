@@ -104,6 +104,10 @@ export const marks = {
   formed: (part: string): string => `formed.${part}`,
   /** The version, then the size, time and path of each file. */
   program: (name: string): string => `program.${name}`,
+  /** Where a member's data is, once the inventory has named another directory. */
+  store: (unit: string): string => `store.${unit}`,
+  /** The files that a member was last healthy with, from the start of its turn until it is healthy again. */
+  former: (unit: string): string => `former.${unit}`,
   image: (reference: string): string => `image.${encodeURIComponent(reference)}`,
   /** A digest of the static pod's manifest and of the settings that it was rendered from. */
   pod: (name: string): string => `pod.${name}`,
