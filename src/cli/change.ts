@@ -10,10 +10,10 @@ import { printable } from "./render/printable.ts";
 import type { Verb } from "./run.ts";
 
 /** A command that shows a plan, asks, and runs it. */
-export function changeVerb(
-  operation: (options: ApplyOptions) => Promise<unknown>,
+export function changeVerb<Flags>(
+  operation: (options: ApplyOptions, flags: Flags) => Promise<unknown>,
   confirmation: Confirmation,
-): Verb<ClusterFlags & { readonly yes?: boolean }> {
+): Verb<Flags & ClusterFlags & { readonly yes?: boolean }> {
   return (flags, terminal) =>
     onHosts(flags, terminal, async (options) => {
       const onEvent = (event: RunEvent): void => {
@@ -27,10 +27,10 @@ export function changeVerb(
         // Nobody is asked to confirm a plan that went into a file or a program.
         if (terminal.json || !process.stdout.isTTY) terminal.say(renderPlan(plan, terminal.stderr));
         terminal.footer?.clear();
-        const cluster = printable(plan.cluster);
-        return confirmation.accepts(await ask(confirmation.question(cluster), options.signal), cluster);
+        const printed = printable(plan);
+        return confirmation.accepts(await ask(confirmation.question(printed), options.signal), printed);
       };
-      await operation({ ...options, onEvent, confirm });
+      await operation({ ...options, onEvent, confirm }, flags);
       return 0;
     });
 }

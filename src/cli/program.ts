@@ -53,6 +53,7 @@ export async function runProgram(args: readonly string[]): Promise<number> {
 function addClusterCommands(program: Command, actionOf: ActionOf): void {
   const verb = (name: string, description: string): Command => program.command(name).description(description);
   const yes = ["-y, --yes", "do not ask; needed without a terminal"] as const;
+  const prune = ["--prune", "remove the members and nodes that have left the inventory"] as const;
 
   addClusterFlags(verb("inventory", "print the inventory as Ansible reads it"), "Inventory")
     .requiredOption("--list", "print every host and group as JSON")
@@ -62,9 +63,11 @@ function addClusterCommands(program: Command, actionOf: ActionOf): void {
     actionOf(async () => (await import("./commands/config.ts")).configVerb),
   );
   addClusterFlags(verb("plan", "show what apply would do, and change nothing"), "Inventory", "Connection", "Download")
+    .option(...prune)
     .option("--detailed-exitcode", "exit with 2 if there are steps")
     .action(actionOf(async () => (await import("./commands/plan.ts")).planVerb));
   addClusterFlags(verb("apply", "show the plan, ask, and run it"), "Inventory", "Connection", "Download")
+    .option(...prune)
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/apply.ts")).applyVerb));
   addClusterFlags(verb("status", "show health, versions and certificate expiry"), "Inventory", "Connection").action(

@@ -4,8 +4,13 @@ import { onHosts } from "../options.ts";
 import { renderPlan } from "../render/plan.ts";
 import type { Verb } from "../run.ts";
 
-export const planVerb: Verb<ClusterFlags & { readonly detailedExitcode?: boolean }> = async (flags, terminal) => {
-  const planned = await onHosts(flags, terminal, plan);
+interface PlanFlags extends ClusterFlags {
+  readonly detailedExitcode?: boolean;
+  readonly prune?: boolean;
+}
+
+export const planVerb: Verb<PlanFlags> = async (flags, terminal) => {
+  const planned = await onHosts(flags, terminal, (options) => plan({ ...options, prune: flags.prune }));
   terminal.printResult(planned, renderPlan);
   if (planned.unreachable.length > 0) return 1;
   return flags.detailedExitcode && planned.steps.length > 0 ? 2 : 0;

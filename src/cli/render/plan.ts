@@ -64,7 +64,7 @@ function renderStep(step: PlanStep, room: number, view: View): string[] {
 function marks({ impact, outage }: PlanStep, view: View): string[] {
   return [
     ...(impact === "restart" ? [view.yellow("[restart]")] : []),
-    ...(impact === "destructive" ? [view.red("[destructive]")] : []),
+    ...(impact === "destructive" ? [view.bold(view.red("[DESTRUCTIVE]"))] : []),
     ...(outage ? [view.bold(view.red("[OUTAGE]"))] : []),
   ];
 }
@@ -90,9 +90,17 @@ function renderImpact(steps: readonly PlanStep[], view: View): string[] {
   };
   return [
     ...section(view.yellow("Restarts:"), steps.filter(isRestart)),
-    ...section(view.red("Destructive:"), steps.filter(isDestructive)),
+    ...renderDestructive(steps.filter(isDestructive), view),
     ...section(view.bold(view.red("Outage, with no peer to stand in:")), steps.filter(isOutage)),
   ];
+}
+
+/** In their own words: the host that a removal runs on is often not the one that it removes. */
+function renderDestructive(steps: readonly PlanStep[], view: View): string[] {
+  const lines = [...groupBy(steps, ({ summary, clusterWide }) => `${clusterWide} ${summary}`).values()].map((alike) =>
+    alike[0].clusterWide ? alike[0].summary : `${hostList(alike.map(({ host }) => host))}: ${alike[0].summary}`,
+  );
+  return lines.length === 0 ? [] : [view.bold(view.red("Destructive:")), ...indent(lines.map(view.red))];
 }
 
 function total({ cluster, steps }: Plan, view: View): string {
@@ -103,7 +111,7 @@ function total({ cluster, steps }: Plan, view: View): string {
   const parts = [
     `${count(steps.length, "step")} on ${count(new Set(steps.map(({ host }) => host)).size, "host")}`,
     restarts > 0 && count(restarts, "restart"),
-    destructive > 0 && `${destructive} destructive`,
+    destructive > 0 && view.red(`${destructive} destructive`),
     outages > 0 && count(outages, "outage"),
   ];
   return view.bold(`${cluster}: ${parts.filter(Boolean).join(", ")}.`);

@@ -93,13 +93,13 @@ describe("a plan", () => {
       a
         etcd  restart [restart] [OUTAGE]
                 it is the only member that there is
-              remove [destructive]
+              remove [DESTRUCTIVE]
                 - /d (data)
 
       Restarts:
         etcd on a
       Destructive:
-        etcd on a
+        a: remove
       Outage, with no peer to stand in:
         etcd on a
 
