@@ -2,12 +2,14 @@ export type { Change, Impact, Plan, PlanStep, RunEvent, RunSummary } from "./eng
 export { KubekeelError, type Origin, type Problem, type ProblemCode } from "./errors.ts";
 export { apply } from "./operations/apply.ts";
 export { config } from "./operations/config.ts";
+export { type EtcdCtlOptions, etcdCtl } from "./operations/etcd-ctl.ts";
+export { etcdDefrag } from "./operations/etcd-defrag.ts";
 export { inventory } from "./operations/inventory.ts";
 export { kubeconfig } from "./operations/kubeconfig.ts";
 export { labDown, labUp } from "./operations/lab.ts";
-export type { ApplyOptions, ChangeOptions, ClusterOptions } from "./operations/options.ts";
+export type { ApplyOptions, ChangeOptions, ClusterOptions, PlanOptions } from "./operations/options.ts";
 export { plan } from "./operations/plan.ts";
 export { reset } from "./operations/reset.ts";
 export { status } from "./operations/status.ts";
-export type { EtcdStatus, StatusReport } from "./operations/status-report.ts";
+export type { EtcdMemberStatus, EtcdStatus, PastRun, StatusReport } from "./operations/status-report.ts";
 export type { ClusterDescription, SettingDescription } from "./spec/description.ts";

@@ -7,6 +7,8 @@ import type { Verb } from "./run.ts";
 /** Makes a command's action. The verb's code is loaded only when it runs, which keeps `--help` quick. */
 type ActionOf = <Flags extends OutputFlags>(load: () => Promise<Verb<Flags>>) => (this: Command) => Promise<void>;
 
+const yes = ["-y, --yes", "do not ask; needed without a terminal"] as const;
+
 const examples = `
 Examples:
   kubekeel plan -i inventory/
@@ -37,6 +39,7 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     .configureOutput({ outputError: () => {} })
     .exitOverride();
   addClusterCommands(program, actionOf);
+  addEtcdCommands(program.command("etcd").description("look after etcd"), actionOf);
   addLabCommands(program.command("lab").description("make and remove disposable local hosts"), actionOf);
 
   try {
@@ -52,7 +55,6 @@ export async function runProgram(args: readonly string[]): Promise<number> {
 
 function addClusterCommands(program: Command, actionOf: ActionOf): void {
   const verb = (name: string, description: string): Command => program.command(name).description(description);
-  const yes = ["-y, --yes", "do not ask; needed without a terminal"] as const;
   const prune = ["--prune", "remove the members and nodes that have left the inventory"] as const;
 
   addClusterFlags(verb("inventory", "print the inventory as Ansible reads it"), "Inventory")
@@ -70,9 +72,11 @@ function addClusterCommands(program: Command, actionOf: ActionOf): void {
     .option(...prune)
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/apply.ts")).applyVerb));
-  addClusterFlags(verb("status", "show health, versions and certificate expiry"), "Inventory", "Connection").action(
-    actionOf(async () => (await import("./commands/status.ts")).statusVerb),
-  );
+  addClusterFlags(
+    verb("status", "show health, versions, certificate expiry and the last runs"),
+    "Inventory",
+    "Connection",
+  ).action(actionOf(async () => (await import("./commands/status.ts")).statusVerb));
   addClusterFlags(verb("kubeconfig", "print an admin kubeconfig, or merge it into yours"), "Inventory", "Connection")
     .option("--merge", "merge it into $KUBECONFIG or ~/.kube/config")
     .option("--replace", "with --merge, replace another cluster's entries of the same name")
@@ -80,6 +84,20 @@ function addClusterCommands(program: Command, actionOf: ActionOf): void {
   addClusterFlags(verb("reset", "delete the cluster from its hosts"), "Inventory", "Connection")
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/reset.ts")).resetVerb));
+}
+
+function addEtcdCommands(etcd: Command, actionOf: ActionOf): void {
+  const verb = (name: string, description: string): Command =>
+    addClusterFlags(etcd.command(name).description(description), "Inventory", "Connection");
+
+  verb("defrag", "give back unused space, member by member, and clear the space alarm")
+    .option(...yes)
+    .action(actionOf(async () => (await import("./commands/etcd-defrag.ts")).etcdDefragVerb));
+  verb("ctl", "run the members' etcdctl, with endpoints and certificates filled in")
+    .usage("[options] -- <args...>")
+    .argument("<args...>", "for etcdctl")
+    .option("--events", "talk to the cluster for events")
+    .action(actionOf(async () => (await import("./commands/etcd-ctl.ts")).etcdCtlVerb));
 }
 
 function addLabCommands(lab: Command, actionOf: ActionOf): void {
@@ -112,7 +130,10 @@ function usageError({ message }: CommanderError, program: Command, args: readonl
     .replace(/^error: /, "")
     .replace(/\n\(Did/, " (did")
     .replace(/\. (\w)(.*)\.$/, (_, initial: string, rest: string) => `: ${initial.toLowerCase()}${rest}`);
-  const fix = command ? `see \`kubekeel ${command.name()} --help\`` : "name a command first; see `kubekeel --help`";
+  const path = [command, command?.commands.find((known) => known.name() === args[1])].flatMap(
+    (one) => one?.name() ?? [],
+  );
+  const fix = command ? `see \`kubekeel ${path.join(" ")} --help\`` : "name a command first; see `kubekeel --help`";
   // An unknown `--flag=value` is quoted whole, and the value may be a secret.
   return new KubekeelError({ code: "usage", cause: cause.replace(/^(unknown option '[^=]*)=.*'/s, "$1'"), fix });
 }

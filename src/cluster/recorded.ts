@@ -10,6 +10,7 @@ import { tally } from "../pki/election.ts";
 import type { KeyPair } from "../pki/material.ts";
 import { whyUnusable } from "../pki/verdict.ts";
 import type { Fleet } from "./fleet.ts";
+import { historyDir } from "./history.ts";
 import { checkOneCluster, recordsOf } from "./identity.ts";
 
 export interface RecordedHost extends HostState {
@@ -23,8 +24,8 @@ export interface RecordedCluster {
   readonly problems: readonly Problem[];
 }
 
-export async function readRecordedCluster(fleet: Fleet): Promise<RecordedCluster> {
-  const { facts, failures } = await fleet.survey();
+export async function readRecordedCluster(fleet: Fleet, lockHolder?: string): Promise<RecordedCluster> {
+  const { facts, failures } = await fleet.survey(lockHolder);
   const records = recordsOf(facts);
   refuseIfAny(checkOneCluster(records));
   if (records.size === 0) {
@@ -38,9 +39,10 @@ export async function readRecordedCluster(fleet: Fleet): Promise<RecordedCluster
 
   const examined = await fleet.each([...facts], async ([name, own]) => {
     if (!own.record) return [];
-    const { etcdCertDir, node } = own.record.layout;
+    const { etcdCertDir, members, node } = own.record.layout;
     const ofNode = node ? { folders: [node.certDir, paths.configDir], files: [paths.kubeletClient] } : {};
-    const questions = [{ folders: [etcdCertDir], listings: [snapshotDir] }, ofNode];
+    const ofMembers = { files: members.map((one) => one.environmentFile), disks: members.map((one) => one.dataDir) };
+    const questions = [{ folders: [etcdCertDir, historyDir], listings: [snapshotDir] }, ofMembers, ofNode];
     return [
       {
         ...(await examineHost(fleet.connectionTo(name), own, questions, { signal: fleet.signal })),

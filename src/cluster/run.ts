@@ -4,22 +4,39 @@ import { type Handlers, performActions } from "../engine/action.ts";
 import type { RunSummary } from "../engine/events.ts";
 import { execute } from "../engine/executor.ts";
 import { hostHandlers } from "../engine/host-actions.ts";
+import type { Step } from "../engine/step.ts";
 import { problemsOf, refuseIfAny } from "../errors.ts";
 import { etcdHandlers } from "../etcd/actions.ts";
+import { type SpaceAction, spaceHandlers } from "../etcd/space-actions.ts";
 import { kubernetesHandlers } from "../kubernetes/actions/handlers.ts";
 import { networkDownloads } from "../kubernetes/network/packaged.ts";
 import type { Fleet } from "./fleet.ts";
-import type { ClusterAction, ClusterStep } from "./plan.ts";
+import { withHistory } from "./history.ts";
+import type { ClusterAction } from "./plan.ts";
 
-const handlers: Handlers<ClusterAction> = { ...hostHandlers, ...etcdHandlers, ...kubernetesHandlers };
+/** `apply`'s actions, and those that only other commands have. */
+export type AnyAction = ClusterAction | SpaceAction;
+
+const handlers: Handlers<AnyAction> = { ...hostHandlers, ...etcdHandlers, ...spaceHandlers, ...kubernetesHandlers };
 
 export interface Supplies {
   readonly store: Store;
   readonly hasMirror: boolean;
 }
 
+/** For the commands that install nothing. */
+const noSupplies: Supplies = {
+  store: { fetch: () => Promise.reject(new Error("this command downloads nothing")) },
+  hasMirror: false,
+};
+
 /** Everything is downloaded and verified before the first step, so a bad file finds every host untouched. */
-export async function runSteps(fleet: Fleet, steps: readonly ClusterStep[], supplies: Supplies): Promise<RunSummary> {
+export async function runSteps(
+  fleet: Fleet,
+  command: string,
+  steps: readonly Step<AnyAction>[],
+  supplies = noSupplies,
+): Promise<RunSummary> {
   const artifacts = steps.flatMap(({ actions }) => actions.flatMap((action) => artifactsOf(action, supplies)));
   const fetches = await Promise.allSettled(new Set(artifacts.map((artifact) => supplies.store.fetch(artifact))));
   fleet.signal.throwIfAborted();
@@ -27,12 +44,14 @@ export async function runSteps(fleet: Fleet, steps: readonly ClusterStep[], supp
 
   const { channels, keyring } = fleet;
   const shared = { ...supplies, channels, keyring, connectionTo: (host: string) => fleet.connectionTo(host) };
-  return execute(steps, fleet, (step, control) =>
-    performActions(step.actions, handlers, { ...shared, ...control, connection: fleet.connectionTo(step.host) }),
+  return withHistory(fleet, command, steps, () =>
+    execute(steps, fleet, (step, control) =>
+      performActions(step.actions, handlers, { ...shared, ...control, connection: fleet.connectionTo(step.host) }),
+    ),
   );
 }
 
-function artifactsOf(action: ClusterAction, { hasMirror }: Supplies): readonly Artifact[] {
+function artifactsOf(action: AnyAction, { hasMirror }: Supplies): readonly Artifact[] {
   switch (action.type) {
     case "install-program":
     case "stage-program":

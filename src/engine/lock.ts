@@ -64,3 +64,10 @@ while read -r -t ${silenceSeconds}; do :; done
     },
   };
 }
+
+/** Who holds the host's lock and since when, if anyone does. */
+export async function lockHolderOn(connection: Connection, signal: AbortSignal): Promise<string | undefined> {
+  const script = sh`[[ ! -e ${lockPath} ]] || flock --nonblock --shared ${lockPath} true || cat ${lockPath}`;
+  const { stdout } = await connection.run(script, { signal, timeoutMs: 10_000 });
+  return stdout.trim() || undefined;
+}

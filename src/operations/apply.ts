@@ -21,7 +21,7 @@ export function apply(options: ApplyOptions): Promise<RunSummary> {
       onProgress: (progress) => fleet.emit({ type: "download", ...progress }),
     });
     return confirmAndRun(fleet, shown, options, () =>
-      runSteps(fleet, steps, { store, hasMirror: mirror !== undefined }),
+      runSteps(fleet, "apply", steps, { store, hasMirror: mirror !== undefined }),
     );
   });
 }

@@ -4,11 +4,11 @@ import { type ClusterPlan, planCluster } from "../cluster/plan.ts";
 import { presentPlan } from "../cluster/present.ts";
 import type { Plan } from "../engine/events.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
-import type { ClusterOptions } from "./options.ts";
+import type { PlanOptions } from "./options.ts";
 import { withFleet } from "./session.ts";
 
 /** The steps that `apply` would take, with their reasons and diffs. It changes nothing, and downloads nothing. */
-export function plan(options: ClusterOptions): Promise<Plan> {
+export function plan(options: PlanOptions): Promise<Plan> {
   return withFleet(options, async (fleet) => (await observeAndPlan(fleet)).shown);
 }
 

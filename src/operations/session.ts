@@ -1,6 +1,6 @@
-import { hostname, userInfo } from "node:os";
 import { Fleet } from "../cluster/fleet.ts";
 import { mask } from "../cluster/mask.ts";
+import { operator } from "../cluster/operator.ts";
 import type { Plan, RunEvent, RunSummary } from "../engine/events.ts";
 import { KubekeelError, problemsOf } from "../errors.ts";
 import { loadInventory } from "../inventory/load.ts";
@@ -44,13 +44,8 @@ function chooseHosts(source: ClusterSource, limit: string | undefined): Readonly
 }
 
 export function lockHolder(command: string): string {
-  let user = `user ${process.getuid?.()}`;
-  try {
-    user = userInfo().username;
-  } catch {
-    // A container's user often has no name.
-  }
-  return `${user} on ${hostname()} (${command}, process ${process.pid})`;
+  const { user, machine } = operator();
+  return `${user} on ${machine} (${command}, process ${process.pid})`;
 }
 
 /** Shows the plan and, if it has steps and is confirmed, runs it. */

@@ -1,8 +1,10 @@
+import { readHistory } from "../cluster/history.ts";
 import { mask } from "../cluster/mask.ts";
 import { readRecordedCluster } from "../cluster/recorded.ts";
 import { etcdStatus } from "../cluster/status/etcd.ts";
 import { certificateStatus, lastSnapshot } from "../cluster/status/files.ts";
 import { kubernetesStatus } from "../cluster/status/kubernetes.ts";
+import { lockStatus } from "../cluster/status/lock.ts";
 import type { ClusterOptions } from "./options.ts";
 import { withFleet } from "./session.ts";
 import type { StatusReport } from "./status-report.ts";
@@ -13,9 +15,10 @@ export function status(options: ClusterOptions): Promise<StatusReport> {
     const recorded = await readRecordedCluster(fleet);
     const { hosts } = recorded;
     const now = Date.now();
-    const [etcd, kubernetes] = await Promise.all([
+    const [etcd, kubernetes, lockHolders] = await Promise.all([
       etcdStatus(hosts, fleet.channels, now),
       kubernetesStatus(hosts, fleet.channels, now),
+      lockStatus(hosts, fleet),
     ]);
     const certificates = certificateStatus(hosts, now);
     const problems = mask(
@@ -23,6 +26,7 @@ export function status(options: ClusterOptions): Promise<StatusReport> {
       fleet.source.secrets(),
     );
     const summary = { name: fleet.source.name, healthy: problems.length === 0 };
-    return { ...summary, ...etcd, ...kubernetes, ...certificates, lastSnapshot: lastSnapshot(hosts), problems };
+    const past = { lastSnapshot: lastSnapshot(hosts), lockHolders, history: readHistory(hosts) };
+    return { ...summary, ...etcd, ...kubernetes, ...certificates, ...past, problems };
   });
 }

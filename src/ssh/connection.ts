@@ -6,7 +6,7 @@ import type { ShellPool } from "./pool.ts";
 import { sh } from "./quote.ts";
 import { relayScript, stopFunction } from "./remote.ts";
 import { toSession } from "./session.ts";
-import type { Connection, RunOptions, RunResult, Session } from "./types.ts";
+import type { Connection, OpenOptions, RunOptions, RunResult, Session } from "./types.ts";
 
 export class PooledConnection implements Connection {
   readonly host: string;
@@ -26,15 +26,15 @@ export class PooledConnection implements Connection {
     });
   }
 
-  open(script: string, { signal }: Pick<RunOptions, "signal"> = {}): Promise<Session> {
-    return within(this.host, { signal }, (starting) => this.#open(script, starting, signal));
+  open(script: string, options: OpenOptions = {}): Promise<Session> {
+    return within(this.host, { signal: options.signal }, (starting) => this.#open(script, starting, options));
   }
 
   /** The time limit is for connecting; the signal holds for as long as the tunnel does. */
   tunnel(address: string, port: number, options: RunOptions = {}): Promise<Duplex> {
     const script = sh`exec 3<>${`/dev/tcp/${address}/${port}`}` + relayScript;
     return within(this.host, options, async (starting) => {
-      const { stream, ended } = await this.#open(script, starting, options.signal);
+      const { stream, ended } = await this.#open(script, starting, { signal: options.signal });
       try {
         // The relay's first byte says that it has connected.
         await unlessAborted(once(stream, "readable"), starting);
@@ -56,11 +56,11 @@ export class PooledConnection implements Connection {
     return this.#pool.close();
   }
 
-  async #open(script: string, starting: AbortSignal, signal: AbortSignal | undefined): Promise<Session> {
+  async #open(script: string, starting: AbortSignal, { signal, onStderr }: OpenOptions): Promise<Session> {
     this.#check(script);
     const shell = await this.#pool.take(starting);
     const stopGroup = (group: number): Promise<unknown> => this.run(`${stopFunction}\n${sh`stop ${group}`}`);
-    return toSession(shell.open(script), { host: this.host, signal, stopGroup });
+    return toSession(shell.open(script, onStderr), { host: this.host, signal, stopGroup });
   }
 
   /** bash would drop the character, and wait for one more. */

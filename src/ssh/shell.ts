@@ -55,13 +55,14 @@ export class Shell {
   }
 
   /** Uses the shell up. */
-  open(script: string): OpenScript {
+  open(script: string, onStderr?: (text: string) => void): OpenScript {
     this.#request("open", script);
     const group = this.#next(this.#stderr).then(({ word }) => Number(word));
     const ended = group.then(async () => {
       let stderr = "";
       for (;;) {
         const { text, word } = await this.#next(this.#stderr);
+        if (text !== "") onStderr?.(text);
         stderr = (stderr + text).slice(-keptCharacters);
         if (word !== "alive") return { status: Number(word), stderr };
       }

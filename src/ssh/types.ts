@@ -35,6 +35,11 @@ export interface RunOptions {
   readonly timeoutMs?: number;
 }
 
+export interface OpenOptions extends Pick<RunOptions, "signal"> {
+  /** Is given all of standard error, up to five seconds late. `ended` has only its end. */
+  readonly onStderr?: (text: string) => void;
+}
+
 /** A running script whose standard input and output are the two sides of `stream`. */
 export interface Session {
   readonly stream: Duplex;
@@ -50,7 +55,7 @@ export interface Connection {
   readonly host: string;
   /** Runs a script with no input. A failing script resolves, with its status. */
   run(script: string, options?: RunOptions): Promise<RunResult>;
-  open(script: string, options?: Pick<RunOptions, "signal">): Promise<Session>;
+  open(script: string, options?: OpenOptions): Promise<Session>;
   /** A TCP connection made from the host. It needs no forwarding from sshd, and rejects if nothing listens. */
   tunnel(address: string, port: number, options?: RunOptions): Promise<Duplex>;
   /** Starts this many sessions in the background, for `open` or `tunnel` calls that are about to come. */

@@ -90,9 +90,10 @@ export function runningWith(lab: TestLab, variable: string, hosts: readonly stri
   return onEach(lab, hosts, `tr '\\0' '\\n' <${environment} | sed -n 's/^${variable}=//p'`);
 }
 
-/** `host:path` of every file that kubekeel might write, but for etcd's data. Any write gives a file a new value. */
+/** `host:path` of every file that kubekeel might write, but for etcd's data and the history. Any write gives a file a new value. */
 export async function fileStamps(lab: TestLab, hosts: readonly string[]): Promise<Record<string, string>> {
   const script = `find /etc /usr/local /opt /srv /var/backups /var/lib/kubekeel /run/kubekeel -name member -prune \
+    -o -path /var/lib/kubekeel/history -prune \
     -o ! -type d -printf '%p\\t%i %m %C@\\n' 2>/dev/null || true`;
   const listings = await onEach(lab, hosts, script);
   return Object.fromEntries(

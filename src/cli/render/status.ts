@@ -1,10 +1,11 @@
-import type { EtcdStatus, StatusReport } from "../../operations/status-report.ts";
+import type { EtcdMemberStatus, EtcdStatus, PastRun, StatusReport } from "../../operations/status-report.ts";
 import { printable } from "./printable.ts";
 import { renderProblems } from "./problems.ts";
-import { count, groupBy, hostList, indent, naturalOrder, paragraphs, table } from "./text.ts";
+import { count, duration, groupBy, hostList, indent, megabytes, naturalOrder, paragraphs, table } from "./text.ts";
 import type { View } from "./view.ts";
 
 const dayMs = 86_400_000;
+const runsShown = 3;
 
 export function renderStatus(unsafeReport: StatusReport, view: View, now = new Date()): string[] {
   const report = printable(unsafeReport);
@@ -34,24 +35,62 @@ export function renderStatus(unsafeReport: StatusReport, view: View, now = new D
       certificates,
     ),
     section("Last snapshot", snapshot ? [[snapshot.taken, snapshot.host, snapshot.path]] : []),
+    section(
+      "Last runs",
+      report.history.slice(0, view.verbose ? undefined : runsShown).map((run) => runRow(run, view)),
+    ),
+    section(
+      "Locked by",
+      report.lockHolders.map((holder) => [holder]),
+    ),
     renderProblems(unsafeReport.problems, "error", view),
     [`${view.bold(report.name)} is ${verdict}.`],
   ]);
 }
 
-function etcdTitle({ name, clusterId }: EtcdStatus): string {
-  return `${name === "main" ? "etcd" : "etcd for events"} (${clusterId === null ? "no answer" : `cluster ${clusterId}`})`;
+function etcdTitle({ name, clusterId, alarms, hashes, members }: EtcdStatus): string {
+  const remarks = [
+    clusterId === null ? "no answer" : `cluster ${clusterId}`,
+    members.length > 1 && clusterId !== null && `hashes ${hashes}`,
+    ...alarms.map((alarm) => `alarm ${alarm}`),
+  ];
+  return `${name === "main" ? "etcd" : "etcd for events"} (${remarks.filter(Boolean).join(", ")})`;
 }
 
 function memberRows({ members }: EtcdStatus, view: View): string[][] {
-  return members.map(({ name, host, id, leader, learner, healthy, version }) => [
+  return members.map(({ name, host, id, leader, learner, started, healthy, version, database, lag }) => [
     name,
     host ?? "no host",
     healthy ? view.green("healthy") : view.red("unhealthy"),
     version ?? "",
     view.dim(id ?? ""),
-    [leader && "leader", learner && "learner"].filter(Boolean).join(" "),
+    database ? describeDatabase(database, view) : "",
+    lag === null ? "" : `lag ${lag}`,
+    [leader && "leader", learner && "learner", !started && "never started"].filter(Boolean).join(", "),
   ]);
+}
+
+function describeDatabase(
+  { bytes, usedBytes, quotaBytes }: NonNullable<EtcdMemberStatus["database"]>,
+  view: View,
+): string {
+  const size = `${megabytes(bytes)} (${megabytes(usedBytes)} in use)`;
+  if (quotaBytes === null) return size;
+  const percent = Math.floor((100 * bytes) / quotaBytes);
+  return `${size}, ${(percent < 80 ? String : view.yellow)(`${percent}% of quota`)}`;
+}
+
+function runRow(run: PastRun, view: View): string[] {
+  const { command, user, machine, started, ended, outcome, code, steps, hosts, summaries } = run;
+  const took = ended ? ` in ${duration(Date.parse(ended) - Date.parse(started))}` : "";
+  const what = view.verbose ? summaries : summaries.slice(0, 1);
+  return [
+    started.replace(/\.\d+/, ""),
+    `${user} on ${machine}`,
+    command,
+    outcome === "done" ? view.green(`done${took}`) : view.red(outcome === "failed" ? `failed [${code}]` : outcome),
+    `${count(steps, "step")} on ${count(hosts, "host")}: ${what.join("; ")}`,
+  ];
 }
 
 function relativeDay(time: string, now: Date): string {

@@ -20,9 +20,33 @@ const statusWith = (name) => ({
     {
       name: "main",
       clusterId: "c1",
+      alarms: ["NOSPACE"],
+      hashes: "unknown",
       members: [
-        { name, host: "cp1", id: "a1", leader: true, learner: false, healthy: true, version: "3.5.21" },
-        { name: "etcd2", host: null, id: null, leader: false, learner: true, healthy: false, version: null },
+        {
+          name,
+          host: "cp1",
+          id: "a1",
+          leader: true,
+          learner: false,
+          started: true,
+          healthy: true,
+          version: "3.5.21",
+          database: { bytes: 9e6, usedBytes: 2e6, quotaBytes: 1e7 },
+          lag: 0,
+        },
+        {
+          name: "etcd2",
+          host: null,
+          id: null,
+          leader: false,
+          learner: true,
+          started: false,
+          healthy: false,
+          version: null,
+          database: null,
+          lag: null,
+        },
       ],
     },
   ],
@@ -34,6 +58,12 @@ const statusWith = (name) => ({
     expires: `${day}T00:00:00Z`,
   })),
   lastSnapshot: null,
+  lockHolders: [`${name} on desk (restart, process 7) since 2029-12-31T23:59:00Z`],
+  history: [
+    { command: "restart", started: "2029-12-31T23:59:01.000Z", ended: null, outcome: "unfinished", code: null },
+    { command: "apply", started: "2029-12-30T10:00:00.000Z", ended: "2029-12-30T10:00:42.000Z", outcome: "done" },
+    { command: "apply", started: "2029-12-30T09:00:00.000Z", outcome: "failed", code: "service-failed" },
+  ].map((run) => ({ ...run, user: name, machine: "desk", steps: 4, hosts: 3, summaries: ["restart etcd"] })),
   problems: [{ code: "node-not-ready", host: "w5", cause: name, fix: "start it" }],
 });
 
@@ -143,9 +173,9 @@ test("problems fold across hosts, and say whose evidence is whose", () => {
 test("status", () => {
   expect(text(renderStatus(statusWith("prod"), plain, new Date("2030-01-01")))).toMatchInlineSnapshot(`
     "
-    etcd (cluster c1)
-      prod   cp1      healthy    3.5.21  a1  leader
-      etcd2  no host  unhealthy              learner
+    etcd (cluster c1, hashes unknown, alarm NOSPACE)
+      prod   cp1      healthy    3.5.21  a1  9.0 MB (2.0 MB in use), 90% of quota  lag 0  leader
+      etcd2  no host  unhealthy                                                           learner, never started
 
     API servers
       cp1  ready
@@ -156,6 +186,14 @@ test("status", () => {
 
     First of 2 certificates to expire
       2030-01-11 (in 10 days)  cp1  /a.pem
+
+    Last runs
+      2029-12-31T23:59:01Z  prod on desk  restart  unfinished               4 steps on 3 hosts: restart etcd
+      2029-12-30T10:00:00Z  prod on desk  apply    done in 42 s             4 steps on 3 hosts: restart etcd
+      2029-12-30T09:00:00Z  prod on desk  apply    failed [service-failed]  4 steps on 3 hosts: restart etcd
+
+    Locked by
+      prod on desk (restart, process 7) since 2029-12-31T23:59:00Z
 
     error [node-not-ready] w5: prod
       fix: start it
