@@ -1,6 +1,6 @@
 import type { ClusterAction } from "../../../src/cluster/plan.ts";
 import type { Handlers } from "../../../src/engine/action.ts";
-import { modeOf } from "../../../src/engine/wanted-files.ts";
+import { hostHandlers } from "../../../src/engine/host-actions.ts";
 import { etcdHandlers } from "../../../src/etcd/actions.ts";
 import { markPath } from "../../../src/host/files.ts";
 import { marks } from "../../../src/host/record.ts";
@@ -17,33 +17,16 @@ import { fromParts } from "./parts.ts";
 import type { Run } from "./run.ts";
 import { manifestOf, renderManifest } from "./services.ts";
 
-/** What each action does to the model. Those that only talk to etcd or the API are the product's own. */
+/** What each action does to the model. Those that only write files, or talk to etcd or the API, are the product's own. */
 export function handlersOn(run: Run, host: Host): Handlers<ClusterAction> {
   const own = [hostActions, etcdActions, nodeActions, ...fromParts("handlers")].map((make) => make(run, host));
-  return Object.assign({}, etcdHandlers, kubernetesHandlers, ...own);
+  return Object.assign({}, hostHandlers, etcdHandlers, kubernetesHandlers, ...own);
 }
 
 const mark = (host: Host, name: string, content = "") => host.put(markPath(name), content);
 
 function hostActions(run: Run, host: Host) {
   return {
-    async "write-files"({ files, remove = [], owes = [] }) {
-      for (const service of owes) mark(host, marks.owed(service));
-      for (const file of files) {
-        const entry = file.linkTo ? file : { content: await run.keyring.text(file.content), mode: modeOf(file) };
-        run.write(host, file.path, entry);
-        // Each file is renamed into place by itself.
-        run.offerKill();
-      }
-      for (const path of remove) host.files.delete(path);
-      if (remove.includes(manifestOf("api-balancer"))) host.services.delete("api-balancer");
-    },
-    settle({ services }) {
-      for (const service of services) host.files.delete(markPath(marks.owed(service)));
-    },
-    "mark-formed"({ part, hosts }, { connectionTo }) {
-      for (const name of hosts) mark(connectionTo(name).machine, marks.formed(part));
-    },
     "start-unit"({ unit }) {
       host.update(unit, { enabled: true });
       if (host.service(unit).phase === "stopped") run.launch(host, unit);
@@ -78,6 +61,17 @@ function hostActions(run: Run, host: Host) {
 
 function etcdActions(run: Run, host: Host) {
   return {
+    "set-data-aside"({ layout: { unit, dataDir } }) {
+      host.files.delete(`/run/kubekeel/${unit}-bootstrap.env`);
+      if (host.services.has(unit)) host.update(unit, { enabled: false });
+      run.stop(host, unit);
+      run.offerKill();
+      const data = host.etcdData.get(`${dataDir}/member/wal`);
+      if (!data) return;
+      host.etcdData.delete(`${dataDir}/member/wal`);
+      host.etcdData.set(`${dataDir}/member.removed-${host.etcdData.size}/wal`, data);
+      run.note(`set ${unit}'s data aside on`, host.name);
+    },
     snapshot({ request: { member } }) {
       run.demand("snapshot-failed", host.isUp(member.unit));
       run.rules.snapshots.add(member.unit);

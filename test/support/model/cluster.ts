@@ -77,7 +77,7 @@ export class ModelCluster {
   /** Throws a refusal. What stops the run once it has begun is in `failures`. */
   async apply(options: ApplyOptions = {}) {
     const fleet = await this.fleet(options);
-    const observation = await observeCluster(fleet);
+    const observation = withSteadyId(await observeCluster(fleet), this.world);
     const plan = planCluster(observation);
     const steps = options.tamper ? plan.steps.map(options.tamper) : plan.steps;
     const outcome = await this.perform(fleet, steps, observation, options);
@@ -102,6 +102,12 @@ export class ModelCluster {
     const again = planCluster(observation).steps.map(({ id, reason }) => `${id} is planned again: ${reason}`);
     return [...this.world.staleServices(machines), ...again];
   }
+}
+
+/** A new cluster's ID is random, and etcd's IDs follow from it, so a seed would not play the same twice. */
+function withSteadyId(observation: Observation, world: World): Observation {
+  const isNew = observation.hosts.every(({ facts }) => !facts.record);
+  return isNew ? { ...observation, clusterId: `founded-at-${world.now}` } : observation;
 }
 
 const build = memo(async (inventory: ModelInventory): Promise<World> => {

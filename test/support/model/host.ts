@@ -28,6 +28,8 @@ export class Host {
   /** More addresses on the same interface. */
   aliases: readonly string[] = [];
   isOn = true;
+  /** It will never be on again. */
+  isScrapped = false;
   /** Only the operator's way to it is cut. */
   refusesSsh = false;
   /** Hosts on different sides of a partition cannot talk. The operator reaches all. */
@@ -74,7 +76,7 @@ export class Host {
   }
 
   powerOn(): void {
-    if (this.isOn) return;
+    if (this.isOn || this.isScrapped) return;
     this.isOn = true;
     for (const [name, { enabled }] of this.services) if (enabled) this.update(name, { phase: "launched" });
   }

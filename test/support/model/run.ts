@@ -4,6 +4,8 @@ import type { ClusterStep } from "../../../src/cluster/plan.ts";
 import { type ActionContext, performActions } from "../../../src/engine/action.ts";
 import { execute, type StepControl } from "../../../src/engine/executor.ts";
 import { KubekeelError, type ProblemCode } from "../../../src/errors.ts";
+import type { FileWrite } from "../../../src/host/files.ts";
+import { marksDir } from "../../../src/host/record.ts";
 import type { Keyring } from "../../../src/pki/keyring.ts";
 import { joined } from "../../../src/pki/material.ts";
 import { settleLeaf } from "../../../src/pki/verdict.ts";
@@ -11,6 +13,7 @@ import { handlersOn } from "./actions.ts";
 import { advance } from "./etcd.ts";
 import type { Entry, Host } from "./host.ts";
 import { Rules } from "./rules.ts";
+import { manifestOf } from "./services.ts";
 import { stage } from "./stage.ts";
 import type { World } from "./world.ts";
 
@@ -151,6 +154,21 @@ export class Run {
     this.written.set(path, [...(this.written.get(path) ?? []), host.name]);
     const roles = this.#observation?.hosts.find(({ name }) => name === host.name)?.spec.roles ?? [];
     if ("content" in entry) this.rules.checkWrite(host, roles, path, entry.content);
+  }
+
+  writeFiles(host: Host, files: readonly FileWrite[], remove: readonly string[]): void {
+    this.throwIfKilled();
+    for (const { path, ...entry } of files) {
+      if (path.startsWith(marksDir)) {
+        host.files.set(path, entry);
+        continue;
+      }
+      this.write(host, path, entry);
+      // Each file is renamed into place by itself.
+      this.offerKill();
+    }
+    for (const path of remove) host.files.delete(path);
+    if (remove.includes(manifestOf("api-balancer"))) host.services.delete("api-balancer");
   }
 
   launch(host: Host, service: string): void {

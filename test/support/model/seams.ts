@@ -23,6 +23,11 @@ vi.mock("../../../src/host/state.ts", async (original) => ({
   examineHost: async ({ host, machine }, facts, questions) => ({ ...machine.answer(facts, questions), name: host }),
 }));
 
+vi.mock("../../../src/host/files.ts", async (original) => ({
+  ...(await original()),
+  writeFiles: async ({ machine }, files, remove = []) => stage.run.writeFiles(machine, files, remove),
+}));
+
 vi.mock("../../../src/host/reach.ts", () => ({
   unreachableFrom: async ({ machine }, destinations) =>
     destinations.filter(({ address }) => !stage.world.dial(machine, address)),
