@@ -1,0 +1,96 @@
+// Which datastore a server uses, and those that it does not manage: an outside etcd, and SQLite.
+import { existsSync, linkSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import type { Certificates } from "./certificates.ts";
+import { Etcd } from "./etcd-client.ts";
+import type { Machine } from "./machine.ts";
+import { launch, log, until } from "./process.ts";
+import { sha256 } from "./token.ts";
+
+export interface Datastore {
+  readonly client: Etcd;
+  /** How the API server reaches it. */
+  readonly apiFlags: Readonly<Record<string, string>>;
+}
+
+export type Choice = "resume" | "outside" | "join" | "found" | "sqlite";
+
+export function databasePath({ dataDir }: Pick<Machine, "dataDir">, file: string): string {
+  return join(dataDir, "server/db", file);
+}
+
+/** The first that fits. A server that was removed stays with embedded etcd, so without `server` it founds a cluster. */
+export function chooseDatastore(machine: Pick<Machine, "dataDir" | "settings" | "token">): Choice {
+  const { settings, token } = machine;
+  const canJoin = settings.text("server") !== "" && token !== "";
+  if (existsSync(databasePath(machine, "etcd/member/wal"))) {
+    if (!existsSync(databasePath(machine, "etcd/tombstone"))) return "resume";
+    return canJoin ? "join" : "found";
+  }
+  if (settings.text("datastore-endpoint")) return "outside";
+  if (canJoin) return "join";
+  if (!settings.isOn("cluster-init")) return "sqlite";
+  if (settings.text("server")) throw new Error("token is required to join a cluster");
+  return "found";
+}
+
+export const wrongToken = "bootstrap data already found and encrypted with different token";
+
+/** The first server stores its CAs under a key that the password names, and each server takes them from there. */
+export async function shareThrough({ client }: Datastore, certificates: Certificates, password: string): Promise<void> {
+  const key = Buffer.from(`/bootstrap/${sha256(password).slice(0, 12)}`);
+  const stored = await until("Failed to test data store connection", async () => {
+    if ((await client.list("/bootstrap")).length === 0) {
+      await client.create(key, Buffer.from(JSON.stringify(await certificates.shared())));
+    }
+    return client.list("/bootstrap");
+  });
+  const own = stored.find((pair) => pair.key.equals(key));
+  if (!own) throw new Error(wrongToken);
+  certificates.reconcile(JSON.parse(own.value.toString()));
+}
+
+export function outsideEtcd({ settings }: Machine): Datastore {
+  const endpoints = settings.text("datastore-endpoint");
+  if (!/^https?:/.test(endpoints)) throw new Error("the stand-in has no SQL drivers: only etcd can be outside");
+  const apiFlags: Record<string, string> = { "etcd-servers": endpoints };
+  const credentials: Record<string, string> = {};
+  for (const part of ["ca", "cert", "key"]) {
+    const file = settings.text(`datastore-${part}file`);
+    if (!file) continue;
+    apiFlags[`etcd-${part}file`] = file;
+    credentials[part] = readFileSync(file, "utf8");
+  }
+  return { client: new Etcd(endpoints.split(","), credentials), apiFlags };
+}
+
+/** An etcd on loopback plays SQLite's part. `state.db` is a link to its database, which is forgotten without it. */
+export async function startSqlite(machine: Machine): Promise<Datastore & { stop(): Promise<void> }> {
+  const [stateFile, directory] = [databasePath(machine, "state.db"), databasePath(machine, "kine")];
+  if (!existsSync(stateFile)) rmSync(directory, { recursive: true, force: true });
+  const url = "http://127.0.0.1:2399";
+  const flags = {
+    "data-dir": directory,
+    "listen-client-urls": url,
+    "advertise-client-urls": url,
+    "listen-peer-urls": "http://127.0.0.1:2400",
+    "heartbeat-interval": 20,
+    "election-timeout": 100,
+    "log-level": "error",
+  };
+  const stop = launch("etcd", { flags, stopSignal: "SIGTERM" });
+  const client = new Etcd([url]);
+  await until("Waiting for the database", () => client.list("/bootstrap"));
+  if (!existsSync(stateFile)) linkSync(join(directory, "member/snap/db"), stateFile);
+  return { client, apiFlags: { "etcd-servers": url }, stop };
+}
+
+export async function migrateFromSqlite(machine: Machine, { client }: Datastore): Promise<void> {
+  const stateFile = databasePath(machine, "state.db");
+  if (!existsSync(stateFile)) return;
+  log("info", "Migrating content from sqlite to etcd");
+  const sqlite = await startSqlite(machine);
+  await Promise.all((await sqlite.client.list("/registry")).map(({ key, value }) => client.create(key, value)));
+  await sqlite.stop();
+  renameSync(stateFile, `${stateFile}.migrated`);
+}
