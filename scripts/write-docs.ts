@@ -4,6 +4,7 @@ import { problemCodes } from "../src/errors.ts";
 import { sections } from "../src/spec/settings/index.ts";
 import type { Setting } from "../src/spec/settings/setting.ts";
 import { addons } from "../src/spec/unhonoured/defaults.ts";
+import { k3sAddons, k3sLimits } from "../src/spec/unhonoured/k3s.ts";
 import { limits } from "../src/spec/unhonoured/refused.ts";
 
 /** The generated pages, by their path from the project's root. */
@@ -42,15 +43,18 @@ other variables.
 - **Scope** is *host* where hosts may differ. Otherwise it names the hosts that must agree. Under *cluster*, hosts that
   leave the variable unset go along with those that set it.
 - Of a setting's names, the first that is set counts. Under Connections it is the last, as in Ansible.
-- The k3s settings are only shown by \`config\`: kubekeel does not build k3s yet.`;
+- A [k3s](k3s.md) cluster takes the sections named for it, and Cluster, Connections, Hosts and Upgrades and drains.`;
 
 function variablesPage(): string {
   const honoured = Object.entries(sections).flatMap(([title, section]) => [
     `## ${title}`,
     table(["Variable", "Type", "Default", "Scope", "Meaning"], Object.entries<Setting>(section).map(settingRow)),
   ]);
-  const refused = limits.map(({ why, harmless }) => [Object.keys(harmless).map(code).join(", "), why]);
-  const lacking = Object.entries(addons).map(([variable, addon]) => [code(variable), addon]);
+  const refused = [...limits, ...k3sLimits].map(({ why, harmless }) => [
+    Object.keys(harmless).map(code).join(", "),
+    why,
+  ]);
+  const lacking = Object.entries({ ...addons, ...k3sAddons }).map(([variable, addon]) => [code(variable), addon]);
   return page(
     "src/spec/settings and src/spec/unhonoured",
     "# Variables",

@@ -12,6 +12,10 @@ export interface Download {
   readonly checksumUrl?: string;
   /** A checksum that kubekeel carries, for makers who publish none. */
   readonly sha256?: string;
+  /** People copy its release folder whole, so the makers' checksum file counts in a mirror too. */
+  readonly isCopiedWithChecksums?: boolean;
+  /** What it may be called in a directory that the inventory names, if not as upstream. The first that exists counts. */
+  readonly localNames?: readonly string[];
 }
 
 export type Artifact = Download | { readonly image: string };

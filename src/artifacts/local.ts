@@ -5,8 +5,8 @@ import type { StoredFile } from "./cache.ts";
 import { digestOfFile, expectedChecksum, requireChecksum } from "./checksums.ts";
 import type { LocalSource } from "./sources.ts";
 
-/** A file of a mirror directory, where it lies, checked against `<file>.sha256` if that is there. */
-export async function verifyInPlace({ name, path }: LocalSource, signal?: AbortSignal): Promise<StoredFile> {
+/** A file of a mirror directory, where it lies, checked against `<file>.sha256` or else the makers' file, if one is there. */
+export async function verifyInPlace({ name, path, published }: LocalSource, signal?: AbortSignal): Promise<StoredFile> {
   const unusable = (file: string, { code }: { code?: string }): never => {
     signal?.throwIfAborted();
     throw new KubekeelError({
@@ -19,14 +19,16 @@ export async function verifyInPlace({ name, path }: LocalSource, signal?: AbortS
   const info = await stat(path);
   if (!info.isFile()) unusable(path, { code: "not a file" });
 
-  const checksumPath = `${path}.sha256`;
-  const checksums = await readFile(checksumPath, "utf8").catch((error) =>
-    error.code === "ENOENT" ? undefined : unusable(checksumPath, error),
-  );
-  if (checksums !== undefined) {
-    const expected = expectedChecksum(checksums, basename(path), checksumPath);
+  const beside = { fileName: basename(path), checksumPath: `${path}.sha256` };
+  for (const { fileName, checksumPath } of published ? [beside, published] : [beside]) {
+    const checksums = await readFile(checksumPath, "utf8").catch((error) =>
+      error.code === "ENOENT" ? undefined : unusable(checksumPath, error),
+    );
+    if (checksums === undefined) continue;
+    const expected = expectedChecksum(checksums, fileName, checksumPath);
     const actual = await digestOfFile(path, signal).catch((error) => unusable(path, error));
     requireChecksum(expected, actual, `${name} at ${path}`);
+    break;
   }
   return { path, size: info.size };
 }

@@ -55,7 +55,7 @@ async function checksumOf(source: RemoteSource, options: HttpOptions): Promise<C
   return undefined;
 }
 
-async function readStart({ chunks }: Body): Promise<string> {
+export async function readStart({ chunks }: Body): Promise<string> {
   let text = "";
   for await (const chunk of chunks) {
     text += Buffer.from(chunk).toString();

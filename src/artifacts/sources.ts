@@ -1,4 +1,5 @@
-import { posix, resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { dirname, join, posix, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { KubekeelError } from "../errors.ts";
 import { type Artifact, artifactName, type Download, mirrorPath } from "./catalogue.ts";
@@ -10,6 +11,8 @@ export interface LocalSource {
   readonly kind: "local";
   readonly name: string;
   readonly path: string;
+  /** What the makers' checksum file calls it, and that file, which counts where `<path>.sha256` is missing. */
+  readonly published?: { readonly fileName: string; readonly checksumPath: string };
 }
 
 export interface RemoteSource {
@@ -26,7 +29,7 @@ export interface RemoteSource {
 export interface SourceOptions {
   /** A directory or URL that replaces upstream, and with it the rewrites. */
   readonly mirror?: string;
-  /** Upstream URL prefixes, each with the prefix to use in its place. The longest that fits counts. */
+  /** Upstream URL prefixes, each with the prefix to use in its place. The longest that fits counts. A `file:` URL is a directory. */
   readonly rewrites: Readonly<Record<string, string>>;
 }
 
@@ -42,7 +45,7 @@ export function sourceOf(artifact: Artifact, { mirror, rewrites }: SourceOptions
 
 function inMirror(artifact: Artifact, mirror: string): Source {
   const name = artifactName(artifact);
-  if (!mirror.includes("://")) return { kind: "local", name, path: resolve(mirror, mirrorPath(artifact)) };
+  if (!mirror.includes("://")) return onDisk(artifact, resolve(mirror, mirrorPath(artifact)));
   if (mirror.startsWith("file:///")) return inMirror(artifact, fileURLToPath(mirror));
 
   const url = httpUrl(mirror);
@@ -54,10 +57,34 @@ function inMirror(artifact: Artifact, mirror: string): Source {
     });
   }
   url.pathname = `${url.pathname.replace(/\/+$/, "")}/${mirrorPath(artifact)}`;
-  return { kind: "mirror", name, url, fileName: posix.basename(url.pathname), checksumUrls: [checksumBeside(url)] };
+  const checksumUrls = [checksumBeside(url)];
+  const copied = copiedChecksums(artifact);
+  if (copied) checksumUrls.push(Object.assign(new URL(copied, url), { search: url.search }));
+  return { kind: "mirror", name, url, fileName: posix.basename(url.pathname), checksumUrls };
 }
 
-function upstream({ name, url, checksumUrl, sha256 }: Download, rewrites: SourceOptions["rewrites"]): RemoteSource {
+function onDisk(artifact: Artifact, path: string): LocalSource {
+  const source = { kind: "local", name: artifactName(artifact), path } as const;
+  const copied = copiedChecksums(artifact);
+  if (!copied) return source;
+  const fileName = posix.basename(mirrorPath(artifact));
+  return { ...source, published: { fileName, checksumPath: join(dirname(path), copied) } };
+}
+
+function copiedChecksums(artifact: Artifact): string | undefined {
+  return "url" in artifact && artifact.isCopiedWithChecksums ? posix.basename(artifact.checksumUrl ?? "") : undefined;
+}
+
+function upstream(download: Download, rewrites: SourceOptions["rewrites"]): Source {
+  const { name, url, checksumUrl, sha256, localNames = [] } = download;
+  if (rewrite(url, rewrites).startsWith("file:")) {
+    const path = fileURLToPath(rewrite(url, rewrites));
+    return onDisk(
+      download,
+      localNames.map((each) => join(dirname(path), each)).find((each) => existsSync(each)) ?? path,
+    );
+  }
+
   const located = (text: string): URL => httpUrl(rewrite(text, rewrites)) ?? refuseRewrite(name);
   const source = { kind: "upstream", name, url: located(url), fileName: posix.basename(url), sha256 } as const;
   if (checksumUrl === undefined) return { ...source, checksumUrls: [] };

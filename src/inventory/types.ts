@@ -56,6 +56,8 @@ export interface HostVariables {
   get(name: string): Value | undefined;
   /** Whether rendering the value uses anything from a vault or the `password` lookup. Never throws. */
   isSecret(name: string): boolean;
+  /** A file as `copy` finds it under `files`, or as `template` finds and renders it; undefined if there is none. */
+  file(path: string, folder: "files" | "templates"): string | undefined;
 }
 
 export interface ListedGroup {

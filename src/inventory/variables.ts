@@ -1,4 +1,4 @@
-import { dirname } from "node:path";
+import { dirname, resolve } from "node:path";
 import { KubekeelError, type Origin } from "../errors.ts";
 import { compareText, fromValue, type Scalar, toValue } from "./data.ts";
 import { asFailure, type Cell, Evaluation, freeze } from "./evaluation.ts";
@@ -12,7 +12,7 @@ import { spend } from "./template/budget.ts";
 import { type Environment, entryOf } from "./template/builtin.ts";
 import { Failure, notDefined } from "./template/failure.ts";
 import { LazyMapping, type Py } from "./template/values.ts";
-import { statIfPresent } from "./text.ts";
+import { expandPath, shownPath, statIfPresent } from "./text.ts";
 import type { HostVariables, Inventory, Scope, Value, Variables } from "./types.ts";
 
 /** What the hosts of one inventory share while their variables are rendered. */
@@ -130,6 +130,7 @@ class HostView {
         asFailure(() => this.#get(name));
         return world.evaluation.touchedSecret;
       },
+      file: (path, folder) => this.#file(path, folder),
     };
   }
 
@@ -140,6 +141,27 @@ class HostView {
 
   #get(name: string): Value | undefined {
     return this.#world.evaluation.finish(() => this.#withDefaults(name), this.#origin(name));
+  }
+
+  #file(name: string, folder: "files" | "templates"): string | undefined {
+    const { evaluation, shared } = this.#world;
+    const environment = this.#environment;
+    const places = name.startsWith("~")
+      ? [expandPath(name, environment)]
+      : [resolve(environment.cwd, folder, name), resolve(environment.cwd, name)];
+    const path = places.find((place) => statIfPresent(place)?.isFile());
+    if (path === undefined) return undefined;
+
+    const place = { name, file: shownPath(path, shared.around.cwd) };
+    const content = evaluation.finish(
+      () => {
+        const data = this.#readFile(path) ?? "";
+        return folder === "files" ? data : evaluation.read({ data, place, environment });
+      },
+      { file: place.file },
+    );
+    // A template that is one expression keeps its type.
+    return typeof content === "string" ? content : JSON.stringify(content);
   }
 
   #keys(): Set<string> {

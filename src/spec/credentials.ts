@@ -3,7 +3,10 @@ import { isList, isMap, toBoolean } from "./kinds.ts";
 
 const telling = "(?:token|password|passwd|secret)";
 // etcd's `AUTH_TOKEN` names a kind of token.
-const credentialKey = new RegExp(`(?<!^ETCD_AUTH_)${telling}$`, "i");
+const credentialKey = new RegExp(
+  `(?<!^ETCD_AUTH_|-config-)${telling}$|(secret|access)[-_]key(_id)?$|^auth$|vpn[-_]auth$|datastore[-_]endpoint$`,
+  "i",
+);
 
 /** Each captures the credential. */
 const inText = [

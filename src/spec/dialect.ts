@@ -1,6 +1,7 @@
 import { KubekeelError } from "../errors.ts";
 import type { Inventory, Scope } from "../inventory/types.ts";
 import { detectLayout, kubesprayGroups } from "./dialects/detect.ts";
+import { k3sRoleDefaults } from "./dialects/k3s.ts";
 import { type Layout, union } from "./dialects/layout.ts";
 import { roleDefaults } from "./dialects/role-defaults.ts";
 
@@ -20,7 +21,7 @@ export function dialectScope(inventory: Inventory): DialectScope {
 }
 
 export function scopeOf(inventory: Inventory, layout: Layout): DialectScope {
-  if (layout.distribution === "k3s") return { inventory, scope: {} };
+  if (layout.distribution === "k3s") return { inventory, scope: { defaults: k3sRoleDefaults } };
   const scope = { defaults: { ...roleDefaults(), ...layout.defaults } };
   const groups = layout.distribution === "kubernetes" ? runTimeGroups(inventory, layout) : {};
   return { inventory: Object.keys(groups).length > 0 ? inventory.withGroups(groups) : inventory, scope };

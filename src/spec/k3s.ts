@@ -46,7 +46,7 @@ export type K3sDatastore =
 
 export interface K3sNodeSpec {
   readonly host: string;
-  /** The Node object's name. */
+  /** The Node object's name. Empty if it follows from the facts of a host that did not answer. */
   readonly name: string;
   readonly role: "server" | "agent";
   /** `k3s_primary_control_node`. At most one server has it, and it matters only to the first start. */
@@ -54,8 +54,8 @@ export interface K3sNodeSpec {
   /** The first `node-ip`, which is also the host's `address`. */
   readonly address: string;
   /**
-   * The whole `config.yaml`, with `node-name`, `node-ip`, `tls-san`, `node-label`, `node-taint`, `https-listen-port`
-   * and `data-dir` filled in; it may hold secrets. It never has the keys that follow from the cluster's state:
+   * The whole `config.yaml`, with `node-name`, `node-ip`, `data-dir` and, for a server, `tls-san` and
+   * `https-listen-port` filled in; it may hold secrets. It never has the keys that follow from the cluster's state:
    * `cluster-init`, `server`, `token`, `token-file`, `agent-token`, `agent-token-file` and `datastore-*`.
    */
   readonly config: Variables;
@@ -70,6 +70,12 @@ export interface K3sNodeSpec {
   readonly configFile: string;
   /** `k3s` or `k3s-agent`, without `.service`. */
   readonly unit: string;
+  /** More lines for the unit, in systemd's own syntax, each after the unit's usual ones. */
+  readonly unitSettings: readonly {
+    readonly section: "Unit" | "Service";
+    readonly key: string;
+    readonly value: string;
+  }[];
   /** The content of `registries.yaml`; it may hold secrets. */
   readonly registries?: Variables;
 }

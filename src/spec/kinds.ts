@@ -192,7 +192,7 @@ export function record<Needed extends Fields, Optional extends Fields>(
   };
 }
 
-function within<T>(step: string, inner: Kind<T>, value: Value): T {
+export function within<T>(step: string, inner: Kind<T>, value: Value): T {
   try {
     return inner.parse(value);
   } catch (error) {

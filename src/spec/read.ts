@@ -1,8 +1,10 @@
 import { type Problem, refuseIfAny } from "../errors.ts";
 import type { Inventory, Variables } from "../inventory/types.ts";
 import type { Target } from "../ssh/types.ts";
-import { buildCluster } from "./build/cluster.ts";
-import type { ClusterSpec, Distribution, Remembered } from "./cluster.ts";
+import { buildCluster, clusterName, readRewrites } from "./build/cluster.ts";
+import { buildK3sCluster } from "./build/k3s/cluster.ts";
+import { channelToLookUp } from "./build/k3s/release.ts";
+import type { ClusterSpec, Distribution, Remembered, Strings } from "./cluster.ts";
 import { type ConnectionContext, readTarget } from "./connections.ts";
 import { credentialsIn } from "./credentials.ts";
 import { describeSettings, secretsOf } from "./describe.ts";
@@ -11,8 +13,7 @@ import { union } from "./dialects/layout.ts";
 import { Findings } from "./findings.ts";
 import { groupWarnings } from "./group-warnings.ts";
 import type { SettingsReader } from "./reader.ts";
-import { namesIn } from "./settings/index.ts";
-import { k3s } from "./settings/k3s.ts";
+import { k3sDownloads } from "./settings/k3s.ts";
 import { prepare, readerOf, readerWithFacts, type Setup } from "./setup.ts";
 import { audiencesOf, hostsOf, type Member, topologyRefusals, topologyWarnings } from "./topology.ts";
 import { type Review, review } from "./unhonoured/review.ts";
@@ -23,6 +24,8 @@ export interface Seen {
   readonly facts: ReadonlyMap<string, Variables>;
   /** From the hosts' records; absent for a new cluster. */
   readonly remembered?: Remembered;
+  /** Where the channel leads, if `channel` named one. */
+  readonly release?: string;
 }
 
 /** A cluster as its inventory has it. */
@@ -41,6 +44,8 @@ export interface ClusterSource {
   describe(): ClusterDescription;
   /** Throws, as one error, every refusal that needs no facts. */
   check(): void;
+  /** The channel of k3s that must be looked up before `resolve`, if one must, and the inventory's download sites. */
+  channel(seen: Seen): { readonly name: string; readonly rewrites: Strings } | undefined;
   /** Throws every refusal as one error. */
   resolve(seen: Seen): ClusterSpec;
 }
@@ -49,14 +54,15 @@ export interface ClusterSource {
 export function readCluster(inventory: Inventory, flags: ConnectionContext["flags"]): ClusterSource {
   const setup = prepare(inventory);
   const { layout } = setup;
-  const name = readerOf(setup).get("cluster_name");
+  const name = clusterName(readerOf(setup), layout);
+  const build = layout.distribution === "k3s" ? buildK3sCluster : buildCluster;
   const hosts = hostsOf(layout);
 
   const logins = once(() => readLogins(setup, flags));
   const draft = once(() => {
     const read = readerOf(setup);
-    const spec = layout.distribution === "k3s" ? readK3s(read) : buildCluster(read, layout, new Map());
-    return { read, chosen: spec?.remembered.defaults ?? {}, ...judge(setup, read, logins().read) };
+    const spec = build(read, layout, new Map());
+    return { read, chosen: spec.remembered.defaults, ...judge(setup, read, logins().read) };
   });
   const resolvedSecrets = new Set<string>();
 
@@ -85,15 +91,22 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
       return { name, distribution, dialect, hosts, settings, ignored, warnings: [...refusals, ...warnings] };
     },
 
-    resolve({ facts, remembered }) {
-      if (layout.distribution === "k3s") refuseIfAny(topologyRefusals(layout));
+    channel({ facts, remembered }) {
+      if (layout.distribution !== "k3s") return undefined;
       const read = readerWithFacts(setup, facts, remembered?.defaults ?? {});
-      const spec = buildCluster(read, layout, facts, remembered?.owned);
+      const channel = channelToLookUp(read);
+      return channel === undefined ? undefined : { name: channel, rewrites: readRewrites(read, k3sDownloads) };
+    },
+
+    resolve({ facts, remembered, release }) {
+      const read = readerWithFacts(setup, facts, remembered?.defaults ?? {});
+      const spec = build(read, layout, facts, remembered?.owned, release);
       const key = spec.kubernetes?.encryption?.key;
       for (const secret of [...secretsOf(read), ...(key ? [key] : [])]) resolvedSecrets.add(secret);
 
       const { refusals, lacks, warnings } = judge(setup, read, logins().read);
       refuseIfAny(refusals);
+      if (spec.k3s?.version === "") throw new Error("k3s's channel has not been looked up");
       return { ...spec, lacks, warnings };
     },
   };
@@ -107,12 +120,6 @@ function readLogins(setup: Setup, flags: ConnectionContext["flags"]): { read: Se
   const read = readerOf(setup, { audiences: { ...audiences, all }, awaitsFacts: false });
   const context = { flags, bastion, config: inventory.settings };
   return { read, targets: audiences.all.map((host) => readTarget(read, host, context)) };
-}
-
-/** k3s's settings are read only to be shown. */
-function readK3s(read: SettingsReader): undefined {
-  const [host] = read.source.audiences.all;
-  for (const name of ["cluster_name", ...namesIn(k3s)] as const) read.get(name, host);
 }
 
 function judge(setup: Setup, read: SettingsReader, logins: SettingsReader): Review {

@@ -31,20 +31,10 @@ export function hostsOf(layout: Layout): Member[] {
 }
 
 export function topologyRefusals(layout: Layout): Problem[] {
-  if (layout.distribution === "k3s") {
-    return [
-      {
-        code: "change-unsupported",
-        cause: `this ${layout.dialect} inventory describes a k3s cluster, which kubekeel cannot build or operate yet`,
-        fix: "use `config` and `inventory`, which work on it",
-      },
-      ...(layout.doubt ? [layout.doubt] : []),
-    ];
-  }
-
   const isDeclared = layout.dialect === "kubekeel_groups";
   const problems = audiencesOf(layout).all.flatMap(checkHostName);
-  if (layout.members.length === 0) {
+  if (layout.doubt) problems.push(layout.doubt);
+  if (layout.members.length === 0 && layout.distribution !== "k3s") {
     problems.push({
       code: "topology-invalid",
       cause: "no host is an etcd member",
@@ -53,7 +43,7 @@ export function topologyRefusals(layout: Layout): Problem[] {
         : "put one, three or five hosts in the group `etcd`; the control-plane hosts will do",
     });
   }
-  if (layout.distribution === "kubernetes" && layout.controlPlane.length === 0) {
+  if (layout.distribution !== "etcd" && layout.controlPlane.length === 0) {
     problems.push({
       code: "topology-invalid",
       cause: "there are workers, but no control-plane host",

@@ -3,7 +3,7 @@ import type { ClusterSpec, Remembered, Strings } from "../cluster.ts";
 import type { Layout } from "../dialects/layout.ts";
 import type { SettingsReader } from "../reader.ts";
 import { downloads } from "../settings/downloads.ts";
-import { namesIn, type SettingName, settings, spellingsOf } from "../settings/index.ts";
+import { namesIn, type Section, type SettingName, settings, spellingsOf } from "../settings/index.ts";
 import { buildEtcd } from "./etcd.ts";
 import { buildHosts, readAddresses } from "./hosts.ts";
 import { buildKubernetes } from "./kubernetes.ts";
@@ -20,7 +20,7 @@ export function buildCluster(
   facts: ReadonlyMap<string, Variables>,
   ownedBefore: readonly string[] = [],
 ): Omit<ClusterSpec, "lacks" | "warnings"> {
-  const name = read.get("cluster_name");
+  const name = clusterName(read, layout);
   const hasKubernetes = layout.distribution === "kubernetes";
   const versions = readVersions(read, hasKubernetes);
   const context = { read, layout, versions, facts, addresses: readAddresses(read, facts) };
@@ -41,9 +41,14 @@ export function buildCluster(
   };
 }
 
-function readRewrites(read: SettingsReader): Strings {
+export function clusterName(read: SettingsReader, layout: Layout): string {
+  const isNamedAsContext = layout.distribution === "k3s" && !read.reading("cluster_name");
+  return (isNamedAsContext && read.get("cluster_context")) || read.get("cluster_name");
+}
+
+export function readRewrites(read: SettingsReader, section: Section = downloads): Strings {
   const rewrites = new Map<string, { name: SettingName; root: string }>();
-  for (const name of namesIn(downloads)) {
+  for (const name of namesIn(section)) {
     const root = read.get(name);
     const upstream = settings[name].sets;
     if (typeof root !== "string" || upstream === undefined) continue;
@@ -60,7 +65,7 @@ function readRewrites(read: SettingsReader): Strings {
   return Object.fromEntries(changed.map(([upstream, { root }]) => [upstream, root]));
 }
 
-function remember(read: SettingsReader, versions: Variables, ownedBefore: readonly string[]): Remembered {
+export function remember(read: SettingsReader, versions: Variables, ownedBefore: readonly string[]): Remembered {
   const constants: Record<string, Value> = {};
   // A setting that has stopped applying, such as the image of the other balancer, has not left the inventory.
   const owned: string[] = namesIn(settings).filter(

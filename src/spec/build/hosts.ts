@@ -11,10 +11,17 @@ import type { Addresses, Context } from "./context.ts";
 import { buildEtcdContainer } from "./etcd-container.ts";
 import { proxyEnvironments } from "./proxy.ts";
 
-export function readAddresses(read: SettingsReader, facts: ReadonlyMap<string, Variables>): Map<string, Addresses> {
+/** `asked` has the addresses that other settings than `ip` give, and null for one that cannot be told yet. */
+export function readAddresses(
+  read: SettingsReader,
+  facts: ReadonlyMap<string, Variables>,
+  asked?: ReadonlyMap<string, string | null | undefined>,
+): Map<string, Addresses> {
   const addresses = new Map<string, Addresses>();
   for (const host of read.source.audiences.all) {
-    const address = read.reading("ip", host) ? read.get("ip", host) : routeAddress(read, host, facts.get(host));
+    const own = () => (read.reading("ip", host) ? read.get("ip", host) : routeAddress(read, host, facts.get(host)));
+    const given = asked?.get(host);
+    const address = given === undefined ? own() : (given ?? undefined);
     const accessAddress = read.reading("access_ip", host) ? read.get("access_ip", host) : address;
     addresses.set(host, { address, accessAddress });
   }

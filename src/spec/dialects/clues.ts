@@ -1,6 +1,6 @@
 import { KubekeelError, type Origin } from "../../errors.ts";
 import type { Inventory } from "../../inventory/types.ts";
-import { boolean } from "../kinds.ts";
+import { anything, boolean } from "../kinds.ts";
 import { type Reading, readOnHosts, type VariablesOf } from "../readings.ts";
 import type { Row } from "../settings/setting.ts";
 import { union } from "./layout.ts";
@@ -45,10 +45,13 @@ export class Clues {
     return this.inventory.hosts.some((host) => variables.some((name) => this.#variablesOf(host).origin(name)));
   }
 
-  /** Whether any of the variables holds the text, as written. */
-  mentions(text: string, hosts: readonly string[], variables: readonly string[]): boolean {
-    const written = hosts.flatMap((host) => variables.map((name) => this.#variablesOf(host).raw(name)));
-    return JSON.stringify(written).includes(text);
+  /** Whether any of the variables matches, as JSON. One that cannot be rendered yet counts as it is written. */
+  mentions(pattern: RegExp, hosts: readonly string[], variables: readonly string[]): boolean {
+    return variables.some((name) =>
+      [...readOnHosts([name], { kind: anything }, hosts, this.#variablesOf)].some(([host, { value }]) =>
+        pattern.test(JSON.stringify(value ?? this.#variablesOf(host).raw(name))),
+      ),
+    );
   }
 
   /** Throws on a wrong value, since roles hang on it. */

@@ -4,7 +4,7 @@ import type { Inventory } from "../../inventory/types.ts";
 import { general } from "../settings/general.ts";
 import type { ValueOf } from "../settings/index.ts";
 import { Clues } from "./clues.ts";
-import { ansibleRoleK3s, k3sAnsible, masterAndNode } from "./k3s.ts";
+import { ansibleRoleK3s, k3sAnsible, k3sLayout, masterAndNode, namesK3sRelease } from "./k3s.ts";
 import type { Layout } from "./layout.ts";
 
 /** Kubespray's groups, each with its older name. */
@@ -50,6 +50,12 @@ function declaredLayout(clues: Clues): Layout | undefined {
   if (clues.hostsIn(...named).length === 0) throw clues.unknown("kubekeel_groups gives no host a role", first.origin);
 
   const { etcd = [], control_plane = [], worker = [], etcd_clients = [] } = roles;
+  if (clues.hostsIn(...control_plane, ...worker).length > 0 && namesK3sRelease(clues)) {
+    const [servers, members] = [clues.hostsIn(...control_plane), clues.hostsIn(...etcd)];
+    // Servers that are their own members are what k3s does by itself.
+    const apart = members.join() === servers.join() ? [] : members;
+    return k3sLayout("kubekeel_groups", clues, servers, clues.hostsIn(...worker), apart);
+  }
   return {
     dialect: "kubekeel_groups",
     distribution: clues.hostsIn(...control_plane, ...worker).length > 0 ? "kubernetes" : "etcd",

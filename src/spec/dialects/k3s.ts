@@ -1,7 +1,20 @@
 import { KubekeelError, type Problem } from "../../errors.ts";
+import type { Variables } from "../../inventory/types.ts";
 import { text } from "../kinds.ts";
+import { words } from "../unhonoured/usual.ts";
 import type { Clues } from "./clues.ts";
 import { type DialectName, type Layout, union } from "./layout.ts";
+
+/** What the dialects' roles define, and so what an inventory's templates may name. */
+export const k3sRoleDefaults: Variables = {
+  server_group: "server",
+  agent_group: "agent",
+  api_port: 6443,
+  k3s_https_port: 6443,
+  k3s_server_location: "/var/lib/rancher/k3s",
+  k3s_install_dir: "/usr/local/bin",
+  systemd_dir: "/etc/systemd/system",
+};
 
 export function k3sAnsible(clues: Clues): Layout | undefined {
   const groupNamedBy = (variable: string, usual: string): string => {
@@ -24,7 +37,8 @@ export function masterAndNode(clues: Clues): Layout | undefined {
   return k3sLayout(dialect, clues, servers, clues.hostsIn("node"));
 }
 
-const roleVariables = ["k3s_control_node", "k3s_release_version", "k3s_etcd_datastore", "k3s_registration_address"];
+const roleVariables = words(`k3s_control_node k3s_primary_control_node k3s_release_version k3s_etcd_datastore k3s_server
+  k3s_agent k3s_registration_address k3s_control_node_address k3s_control_token`);
 
 export function ansibleRoleK3s(clues: Clues): Layout | undefined {
   if (!clues.isSet(...roleVariables)) return undefined;
@@ -56,29 +70,58 @@ function playedHosts(clues: Clues, servers: readonly string[]): readonly string[
   const usual = clues.listedIn("k3s_cluster", "k3s_nodes");
   if (usual.length > 0) return usual;
 
+  // A host that only holds the datastore is no agent.
+  const members = new Set(clues.hostsIn("etcd").filter((host) => !servers.includes(host)));
   const candidates = clues.filledGroups().filter((group) => {
-    const hosts = clues.hostsIn(group);
+    const hosts = clues.hostsIn(group).filter((host) => !members.has(host));
     return hosts.length > servers.length && servers.every((server) => hosts.includes(server));
   });
   if (new Set(candidates.map((group) => clues.hostsIn(group).join())).size > 1) {
     throw clues.unknown(`any of the groups ${candidates.join(", ")} could be the k3s cluster`);
   }
-  return candidates.length > 0 ? clues.listedIn(...candidates) : clues.inventory.hosts;
+  const hosts = candidates.length > 0 ? clues.listedIn(...candidates) : clues.inventory.hosts;
+  return hosts.filter((host) => !members.has(host));
 }
 
-function k3sLayout(dialect: DialectName, clues: Clues, servers: readonly string[], agents: readonly string[]): Layout {
+/** Whether an inventory that names its own groups is one of k3s. */
+export function namesK3sRelease(clues: Clues): boolean {
+  const { hosts } = clues.inventory;
+  return ["k3s_version", "k3s_release_version"].some(
+    (variable) =>
+      clues.mentions(/^"(?!false"|")/i, hosts, [variable]) &&
+      !clues.mentions(new RegExp(`\\b${variable}\\b`), hosts, ["kubekeel_ignore"]),
+  );
+}
+
+const serverOptions = words(`extra_server_args server_config_yaml k3s_server extra_service_envs extra_install_envs
+  k3s_service_env_vars`);
+
+/** `etcd` has the hosts that the inventory gives to etcd. The builder refuses what contradicts this reading. */
+export function k3sLayout(
+  dialect: DialectName,
+  clues: Clues,
+  servers: readonly string[],
+  agents: readonly string[],
+  etcd: readonly string[] = clues.hostsIn("etcd"),
+): Layout {
   const isOn = (variable: string): boolean => clues.hostsWith(variable, true).length > 0;
   const storesOutside =
     isOn("use_external_database") ||
-    clues.mentions("datastore-endpoint", servers, ["extra_server_args", "server_config_yaml", "k3s_server"]);
-  const embedsEtcd = !storesOutside && (servers.length > 1 || isOn("k3s_etcd_datastore"));
+    clues.mentions(/datastore.endpoint/i, servers, serverOptions) ||
+    clues.mentions(/:\/\/|\{\{/, servers, ["k3s_datastore_endpoint"]);
+  const asksToEmbed = isOn("k3s_etcd_datastore") || clues.mentions(/cluster.init(?!\W+false)/i, servers, serverOptions);
+  // A group that only lists the servers again may well describe the embedded members.
+  const ownEtcd = etcd.length > 0 && !(asksToEmbed && etcd.join() === servers.join());
+  const embedsEtcd = !storesOutside && (servers.length > 1 || asksToEmbed);
   return {
     dialect,
     distribution: "k3s",
-    members: embedsEtcd ? servers : clues.hostsIn("etcd"),
+    members: ownEtcd ? etcd : embedsEtcd ? servers : [],
+    ownEtcd,
     controlPlane: servers,
-    workers: agents,
-    etcdClients: [],
+    // A server runs pods too, with no second unit.
+    workers: agents.filter((host) => !servers.includes(host)),
+    etcdClients: ownEtcd ? clues.hostsIn("etcd_clients") : [],
     defaults: {},
   };
 }

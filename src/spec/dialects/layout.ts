@@ -16,6 +16,8 @@ export interface Layout {
   readonly dialect: DialectName;
   readonly distribution: Distribution;
   readonly members: readonly string[];
+  /** For k3s: the members are those of an etcd that kubekeel builds, not k3s's embedded ones. */
+  readonly ownEtcd?: boolean;
   readonly controlPlane: readonly string[];
   readonly workers: readonly string[];
   /** Hosts that only ever get a client certificate for etcd. */

@@ -4,7 +4,7 @@ import { apiServer, controllerManager, kubernetes, scheduler } from "./control-p
 import { downloads, images, versions } from "./downloads.ts";
 import { etcd, etcdTuning } from "./etcd.ts";
 import { general, hosts } from "./general.ts";
-import { k3s } from "./k3s.ts";
+import { k3sCluster, k3sDownloads, k3sNodes, k3sOptions, k3sService } from "./k3s.ts";
 import { kubeProxy } from "./kube-proxy.ts";
 import { network, plugins } from "./network.ts";
 import { kubelet, node, reserved, runtime } from "./node.ts";
@@ -39,7 +39,11 @@ export const sections = {
   "Upgrades and drains": rollout,
   Images: images,
   Downloads: downloads,
-  k3s: k3s,
+  k3s: k3sCluster,
+  "k3s's downloads": k3sDownloads,
+  "k3s's nodes": k3sNodes,
+  "k3s's service": k3sService,
+  "k3s's options, one to a variable": k3sOptions,
 } as const;
 
 type Intersection<Union> = (Union extends unknown ? (each: Union) => void : never) extends (all: infer All) => void

@@ -3,10 +3,14 @@ import { anything, toBoolean } from "../kinds.ts";
 import { readOnHosts } from "../readings.ts";
 import type { Setup } from "../setup.ts";
 import { addons, addonsOnByDefault } from "./defaults.ts";
+import { k3sAddons } from "./k3s.ts";
 
-/** What Kubespray would have set up for this inventory, and kubekeel does not. */
+/** What the dialect's own tool would have set up for this inventory, and kubekeel does not. */
 export function lacksOf(setup: Setup): string[] {
   const { layout, survey, variablesOf, routeReflectors } = setup;
+  if (layout.distribution === "k3s") {
+    return Object.entries(k3sAddons).flatMap(([variable, addon]) => (survey.has(variable) ? [addon] : []));
+  }
   if (layout.dialect !== "kubespray" || layout.distribution !== "kubernetes") return [];
 
   const valuesOf = (variable: string, fallback: Value): Value[] => {

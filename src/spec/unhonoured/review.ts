@@ -12,6 +12,7 @@ import { k3s } from "../settings/k3s.ts";
 import type { Setup } from "../setup.ts";
 import { referredToBy } from "../survey.ts";
 import { addons, clusterFamilies, derived, inert, pluginFamilies, unbuiltFamilies, usualValues } from "./defaults.ts";
+import { k3sAddons, k3sLimits, k3sUsualValues } from "./k3s.ts";
 import { lacksOf } from "./lacks.ts";
 import { type Limit, limits } from "./refused.ts";
 import { meantName } from "./spelling.ts";
@@ -25,23 +26,53 @@ export interface Review {
 }
 
 const settingOf = new Map(namesIn(settings).flatMap((name) => spellingsOf(name).map((each) => [each, name] as const)));
-const limitOf = new Map(limits.flatMap((limit) => Object.keys(limit.harmless).map((name) => [name, limit] as const)));
-const usualOf = new Map<string, Usual>([
-  ...[...derived, ...Object.keys(addons)].map((name) => [name, []] as [string, Usual]),
-  ...Object.entries(usualValues),
-]);
+
+/** What a distribution's dialects know beyond the honoured settings. */
+interface Vocabulary {
+  readonly limitOf: ReadonlyMap<string, Limit>;
+  readonly usualOf: ReadonlyMap<string, Usual>;
+  readonly addons: Readonly<Record<string, string>>;
+  /** Names that are meant for the cluster, though they are unknown. */
+  readonly families: RegExp;
+}
+
+const byVariable = (all: readonly Limit[]): Map<string, Limit> =>
+  new Map(all.flatMap((limit) => Object.keys(limit.harmless).map((name) => [name, limit] as const)));
+
+const ofKubespray: Vocabulary = {
+  limitOf: byVariable(limits),
+  usualOf: new Map([
+    ...[...derived, ...Object.keys(addons)].map((name) => [name, []] as [string, Usual]),
+    ...Object.entries(usualValues),
+  ]),
+  addons,
+  families: clusterFamilies,
+};
+
+const ofK3s: Vocabulary = {
+  limitOf: byVariable([...limits.filter(({ forEtcd }) => forEtcd), ...k3sLimits]),
+  usualOf: new Map(Object.entries(k3sUsualValues)),
+  addons: k3sAddons,
+  families: /^(k3s|kubekeel)_/,
+};
+
+function vocabularyOf({ layout }: Setup): Vocabulary {
+  return layout.distribution === "k3s" ? ofK3s : ofKubespray;
+}
 
 const audienceNames = { all: "hosts", members: "etcd members", "control-plane": "control-plane hosts", nodes: "nodes" };
 
 /** Accounts for every variable that the readers did not take. */
 export function review(setup: Setup, read: SettingsReader, logins: SettingsReader): Review {
   const { survey, variablesOf, waived } = setup;
+  const { limitOf, usualOf, families } = vocabularyOf(setup);
   const honoured = new Set<string>();
   for (const { readings } of [...read.columns.values(), ...logins.columns.values()]) {
     for (const { variable } of readings.values()) honoured.add(variable);
   }
   // It says where a saved key is looked for.
   if (read.columns.has("kube_encrypt_token")) honoured.add("credentials_dir");
+  if (setup.layout.dialect === "k3s-ansible") honoured.add("server_group").add("agent_group");
   // The user's own helpers take effect through the templates that name them.
   const helpers = referredToBy(honoured, survey, variablesOf);
   const referred = referredToBy(survey.keys(), survey, variablesOf);
@@ -52,13 +83,14 @@ export function review(setup: Setup, read: SettingsReader, logins: SettingsReade
   for (const variable of union([...survey.keys()]).filter((each) => !honoured.has(each))) {
     const name = settingOf.get(variable);
     const limit = limitOf.get(variable);
-    const isToolsOwn = name !== undefined || limit !== undefined || usualOf.has(variable);
+    const isToolsOwn =
+      (name !== undefined && !isKubeadms(setup, read, name)) || limit !== undefined || usualOf.has(variable);
     if (!isToolsOwn && helpers.has(variable)) continue;
     if (name !== undefined && !waived.has(variable) && isLeftEmpty(variable, name, [read, logins])) continue;
     if (name !== undefined && !waived.has(variable) && picksUnusedPart(setup, read, name)) continue;
 
     ignored.push(variable);
-    const isUnusedHelper = !isToolsOwn && referred.has(variable) && !clusterFamilies.test(variable);
+    const isUnusedHelper = !isToolsOwn && referred.has(variable) && !families.test(variable);
     if (waived.has(variable) || isUnusedHelper) continue;
 
     const refusal = limit && bearsOn(setup, read, variable, limit) ? judgeLimit(read, variable, limit) : undefined;
@@ -67,6 +99,11 @@ export function review(setup: Setup, read: SettingsReader, logins: SettingsReade
     else if (!limit || usualOf.has(variable)) warnings.push(...judgeUnknown(setup, read, variable));
   }
   return { ignored, lacks: lacksOf(setup), refusals, warnings };
+}
+
+/** In an inventory of k3s, such a name is most often the user's own. */
+function isKubeadms({ layout }: Setup, read: SettingsReader, name: SettingName): boolean {
+  return layout.distribution === "k3s" && !(name in k3s || name in connection || read.columns.has(name));
 }
 
 /** Whether the setting was read, and this variable, being empty, asked for nothing. */
@@ -85,7 +122,7 @@ function picksUnusedPart({ layout }: Setup, read: SettingsReader, name: SettingN
 /** False for a variable of a part that this cluster does not have. */
 function bearsOn({ layout }: Setup, read: SettingsReader, variable: string, limit?: Limit): boolean {
   if (variable.startsWith("ansible_") || variable.startsWith("kubekeel_")) return true;
-  if (layout.distribution === "k3s") return false;
+  if (layout.distribution === "k3s") return !limit?.forEtcd || layout.ownEtcd === true;
   const plugin = Object.entries(pluginFamilies).find(([, family]) => family.test(variable))?.[0];
   if (layout.distribution === "etcd") return plugin === undefined && (limit?.forEtcd ?? variable.startsWith("etcd_"));
   return plugin === undefined || plugin === read.get("kube_network_plugin");
@@ -110,13 +147,17 @@ function judgeLimit(read: SettingsReader, variable: string, limit: Limit): Probl
 
 /** A setting that kubekeel honours, but did not take from this variable. */
 function judgeUnread(setup: Setup, read: SettingsReader, variable: string, name: SettingName): Problem[] {
-  if (setup.layout.distribution === "k3s") return [];
   const { kind, usedBy, idleWhen } = settings[name];
   const given = (): Reading[] => [
     ...readOnHosts([variable], { kind }, setup.survey.get(variable) ?? [], read.source.variablesOf).values(),
   ];
 
   const column = read.columns.get(name);
+  if (isKubeadms(setup, read, name)) {
+    const at = setup.variablesOf(setup.survey.get(variable)?.[0] ?? "").origin(variable);
+    const fix = `use k3s's own option, or ${waiver(variable)} to silence this`;
+    return [{ code: "setting-ignored", at, cause: `${variable} has no effect on this k3s cluster`, fix }];
+  }
   if (!column) {
     // It belongs to a feature that is off.
     const isWorthSaying = idleWhen !== undefined && bearsOn(setup, read, variable);
@@ -141,6 +182,7 @@ function judgeUnread(setup: Setup, read: SettingsReader, variable: string, name:
 }
 
 function judgeUnknown(setup: Setup, read: SettingsReader, variable: string): Problem[] {
+  const { usualOf, families, addons } = vocabularyOf(setup);
   const usual = usualOf.get(variable);
   const meant = usual ? undefined : meantName(variable, knownNames(setup));
   if (meant !== undefined) {
@@ -149,7 +191,7 @@ function judgeUnknown(setup: Setup, read: SettingsReader, variable: string): Pro
     return [{ code: "setting-misspelt", at, cause: `${variable} is no known setting`, fix: `did you mean ${meant}?` }];
   }
 
-  const isMeantForCluster = usual !== undefined || (clusterFamilies.test(variable) && !unbuiltFamilies.test(variable));
+  const isMeantForCluster = usual !== undefined || (families.test(variable) && !unbuiltFamilies.test(variable));
   const change = isMeantForCluster && bearsOn(setup, read, variable) && findChange(setup, read, variable, usual ?? []);
   if (!change) return [];
   const consequence = Object.hasOwn(addons, variable) ? `, so the cluster will lack ${addons[variable]}` : "";
@@ -173,9 +215,9 @@ function findChange(setup: Setup, read: SettingsReader, variable: string, usual:
   return [...readings.values()].find(({ value, problem }) => problem || !isUsual(value as Value, usual));
 }
 
-function knownNames({ layout }: Setup): string[] {
+function knownNames(setup: Setup): string[] {
   const spellings = (isWanted: (name: SettingName) => boolean): string[] =>
     namesIn(settings).filter(isWanted).flatMap(spellingsOf);
-  if (layout.distribution === "k3s") return spellings((name) => name in k3s || name in connection);
-  return [...spellings((name) => !(name in k3s)), ...limitOf.keys()];
+  if (setup.layout.distribution === "k3s") return spellings((name) => name in k3s || name in connection);
+  return [...spellings((name) => !(name in k3s)), ...ofKubespray.limitOf.keys()];
 }

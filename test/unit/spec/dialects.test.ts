@@ -91,7 +91,15 @@ describe("roles", () => {
 
   test("kubekeel_groups does not turn a k3s inventory into kubeadm's", async () => {
     const variables = { kubekeel_groups: { etcd: "pis", control_plane: "pis" }, k3s_version: "v1.31.12+k3s1" };
-    expect(await refusalsOf(variables, { hosts: "[pis]\na" })).toMatchObject([
+    const distributionOf = async (more) =>
+      (await withVariables({ ...variables, ...more }, { hosts: "[pis]\na" })).distribution;
+    expect(await distributionOf({})).toBe("k3s");
+    expect(await distributionOf({ kubekeel_ignore: ["k3s_version"] })).toBe("kubernetes");
+    expect(await distributionOf({ k3s_version: false })).toBe("kubernetes");
+  });
+
+  test("Kubespray's groups are refused with a release of k3s", async () => {
+    expect(await refusalsOf({ k3s_version: "v1.31.12+k3s1" })).toMatchObject([
       { code: "setting-unsupported", cause: expect.stringContaining("not k3s") },
     ]);
   });
@@ -120,7 +128,6 @@ describe("topology", () => {
     ["[kube_control_plane]\na", "topology-invalid"],
     ["[etcd]\na\n[kube_control_plane]\n[kube_node]\nb", "topology-invalid"],
     ["[etcd]\n../a", "inventory-invalid"],
-    ["[server]\na\n[agent]\nb", "change-unsupported"],
   ])("%j is described, but refused", async (hosts, code) => {
     expect(await refusalsOf({}, { hosts })).toMatchObject([{ code }]);
     const source = await sourceOf({ hosts });

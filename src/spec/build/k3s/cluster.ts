@@ -1,0 +1,85 @@
+import { chooseVersions } from "../../../artifacts/versions.ts";
+import type { Variables } from "../../../inventory/types.ts";
+import type { ClusterSpec, EtcdSpec } from "../../cluster.ts";
+import type { Layout } from "../../dialects/layout.ts";
+import type { K3sSpec } from "../../k3s.ts";
+import type { SettingsReader } from "../../reader.ts";
+import { k3sDownloads } from "../../settings/k3s.ts";
+import { clusterName, readRewrites, remember } from "../cluster.ts";
+import { buildEtcd } from "../etcd.ts";
+import { buildHosts, readAddresses } from "../hosts.ts";
+import { buildRollout } from "../rollout.ts";
+import { readVersions, versionsInUse } from "../versions.ts";
+import { agreeOn } from "./agreement.ts";
+import { buildDatastore } from "./datastore.ts";
+import { buildEndpoint } from "./endpoint.ts";
+import { buildManifests } from "./manifests.ts";
+import { askedAddress, buildNodes, installDirOf } from "./nodes.ts";
+import { NodeOptions } from "./options.ts";
+import { readAirgap, readRelease } from "./release.ts";
+import { buildSubnets } from "./subnets.ts";
+import { buildTokens } from "./tokens.ts";
+
+const noEtcd: EtcdSpec = { clusters: [], clients: [], extraNames: [], certificateDays: 0 };
+
+/** As `buildCluster`. `found` is the release that the channel leads to, where one had to be looked up. */
+export function buildK3sCluster(
+  read: SettingsReader,
+  given: Layout,
+  facts: ReadonlyMap<string, Variables>,
+  ownedBefore: readonly string[] = [],
+  found?: string,
+): Omit<ClusterSpec, "lacks" | "warnings"> {
+  // Embedded members are k3s's own affair.
+  const layout = given.ownEtcd ? given : { ...given, members: [] };
+  const name = clusterName(read, layout);
+  const release = readRelease(read, found);
+  const ofEtcd = layout.ownEtcd ? readVersions(read, false) : chooseVersions({});
+  const versions = { ...ofEtcd, kubernetes: release.version.replace(/[-+].*/, "") || ofEtcd.kubernetes };
+
+  const options = read.source.audiences.nodes.map((host) => {
+    // It took effect in the layout, and is read for `config`.
+    read.get("k3s_control_node", host);
+    return new NodeOptions(read, host, layout.controlPlane.includes(host) ? "server" : "agent");
+  });
+  const asked = new Map(options.map((node) => [node.host, askedAddress(node, facts.get(node.host))]));
+  const context = { read, layout, versions, facts, addresses: readAddresses(read, facts, asked) };
+  const etcd = layout.ownEtcd ? buildEtcd(context, undefined) : noEtcd;
+  const hosts = buildHosts(context, etcd, undefined).map((host) =>
+    asked.has(host.name) ? { ...host, binDir: installDirOf(read, host.name) } : host,
+  );
+
+  const servers = options.filter(({ role }) => role === "server");
+  const agents = options.filter(({ role }) => role === "agent");
+  const shared = agreeOn(servers);
+  const endpoint = buildEndpoint(context, options, shared);
+  const nodes = buildNodes(context, options, new Map(hosts.map((host) => [host.name, host])), endpoint);
+  const [firstHost = ""] = [...layout.controlPlane, ...read.source.audiences.all];
+  const { airgap, rewrites } = readAirgap(read, firstHost, release.version);
+  const k3s: K3sSpec = {
+    version: release.version,
+    nodes,
+    ...buildTokens(servers, agents),
+    ...endpoint,
+    datastore: buildDatastore(context, servers, shared),
+    ...buildSubnets(context, options, shared),
+    dnsDomain: String(shared["cluster-domain"]),
+    flannelOff: shared["flannel-backend"] === "none",
+    manifests: buildManifests(read, nodes.find(({ primary }) => primary)?.host ?? firstHost),
+    airgap,
+  };
+
+  const inUse = { ...(layout.ownEtcd ? versionsInUse(read, versions, false) : {}), ...release.remembered };
+  return {
+    name,
+    distribution: "k3s",
+    hosts,
+    versions,
+    etcd,
+    k3s,
+    rollout: buildRollout(read),
+    waivedChecks: read.get("kubeadm_ignore_preflight_errors") ?? [],
+    downloadRewrites: { ...readRewrites(read), ...readRewrites(read, k3sDownloads), ...rewrites },
+    remembered: remember(read, inUse, ownedBefore),
+  };
+}
