@@ -18,9 +18,6 @@ const memberFields: Partial<Record<keyof MemberLayout, string>> = {
 
 const nodeFields: Partial<Record<keyof NodeLayout, string>> = {
   name: "the node's name",
-  controlPlane: "being in the control plane",
-  address: "the node's address",
-  accessAddress: "the node's access address",
   apiPort: "the API's port",
   certDir: "the certificates' directory",
   containerdRootDir: "containerd's storage directory",

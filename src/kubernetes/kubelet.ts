@@ -49,6 +49,10 @@ export function kubeletFiles({ kubernetes }: KubernetesReview, node: Node): read
     kind: "public",
     content: node.observed.files.get(path) ?? content,
   });
+  // Its address would beat the unit's.
+  const address = `--node-ip=${node.observed.spec.address}`;
+  const found = node.observed.files.get(paths.kubeletFlags);
+  const flags = found?.replace(/--node-ip=[\d.]+/, address) ?? `KUBELET_KUBEADM_ARGS="${address}"\n`;
   return [
     { path: unitPath("kubelet"), kind: "public", content: kubeletUnit(node), restarts },
     {
@@ -59,7 +63,7 @@ export function kubeletFiles({ kubernetes }: KubernetesReview, node: Node): read
     },
     // A kubelet that starts without this folder does not watch it, and finds a new manifest only 20 s later.
     seeded(paths.manifestsKeeper, ""),
-    seeded(paths.kubeletFlags, `KUBELET_KUBEADM_ARGS="--node-ip=${node.observed.spec.address}"\n`),
+    { path: paths.kubeletFlags, kind: "public", content: flags, restarts: found === undefined ? [] : restarts },
     seeded(paths.kubeletInstanceConfig, `containerRuntimeEndpoint: "${criSocket}"\n`),
   ];
 }

@@ -47,6 +47,10 @@ export function ownership(labels: Strings, taints: readonly Taint[]): Strings {
   return { [ownedAnnotation]: JSON.stringify(owned) };
 }
 
+export function isOwnNode({ metadata }: NodeObject): boolean {
+  return metadata.annotations?.[ownedAnnotation] !== undefined;
+}
+
 export interface NodeDifference {
   /** Lines as in a diff. */
   readonly lines: readonly string[];
@@ -98,7 +102,8 @@ export function newNodeObject({ name, labels, annotations, taints, podSubnet }: 
     apiVersion: "v1",
     kind: "Node",
     // kubeadm takes the hostname label as the sign that a Node is there to be annotated.
-    metadata: { name, labels: { "kubernetes.io/hostname": name, ...labels }, annotations },
+    // With the other, kube-proxy's pod is there before the kubelet starts.
+    metadata: { name, labels: { "kubernetes.io/hostname": name, "kubernetes.io/os": "linux", ...labels }, annotations },
     spec: { taints, podCIDR: podSubnet },
   };
 }

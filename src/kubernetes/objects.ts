@@ -10,6 +10,7 @@ export interface NodeObject {
   };
   readonly spec?: { readonly podCIDR?: string; readonly taints?: readonly Taint[]; readonly unschedulable?: boolean };
   readonly status?: {
+    readonly addresses?: readonly { readonly type: string; readonly address: string }[];
     readonly nodeInfo?: { readonly kubeletVersion?: string };
     readonly conditions?: readonly { readonly type: string; readonly status: string; readonly message?: string }[];
   };
@@ -21,8 +22,8 @@ export interface ConfigMap {
 
 /** A Deployment or a DaemonSet. */
 export interface Workload {
-  readonly metadata: { readonly generation: number };
-  readonly spec?: { readonly replicas?: number };
+  readonly metadata: { readonly generation: number; readonly namespace?: string };
+  readonly spec?: { readonly replicas?: number; readonly selector?: { readonly matchLabels?: Strings } };
   readonly status?: {
     readonly observedGeneration?: number;
     readonly replicas?: number;
@@ -66,6 +67,11 @@ export function whyNotReady(node: NodeObject | undefined): string | undefined {
   if (!hasRegistered(node)) return "it has not registered";
   const ready = node?.status?.conditions?.find(({ type }) => type === "Ready");
   return ready?.status === "True" ? undefined : (ready?.message ?? "it is not Ready");
+}
+
+/** Kubernetes has given up on hearing from its kubelet. */
+export function isSilent(node: NodeObject | undefined): boolean {
+  return node?.status?.conditions?.find(({ type }) => type === "Ready")?.status === "Unknown";
 }
 
 export interface Rollout {

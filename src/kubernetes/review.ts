@@ -5,17 +5,20 @@ import { type Problem, refuseIfAny } from "../errors.ts";
 import { clientUrl, pairPaths } from "../etcd/layout.ts";
 import { unitPath } from "../host/unit-file.ts";
 import { tally } from "../pki/election.ts";
-import type { ClusterSpec, KubernetesSpec } from "../spec/cluster.ts";
+import { tokenFileName } from "../pki/tokens.ts";
+import type { ClusterSpec, KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
 import { type Issuer, nodeCertificates, settleAuthorities } from "./certificates.ts";
 import { etcdClientLinks } from "./kubeadm-config.ts";
 import { kubernetesPart, manifestPath, paths } from "./layout.ts";
 import { calicoEtcdFiles } from "./network/packaged.ts";
 import { type Address, apiAddressOf, type Node, nodesOf } from "./node.ts";
-import { sharedSecrets } from "./secrets.ts";
+import { formerAccounts, sharedSecrets } from "./secrets.ts";
 
 /** What the hosts' disks say about Kubernetes, before its API is asked. */
 export interface KubernetesReview extends Issuer {
   readonly nodes: readonly Node[];
+  /** The workers that did not answer, which `nodes` lacks. */
+  readonly absent: readonly NodeSpec[];
   readonly apiServers: readonly ApiServer[];
   /** The hosts which remember that the control plane has run. */
   readonly witnesses: readonly string[];
@@ -40,6 +43,7 @@ export function reviewKubernetes(
   kubernetes: KubernetesSpec,
   hosts: readonly ObservedHost[],
   now: number,
+  prune = false,
 ): KubernetesReview {
   const nodes = nodesOf(kubernetes, hosts);
   refuseIfAny(nodes.flatMap(checkOwnership));
@@ -47,14 +51,19 @@ export function reviewKubernetes(
   const inUse = witnesses.length > 0 || nodes.some(hasApiServer);
   const authorities = settleAuthorities(kubernetes, nodes, inUse);
   const issuer = { clusterName: spec.name, kubernetes, version: spec.versions.kubernetes, authorities, now };
-  const shared = sharedSecrets(kubernetes, nodes, inUse);
+  const revoked = prune ? formerAccounts(kubernetes, nodes) : [];
+  const shared = sharedSecrets(kubernetes, nodes, inUse, revoked);
+  const revokedFiles = revoked.map((account) => `${kubernetes.tokenDir}/${tokenFileName(account)}`);
 
   const secrets = new Map<string, FileReview>();
   const apiServers: ApiServer[] = [];
   for (const node of nodes) {
     const { files, master } = nodeCertificates(issuer, node);
     const own = node.controlPlane ? [...shared, ...etcdClientLinks(node)] : [];
-    secrets.set(node.host, reviewFiles(node.observed, [...files, ...own, ...calicoLinks(kubernetes, node)]));
+    secrets.set(
+      node.host,
+      reviewFiles(node.observed, [...files, ...own, ...calicoLinks(kubernetes, node)], revokedFiles),
+    );
     const place = { host: node.host, address: node.observed.spec.address, port: kubernetes.apiPort };
     if (master)
       apiServers.push({ node, endpoint: { ...place, authority: authorities.ca.certificate, identity: master } });
@@ -63,7 +72,18 @@ export function reviewKubernetes(
   const members = hosts.flatMap(({ layout }) => layout.members);
   const urlsOf = (name: string): readonly string[] => members.filter(({ cluster }) => cluster === name).map(clientUrl);
   const etcdUrls = { main: urlsOf("main"), events: urlsOf("events") };
-  return { ...issuer, nodes, apiServers, witnesses, etcdUrls, secrets, endpoint: chooseEndpoint(kubernetes, nodes) };
+  const present = new Set(nodes.map(({ host }) => host));
+  const absent = kubernetes.nodes.filter(({ host }) => !present.has(host));
+  return {
+    ...issuer,
+    nodes,
+    absent,
+    apiServers,
+    witnesses,
+    etcdUrls,
+    secrets,
+    endpoint: chooseEndpoint(kubernetes, nodes),
+  };
 }
 
 function checkOwnership({ host, observed }: Node): readonly Problem[] {
@@ -79,7 +99,9 @@ function checkOwnership({ host, observed }: Node): readonly Problem[] {
 function chooseEndpoint(kubernetes: KubernetesSpec, nodes: readonly Node[]): Address {
   const { outsideBalancer, apiPort } = kubernetes;
   if (outsideBalancer) return { host: outsideBalancer.name, port: outsideBalancer.port };
-  const controlPlane = nodes.filter((node) => node.controlPlane);
+  const controlPlane = nodes
+    .filter((node) => node.controlPlane)
+    .sort((a, b) => Number(hasApiServer(b)) - Number(hasApiServer(a)));
   const addresses = controlPlane.map((node) => apiAddressOf(kubernetes, node).host);
   const votes = controlPlane.flatMap(({ host, observed }) => {
     const value = /^controlPlaneEndpoint: "?([\d.]+):/m.exec(observed.files.get(paths.kubeadmConfig) ?? "")?.[1];

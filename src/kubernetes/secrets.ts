@@ -1,3 +1,4 @@
+import { basename, dirname } from "node:path/posix";
 import { provenance } from "../engine/pair-files.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
 import { KubekeelError } from "../errors.ts";
@@ -5,7 +6,7 @@ import { electSecret, lostSecret, type Vote } from "../pki/election.ts";
 import { isKnown, joined, type Material } from "../pki/material.ts";
 import { parseKey, publicKeyOf } from "../pki/parse.ts";
 import { settleTokens, tokenFileName, tokenListName } from "../pki/tokens.ts";
-import type { KubernetesSpec } from "../spec/cluster.ts";
+import type { KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
 import type { Node } from "./node.ts";
 
 export function encryptionConfigPath({ certDir }: KubernetesSpec): string {
@@ -17,12 +18,13 @@ export function sharedSecrets(
   kubernetes: KubernetesSpec,
   nodes: readonly Node[],
   inUse: boolean,
+  revoked: readonly string[] = [],
 ): readonly WantedFile[] {
   const holders = nodes.filter(({ controlPlane }) => controlPlane);
   return [
     ...serviceAccountFiles(kubernetes, holders, inUse),
     ...encryptionFiles(kubernetes, holders, inUse),
-    ...tokenFiles(kubernetes, nodes, inUse),
+    ...tokenFiles(kubernetes, nodes, inUse, revoked),
   ];
 }
 
@@ -110,16 +112,35 @@ resources:
   return [{ path, kind: "secret", content: inUse && held ? held : fresh, restarts: ["kube-apiserver"] }];
 }
 
-function tokenFiles({ tokenDir }: KubernetesSpec, nodes: readonly Node[], inUse: boolean): readonly WantedFile[] {
-  if (!tokenDir) return [];
-  const accounts = nodes.flatMap(({ host, controlPlane, worker }) => [
+function accountsOf(nodes: readonly NodeSpec[]): readonly string[] {
+  return nodes.flatMap(({ host, controlPlane, worker }) => [
     ...(controlPlane ? [`system:kubectl-${host}`] : []),
     ...(worker ? [`system:kubelet-${host}`] : []),
   ]);
+}
+
+/** The accounts that kubekeel made for roles which the inventory no longer gives. */
+export function formerAccounts({ tokenDir, nodes: listed }: KubernetesSpec, nodes: readonly Node[]): readonly string[] {
+  const wanted = new Set(accountsOf(listed));
+  const filed = nodes
+    .filter(({ controlPlane }) => controlPlane)
+    .flatMap(({ observed }) => [...observed.files.keys()].filter((path) => observed.facts.ownFiles.has(path)))
+    .filter((path) => dirname(path) === tokenDir && path.endsWith(tokenFileName("")))
+    .map((path) => basename(path, tokenFileName("")));
+  return [...new Set(filed)].filter((account) => !wanted.has(account));
+}
+
+function tokenFiles(
+  { tokenDir }: KubernetesSpec,
+  nodes: readonly Node[],
+  inUse: boolean,
+  revoked: readonly string[],
+): readonly WantedFile[] {
+  if (!tokenDir) return [];
   const holders = nodes
     .filter(({ controlPlane }) => controlPlane)
     .map(({ host, observed }) => ({ host, read: (name: string) => observed.files.get(`${tokenDir}/${name}`) }));
-  const { list, tokens } = settleTokens(accounts, holders, inUse);
+  const { list, tokens } = settleTokens(accountsOf(nodes), holders, inUse, revoked);
   return [
     {
       path: `${tokenDir}/${tokenListName}`,

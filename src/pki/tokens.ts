@@ -20,7 +20,12 @@ export interface TokenSet {
 }
 
 /** One set for all holders. Existing tokens are kept, and so are lines that the operator added to any holder's list. */
-export function settleTokens(accounts: readonly string[], holders: readonly TokenHolder[], inUse: boolean): TokenSet {
+export function settleTokens(
+  accounts: readonly string[],
+  holders: readonly TokenHolder[],
+  inUse: boolean,
+  revoked: readonly string[] = [],
+): TokenSet {
   const listed = new Map<string, Vote[]>();
   const otherLines = new Set<string>();
   for (const { host, read } of holders) {
@@ -28,7 +33,7 @@ export function settleTokens(accounts: readonly string[], holders: readonly Toke
     const unseen = new Set(accounts);
     for (const line of read(tokenListName)?.split(/\r?\n/) ?? []) {
       const [token, account, ...rest] = line.split(",");
-      if (!token || !account || rest.length === 0) continue;
+      if (!token || !account || rest.length === 0 || revoked.includes(account)) continue;
       if (unseen.delete(account)) listed.set(account, [...(listed.get(account) ?? []), { host, value: line }]);
       else otherLines.add(line);
     }

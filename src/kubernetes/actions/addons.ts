@@ -8,7 +8,8 @@ import type { Material } from "../../pki/material.ts";
 import { sh } from "../../ssh/quote.ts";
 import { type ApiObject, KubernetesApi } from "../client.ts";
 import { digestOf, toYaml } from "../documents.ts";
-import { appliedMapName, type ConfigMap, configMapPath, rolloutOf, type Workload } from "../objects.ts";
+import { appliedMapName, type ConfigMap, configMapPath } from "../objects.ts";
+import { followRollout, settingsAnnotation } from "./rollout.ts";
 
 export interface KubeadmPhase {
   readonly binDir: string;
@@ -76,18 +77,10 @@ export async function rollWorkload(
   context: ActionContext,
 ): Promise<void> {
   const api = new KubernetesApi(context.channels, servers);
-  const before = rolloutOf(await api.get<Workload>(path));
-  const annotations = { "kubekeel/settings": digestOf(inputs) };
-  await api.patch(path, { spec: { template: { metadata: { annotations } } } });
-  const check = async (): Promise<string | undefined> => {
-    const { isSeen, wanted, updated, existing, available } = rolloutOf(await api.get<Workload>(path));
-    const isRolled = isSeen && updated >= wanted && existing <= updated;
-    // A pod that was down before is not this change's fault.
-    const isUp = available >= Math.min(before.available, wanted);
-    return (isRolled || before.available === 0) && isUp ? undefined : `its pods (${updated} of ${wanted} replaced)`;
-  };
-  const failure = gaveUp(`roll ${path.replace(/.*\//, "")} out`);
-  await waitUntil({ seconds: 120 + 30 * before.wanted, check, failure }, context);
+  const digest = digestOf(inputs);
+  const rollout = await followRollout(api, path, digest);
+  await api.patch(path, { spec: { template: { metadata: { annotations: { [settingsAnnotation]: digest } } } } });
+  await waitUntil({ ...rollout, failure: gaveUp(`roll ${path.replace(/.*\//, "")} out`) }, context);
 }
 
 function gaveUp(purpose: string): (missing: string) => KubekeelError {

@@ -16,7 +16,9 @@ import {
 } from "./addons.ts";
 import { type DrainAction, drainHandlers } from "./drain.ts";
 import { awaitHeartbeat, awaitKubeletHealth, type Join, joinNode } from "./kubelet.ts";
+import { type NodeRemovalAction, nodeRemovalHandlers } from "./node-removal.ts";
 import { type ApiGuard, awaitCluster, checkOtherApiServers, type Readiness, updateNode } from "./nodes.ts";
+import { type RetirementAction, retirementHandlers } from "./retirement.ts";
 import { awaitPods, type PodsOnNode, runPods } from "./static-pods.ts";
 
 interface ThroughApi {
@@ -26,6 +28,8 @@ interface ThroughApi {
 
 export type KubernetesAction =
   | DrainAction
+  | NodeRemovalAction
+  | RetirementAction
   | ({ readonly type: "run-pods"; readonly wait: boolean } & PodsOnNode)
   | ({ readonly type: "await-pods" } & PodsOnNode)
   | ({ readonly type: "check-api-servers" } & ApiGuard)
@@ -43,6 +47,8 @@ export type KubernetesAction =
 
 export const kubernetesHandlers: Handlers<KubernetesAction> = {
   ...drainHandlers,
+  ...nodeRemovalHandlers,
+  ...retirementHandlers,
   "run-pods": runPods,
   "await-pods": awaitPods,
   "check-api-servers": checkOtherApiServers,

@@ -17,6 +17,7 @@ import {
   whyStuck,
 } from "../objects.ts";
 import { readNodes } from "../observe.ts";
+import { isServing, listPods } from "../pods.ts";
 
 /** The kubelet and the controllers write to a Node too, so a write that loses the race is made again. */
 export async function updateNode(
@@ -47,7 +48,14 @@ export async function updateNode(
 export interface Readiness {
   readonly api: readonly Endpoint[];
   /** `unit` is what runs the kubelet, if that is not a unit of its own. */
-  readonly nodes: readonly { readonly name: string; readonly host: string; readonly unit?: string }[];
+  readonly nodes: readonly {
+    readonly name: string;
+    readonly host: string;
+    readonly unit?: string;
+    readonly isStarted?: boolean;
+  }[];
+  /** kube-proxy must run on the nodes that this run has started. */
+  readonly hasProxy?: boolean;
   /** Without a pod network no node becomes Ready, so having registered is all that can be asked. */
   readonly hasNetwork: boolean;
   /** CoreDNS is not kubekeel's to bring up. */
@@ -60,7 +68,7 @@ const journalsShown = 3;
 const patienceMs = 20_000;
 
 export async function awaitCluster(
-  { api: servers, nodes, hasNetwork, ignoresDns }: Readiness,
+  { api: servers, nodes, hasNetwork, hasProxy, ignoresDns }: Readiness,
   context: ActionContext,
 ): Promise<void> {
   const api = new KubernetesApi(context.channels, servers);
@@ -68,13 +76,15 @@ export async function awaitCluster(
     !hasNetwork && hasRegistered(node) ? undefined : whyNotReady(node);
   const hasDns = async (): Promise<boolean> =>
     ignoresDns || !hasNetwork || isDnsUp(await api.get<Workload>(dnsDeploymentPath));
+  const awaitsProxy = hasProxy && nodes.some(({ isStarted }) => isStarted);
   const started = performance.now();
   let late: readonly { host: string; unit: string; fault: string }[] = [];
 
   const check = async (): Promise<string | undefined> => {
-    const found = await readNodes(api);
-    late = nodes.flatMap(({ name, host, unit = "kubelet" }) => {
-      const fault = faultOf(found.get(name));
+    const [found, proxied] = await Promise.all([readNodes(api), awaitsProxy ? nodesWithProxy(api) : undefined]);
+    late = nodes.flatMap(({ name, host, unit = "kubelet", isStarted }) => {
+      const lacksProxy = isStarted && proxied && !proxied.has(name);
+      const fault = faultOf(found.get(name)) ?? (lacksProxy ? "kube-proxy does not run on it" : undefined);
       return fault ? [{ host, unit, fault }] : [];
     });
     if (late.length === 0 && (await hasDns())) return undefined;
@@ -100,6 +110,11 @@ export async function awaitCluster(
     return new KubekeelError(timedOut, ...(await Promise.all(problems)));
   };
   await waitUntil({ seconds: readySeconds, check, failure }, context);
+}
+
+async function nodesWithProxy(api: KubernetesApi): Promise<ReadonlySet<string | undefined>> {
+  const pods = await listPods(api, { namespace: "kube-system", labels: { "k8s-app": "kube-proxy" } });
+  return new Set(pods.filter(isServing).map(({ spec }) => spec?.nodeName));
 }
 
 async function stuckPods(api: KubernetesApi): Promise<readonly { name: string; reason?: string; message?: string }[]> {

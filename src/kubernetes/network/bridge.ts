@@ -10,16 +10,22 @@ import { contains, subnetsOf } from "../subnets.ts";
 export const bridgeUnit = "kubekeel-pod-network";
 export const bridgeChain = "KUBEKEEL-PODS";
 export const bridgeConfigPath = `${paths.cniConfigs}/10-kubekeel-bridge.conflist`;
-const scriptPath = `${paths.configDir}/pod-network.sh`;
+export const routingScriptPath = `${paths.configDir}/pod-network.sh`;
+
+export interface Route {
+  readonly subnet: string;
+  readonly via: string;
+}
 
 /**
  * A subnet for each node, by its name. One that a Node object or a host already has stays its own; a new node gets the
- * lowest that is free.
+ * lowest that is free. `routed` has the address to which the hosts now send each subnet.
  */
 export function assignSubnets(
   { podSubnet, nodePrefixLength }: KubernetesSpec,
   nodes: readonly Node[],
   registered: ReadonlyMap<string, string>,
+  routed: ReadonlyMap<string, string> = new Map(),
 ): ReadonlyMap<string, string> {
   const assigned = new Map(registered);
   const taken = new Set(assigned.values());
@@ -27,10 +33,16 @@ export function assignSubnets(
     assigned.set(name, subnet);
     taken.add(subnet);
   };
+  const fits = (subnet: string): boolean =>
+    subnet.endsWith(`/${nodePrefixLength}`) && contains(podSubnet, subnet.replace(/\/.*/, ""));
   for (const { name, observed } of nodes) {
-    const [, subnet, start = ""] = /"subnet": "(([\d.]+)\/\d+)"/.exec(observed.files.get(bridgeConfigPath) ?? "") ?? [];
-    const fits = subnet?.endsWith(`/${nodePrefixLength}`) && contains(podSubnet, start);
-    if (subnet && fits && !assigned.has(name) && !taken.has(subnet)) assign(name, subnet);
+    const subnet = /"subnet": "([\d.]+\/\d+)"/.exec(observed.files.get(bridgeConfigPath) ?? "")?.[1];
+    if (subnet && fits(subnet) && !assigned.has(name) && !taken.has(subnet)) assign(name, subnet);
+  }
+  const routedTo = new Map([...routed].map(([subnet, via]) => [via, subnet]));
+  for (const { name, observed } of nodes) {
+    const subnet = routedTo.get(observed.spec.address);
+    if (subnet && fits(subnet) && !assigned.has(name) && !taken.has(subnet)) assign(name, subnet);
   }
 
   const candidates = subnetsOf(podSubnet, nodePrefixLength);
@@ -43,18 +55,18 @@ export function assignSubnets(
           code: "topology-invalid",
           host,
           cause,
-          fix: "delete the Nodes that are gone for good",
+          fix: "first remove the nodes that are gone for good, with --prune",
         });
       }
-      if (!taken.has(subnet)) assign(name, subnet);
+      if (!taken.has(subnet) && !routed.has(subnet)) assign(name, subnet);
     }
   }
   return assigned;
 }
 
 /** The same on every node, which skips its own line: 5,000 nodes then share one text. */
-export function routingScript(podSubnet: string, nodes: readonly Node[], subnets: ReadonlyMap<string, string>): string {
-  const routes = nodes.map(({ name, observed }) => sh`route ${subnets.get(name) ?? ""} ${observed.spec.address}\n`);
+export function routingScript(podSubnet: string, routes: readonly Route[]): string {
+  const lines = routes.map(({ subnet, via }) => sh`route ${subnet} ${via}\n`);
   return `${managedNotice}${sh`pods=${podSubnet} chain=${bridgeChain}`} own=$1
 route() { [ "$1" = "$own" ] || ip route replace "$1" via "$2"; }
 rule() { table=$1 verb=$2; shift 2; iptables -w -t "$table" -C "$@" 2>/dev/null || iptables -w -t "$table" "$verb" "$@"; }
@@ -67,7 +79,11 @@ rule filter -A $chain -s $pods -j ACCEPT
 rule filter -A $chain -d $pods -j ACCEPT
 rule filter -A FORWARD -j $chain
 
-${routes.join("")}`;
+${lines.join("")}`;
+}
+
+export function routesIn(script: string): readonly Route[] {
+  return [...script.matchAll(/^route '([\d./]+)' '([\d.]+)'$/gm)].map(([, subnet = "", via = ""]) => ({ subnet, via }));
 }
 
 export function bridgeFiles(subnet: string, script: string): readonly WantedFile[] {
@@ -89,7 +105,7 @@ export function bridgeFiles(subnet: string, script: string): readonly WantedFile
       After: "systemd-networkd.service",
       PartOf: "systemd-networkd.service",
     },
-    { Type: "oneshot", RemainAfterExit: "yes", ExecStart: commandLine("/bin/sh", "-e", scriptPath, subnet) },
+    { Type: "oneshot", RemainAfterExit: "yes", ExecStart: commandLine("/bin/sh", "-e", routingScriptPath, subnet) },
   );
   const restarts = [bridgeUnit];
   return [
@@ -98,7 +114,7 @@ export function bridgeFiles(subnet: string, script: string): readonly WantedFile
       kind: "public",
       content: `${JSON.stringify({ cniVersion: "1.0.0", name: "pods", plugins }, null, 2)}\n`,
     },
-    { path: scriptPath, kind: "public", content: script, restarts },
+    { path: routingScriptPath, kind: "public", content: script, restarts },
     { path: unitPath(bridgeUnit), kind: "public", content: unit, restarts },
   ];
 }

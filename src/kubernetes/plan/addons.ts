@@ -7,7 +7,7 @@ import { tally } from "../../pki/election.ts";
 import type { KubernetesSpec } from "../../spec/cluster.ts";
 import { configMap } from "../actions/addons.ts";
 import { balancerPod } from "../balancer.ts";
-import { digestOf, toYaml } from "../documents.ts";
+import { digestOf, fromYaml, toYaml } from "../documents.ts";
 import { clusterConfiguration, initConfiguration } from "../kubeadm-config.ts";
 import { parseKubeconfig } from "../kubeconfig.ts";
 import { kubeletConfiguration } from "../kubelet.ts";
@@ -105,14 +105,18 @@ function joinRules(planning: Planning): Addon {
   };
 }
 
-/** For a plain `kubeadm join` or `upgrade`. It has room for one kubelet configuration, so it gets the commonest. */
+/**
+ * For a plain `kubeadm join` or `upgrade`. It has room for one kubelet configuration, so it gets the commonest.
+ * While a node does not answer, that cannot be told, and the stored one stays.
+ */
 function kubeadmConfig(planning: Planning): Addon {
   const { review, health, admin } = planning;
   const votes = review.nodes.map((node) => ({
     host: node.host,
     value: JSON.stringify(kubeletConfiguration(review.kubernetes, node)),
   }));
-  const kubelet: object = JSON.parse(tally(votes)[0]?.value ?? "{}");
+  const [, applied] = fromYaml<object>(health.objects?.applied["kubeadm-config"]);
+  const kubelet: object = (review.absent.length > 0 && applied) || JSON.parse(tally(votes)[0]?.value ?? "{}");
   return {
     name: "kubeadm-config",
     summary: "store kubeadm's configuration in the cluster",
@@ -159,7 +163,7 @@ function kubeProxy(planning: Planning): Addon | undefined {
 }
 
 function packagedNetwork({ review, health, api }: Planning): Addon | undefined {
-  const { kubernetes, version, etcdUrls, nodes } = review;
+  const { kubernetes, version, etcdUrls } = review;
   const { network, podSubnet, nodePrefixLength } = kubernetes;
   if (!("version" in network)) return undefined;
   const storesInEtcd = network.plugin === "calico" && network.datastore === "etcd";
@@ -179,7 +183,7 @@ function packagedNetwork({ review, health, api }: Planning): Addon | undefined {
       network.plugin === "cilium" ? { ...input, network: { ...network, values: digestOf(network.values) } } : input,
     ),
     isPresent: health.objects?.hasNetwork ?? false,
-    actions: [{ type: "apply-network", api, input: { ...input, nodeCount: nodes.length } }],
+    actions: [{ type: "apply-network", api, input: { ...input, nodeCount: kubernetes.nodes.length } }],
     workload: daemonSetPath(networkDaemonSet(network)),
   };
 }

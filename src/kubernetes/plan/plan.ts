@@ -3,23 +3,25 @@ import { idsOf, placeAfter } from "../../engine/step.ts";
 import { describeChanges } from "../../engine/wanted-files.ts";
 import { isKnown } from "../../pki/material.ts";
 import { kubernetesPart } from "../layout.ts";
-import { assignSubnets, routingScript } from "../network/bridge.ts";
+import { settleRouting } from "../network/routes.ts";
 import type { Node } from "../node.ts";
 import { compareNode, wantedNode } from "../node-object.ts";
-import { bringsNetwork, hasRegistered, whyNotReady } from "../objects.ts";
 import { type ApiServer, hasApiServer } from "../review.ts";
 import { planAddons } from "./addons.ts";
 import { planControlPlane } from "./control-plane.ts";
 import { planOwedUncordon } from "./drain.ts";
 import { planBalancer, planBalancerRemoval, planKubelet } from "./kubelet.ts";
+import { planReady } from "./ready.ts";
+import { planRemovals, straysOf } from "./removal.ts";
 import { planRuntime } from "./runtime.ts";
 import { ids, type KubernetesSituation, type KubernetesStep, type Planning } from "./situation.ts";
+import { withDemotions, withTransitions } from "./transitions.ts";
 import { rollRestarts } from "./waves.ts";
 
 export function planKubernetes(situation: KubernetesSituation): readonly KubernetesStep[] {
   const planning = makeChoices(situation);
   const { review, admin, chosen } = planning;
-  const onNodes = [
+  const onNodes = withTransitions(planning, [
     ...review.nodes.flatMap((node) => [
       ...planSecrets(planning, node),
       ...planRuntime(planning, node),
@@ -29,7 +31,7 @@ export function planKubernetes(situation: KubernetesSituation): readonly Kuberne
       ...planKubelet(planning, node),
     ]),
     ...planControlPlane(planning),
-  ];
+  ]);
   const formed =
     review.witnesses.length > 0
       ? []
@@ -42,7 +44,9 @@ export function planKubernetes(situation: KubernetesSituation): readonly Kuberne
   const uncordons = review.nodes.flatMap((node) =>
     planOwedUncordon(planning.api, node, planning.health.objects?.nodes.get(node.name), steps),
   );
-  return [...steps, ...uncordons, ...planReady(planning, [...steps, ...uncordons])];
+  const staying = withDemotions(planning, [...steps, ...uncordons]);
+  const all = [...staying, ...planRemovals(planning, staying)];
+  return [...all, ...planReady(planning, all)];
 }
 
 function makeChoices(situation: KubernetesSituation): Planning {
@@ -51,16 +55,20 @@ function makeChoices(situation: KubernetesSituation): Planning {
     (health.apiServers.get(node.host)?.fault ? 4 : 0) + (hasApiServer(node) ? 0 : 2) + (chosen.has(node.host) ? 0 : 1);
   const servers = review.apiServers.toSorted((a, b) => rank(a) - rank(b));
   if (!servers[0]) throw new Error("a Kubernetes cluster has a control plane");
-  const planning = { ...situation, admin: servers[0].node, api: servers.map(({ endpoint }) => endpoint) };
-  if (review.kubernetes.network.plugin !== "bridge") return planning;
-
-  const registered = [...(health.objects?.nodes ?? [])].flatMap(([name, { spec }]): [string, string][] =>
-    spec?.podCIDR ? [[name, spec.podCIDR]] : [],
-  );
-  const subnets = assignSubnets(review.kubernetes, review.nodes, new Map(registered));
+  const leaving = situation.prune ? straysOf(situation).own : [];
+  const isBridge = review.kubernetes.network.plugin === "bridge";
   return {
-    ...planning,
-    bridge: { subnets, script: routingScript(review.kubernetes.podSubnet, review.nodes, subnets) },
+    ...situation,
+    admin: servers[0].node,
+    api: servers.map(({ endpoint }) => endpoint),
+    leaving,
+    bridge: isBridge
+      ? settleRouting(
+          review,
+          health.objects?.nodes,
+          leaving.map(({ name }) => name),
+        )
+      : undefined,
   };
 }
 
@@ -103,38 +111,6 @@ function planNodeObject({ review, health, admin, api, bridge }: Planning, node: 
       needs: health.objects ? [] : [ids.start("control-plane", admin.host), formedStepId(kubernetesPart)],
       changes: found ? [{ path: `Node ${node.name}`, kind: "update", diff: difference.lines.join("\n") }] : [],
       actions: [{ type: "update-node", api, wanted }],
-    },
-  ];
-}
-
-/** After anything has started or restarted, and for as long as the cluster is not whole. */
-function planReady(
-  { review, health, admin, api, chosen }: Planning,
-  steps: readonly KubernetesStep[],
-): readonly KubernetesStep[] {
-  const hasNetwork = bringsNetwork(review.kubernetes.network.plugin);
-  const nodes = review.nodes.filter(({ host }) => chosen.has(host)).map(({ name, host }) => ({ name, host }));
-  const late = nodes.find(({ name }) => {
-    const node = health.objects?.nodes.get(name);
-    return hasNetwork ? whyNotReady(node) : !hasRegistered(node);
-  });
-  const disturbs = steps.some(({ id, impact }) => impact === "restart" || id.startsWith("start-"));
-  const reason =
-    (disturbs && "the run is done only then") ||
-    (late && `${late.host} is not ready`) ||
-    (hasNetwork && !health.objects?.dnsUp && "CoreDNS is not up");
-  if (!reason || nodes.length === 0) return [];
-  return [
-    {
-      id: "ready",
-      host: admin.host,
-      service: "cluster",
-      summary: hasNetwork ? "wait until all nodes are Ready and DNS is up" : "wait until all nodes have registered",
-      reason,
-      impact: "none",
-      clusterWide: true,
-      after: idsOf(steps),
-      actions: [{ type: "await-cluster", api, nodes, hasNetwork }],
     },
   ];
 }

@@ -3,11 +3,15 @@ import type { Endpoint } from "../../engine/channels.ts";
 import type { HostAction } from "../../engine/host-actions.ts";
 import { type Step, stepId } from "../../engine/step.ts";
 import type { FileReview } from "../../engine/wanted-files.ts";
+import type { NodeLayout } from "../../host/record.ts";
+import type { HostState } from "../../host/state.ts";
 import type { RolloutSpec } from "../../spec/cluster.ts";
 import type { KubernetesAction } from "../actions/handlers.ts";
+import type { Routing } from "../network/routes.ts";
 import type { Node } from "../node.ts";
 import type { KubernetesHealth } from "../observe.ts";
 import type { KubernetesReview } from "../review.ts";
+import type { Stray } from "./strays.ts";
 
 export type KubernetesStep = Step<HostAction | KubernetesAction>;
 
@@ -18,6 +22,9 @@ export interface KubernetesSituation {
   readonly health: KubernetesHealth;
   /** The hosts within `--limit`. */
   readonly chosen: ReadonlySet<string>;
+  readonly prune?: boolean;
+  /** Of the hosts that answered and are within `--limit`, those that hold a node which the inventory does not give them. */
+  readonly leavers?: readonly NodeLeaver[];
   readonly etcd: {
     /** By host: a new etcd CA is one more reason to restart an API server. */
     readonly certificates: ReadonlyMap<string, FileReview>;
@@ -26,14 +33,22 @@ export interface KubernetesSituation {
   };
 }
 
+export interface NodeLeaver {
+  readonly host: HostState;
+  readonly node: NodeLayout;
+  /** The ID of the step after which nothing more is done on the host. */
+  readonly lastStep: string;
+}
+
 /** The situation, with the choices that all of Kubernetes's planners share. */
 export interface Planning extends KubernetesSituation {
   /** The control-plane host that does what is done once for the cluster. */
   readonly admin: Node;
   /** The API servers, the admin's first. */
   readonly api: readonly Endpoint[];
-  /** For `bridge`: each node's pod subnet by its name, and the script that routes between them. */
-  readonly bridge?: { readonly subnets: ReadonlyMap<string, string>; readonly script: string };
+  /** The Nodes that this run removes. */
+  readonly leaving: readonly Stray[];
+  readonly bridge?: Routing;
 }
 
 export const ids = {

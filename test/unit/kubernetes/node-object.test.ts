@@ -33,7 +33,12 @@ test("what leaves the inventory is removed, and what others put there stays", ()
     spec: { taints: [taint("gpu"), taint("cordon")] },
   });
   const { metadata, spec } = update(found, wanted({ labels: { zone: "y" } }));
-  expect(metadata.labels).toEqual({ "kubernetes.io/hostname": "a", theirs: "1", zone: "y" });
+  expect(metadata.labels).toEqual({
+    "kubernetes.io/hostname": "a",
+    "kubernetes.io/os": "linux",
+    theirs: "1",
+    zone: "y",
+  });
   expect(spec.taints).toEqual([taint("cordon")]);
 });
 

@@ -17,7 +17,7 @@ test("a subnet contains only its own IPv4 addresses", () => {
 function assign(onHosts, registered = {}) {
   const nodes = Object.entries(onHosts).map(([name, subnet]) => {
     const files = subnet ? bridgeFiles(subnet, "").map(({ path, content }) => [path, content]) : [];
-    return { name, host: name, observed: { files: new Map(files) } };
+    return { name, host: name, observed: { spec: {}, files: new Map(files) } };
   });
   const network = { podSubnet: "10.0.0.0/22", nodePrefixLength: 24 };
   return Object.fromEntries(assignSubnets(network, nodes, new Map(Object.entries(registered))));

@@ -1,0 +1,51 @@
+import type { Strings } from "../spec/cluster.ts";
+import type { KubernetesApi } from "./client.ts";
+
+export interface ListedPod {
+  readonly metadata: {
+    readonly name: string;
+    readonly namespace: string;
+    readonly deletionTimestamp?: string;
+    readonly annotations?: Strings;
+    readonly ownerReferences?: readonly { readonly kind: string; readonly controller?: boolean }[];
+  };
+  readonly spec?: { readonly nodeName?: string; readonly hostNetwork?: boolean };
+  readonly status?: { readonly conditions?: readonly { readonly type: string; readonly status: string }[] };
+}
+
+export interface PodQuery {
+  readonly node?: string;
+  readonly namespace?: string;
+  readonly labels?: Strings;
+}
+
+export async function listPods(
+  api: KubernetesApi,
+  { node, namespace, labels }: PodQuery,
+): Promise<readonly ListedPod[]> {
+  const query = new URLSearchParams();
+  if (node) query.set("fieldSelector", `spec.nodeName=${node}`);
+  if (labels)
+    query.set(
+      "labelSelector",
+      Object.entries(labels)
+        .map((pair) => pair.join("="))
+        .join(","),
+    );
+  const scope = namespace ? `/namespaces/${namespace}` : "";
+  return (await api.get<{ items: readonly ListedPod[] }>(`/api/v1${scope}/pods?${query}`))?.items ?? [];
+}
+
+export function podPath({ metadata }: ListedPod): string {
+  return `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}`;
+}
+
+/** The kind of what replaces the pod when it is deleted. */
+export function controllerOf({ metadata }: ListedPod): string | undefined {
+  return metadata.ownerReferences?.find(({ controller }) => controller)?.kind;
+}
+
+export function isServing({ metadata, status }: ListedPod): boolean {
+  const isReady = status?.conditions?.some((condition) => condition.type === "Ready" && condition.status === "True");
+  return Boolean(isReady) && !metadata.deletionTimestamp;
+}
