@@ -62,7 +62,7 @@ async function withPlainScript(lab: TestLab): Promise<number> {
 
 const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
-function describe(values: readonly number[], unit: string, digits = 1): string {
+export function describe(values: readonly number[], unit: string, digits = 1): string {
   const [middle, least, most] = [median(values), Math.min(...values), Math.max(...values)].map((value) =>
     value.toFixed(digits),
   );
