@@ -5,6 +5,7 @@ import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
+import { setTimeout as pause } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { quote } from "shlex";
 import { stringify } from "yaml";
@@ -65,6 +66,8 @@ export interface TestLab {
   crash(hosts: readonly HostRef[]): Promise<void>;
   /** Boots crashed hosts from their disks, and waits until they take a login. */
   boot(hosts: readonly HostRef[]): Promise<void>;
+  /** Plays the firmware: a host that reboots can only end its init. Waits for that, and boots it again. */
+  bootOnceDown(host: HostRef): Promise<void>;
   /** Boots the host anew from a blank disk. It keeps its name, address and SSH key. */
   wipe(host: HostRef): Promise<void>;
   addHost(): Promise<LabHost>;
@@ -120,6 +123,14 @@ export async function startLab(options: TestLabOptions): Promise<TestLab> {
     run: (command, input) => capture([...onBridge(name), ...command], input),
     crash: (refs) => crashHosts(lab, refs.map(host), context),
     boot: (refs) => bootHosts(lab, refs.map(host), context),
+    async bootOnceDown(ref) {
+      const deadline = Date.now() + 180_000;
+      while (await lab.cage.isRunning(lab, host(ref), context)) {
+        if (Date.now() > deadline) throw new Error(`${host(ref).name} does not go down`);
+        await pause(100);
+      }
+      await bootHosts(lab, [host(ref)], context);
+    },
     wipe: (ref) => wipeHost(lab, host(ref), context),
     async addHost() {
       const added = labHost(hosts.length + 1);
