@@ -2,16 +2,21 @@ import ipaddr from "ipaddr.js";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import { authorityFiles, leafFiles, readPair } from "../engine/pair-files.ts";
 import { type FileReview, reviewFiles } from "../engine/wanted-files.ts";
+import type { MemberLayout } from "../host/record.ts";
 import { type Authority, settleAuthority } from "../pki/authority.ts";
 import type { KeyPair, Profile } from "../pki/material.ts";
-import { settleLeaf } from "../pki/verdict.ts";
+import { namesOf, parseCertificate } from "../pki/parse.ts";
+import { canonicalName, type LeafRequest, settleLeaf, whyUnusable } from "../pki/verdict.ts";
 import type { EtcdSpec } from "../spec/cluster.ts";
-import { logDir, pairPaths, unitNames } from "./layout.ts";
+import { formerMembers, logDir, pairPaths, unitNames } from "./layout.ts";
+import { mayChangeAddress } from "./member-files.ts";
 
 export interface EtcdCertificates {
   readonly authority: Authority;
   /** For each host that holds any. */
   readonly reviews: ReadonlyMap<string, FileReview>;
+  /** A member that changes its address needs both in its certificate until it has restarted. These drop the old one. */
+  readonly afterRestarts: ReadonlyMap<string, FileReview>;
   /** What kubekeel presents to each member: that host's own admin certificate. */
   readonly admins: ReadonlyMap<string, KeyPair>;
 }
@@ -36,6 +41,7 @@ export function reviewEtcdCertificates(etcd: EtcdSpec, hosts: readonly ObservedH
   const clients = new Set(etcd.clients);
   const authority = settleEtcdAuthority(etcd, hosts);
   const reviews = new Map<string, FileReview>();
+  const afterRestarts = new Map<string, FileReview>();
   const admins = new Map<string, KeyPair>();
 
   for (const host of hosts) {
@@ -47,8 +53,15 @@ export function reviewEtcdCertificates(etcd: EtcdSpec, hosts: readonly ObservedH
       .filter(({ heldBy }) => holds[heldBy])
       .flatMap((row) => {
         const paths = pairPaths(etcdCertDir, `${row.kind}-${host.name}`);
-        const request = { host: host.name, path: paths.certificate, authority, found: readPair(host, paths) };
-        const leaf = settleLeaf({ ...request, profile: profileOf(row, etcd, host) }, now);
+        const profile = profileOf(row, etcd, host);
+        const request = { host: host.name, path: paths.certificate, authority, profile, found: readPair(host, paths) };
+        const oldNames = namesStillInUse(host, request, now);
+        const names = profile.names && [...profile.names, ...oldNames];
+        const leaf = settleLeaf({ ...request, profile: { ...profile, names } }, now);
+        if (oldNames.length > 0) {
+          const last = settleLeaf({ ...request, path: `the next ${request.path}` }, now);
+          afterRestarts.set(host.name, reviewFiles(host, leafFiles(paths, last)));
+        }
         if (row.kind === "admin") admins.set(host.name, leaf);
         return leafFiles(paths, leaf);
       });
@@ -57,20 +70,29 @@ export function reviewEtcdCertificates(etcd: EtcdSpec, hosts: readonly ObservedH
     const trust = authorityFiles({ certificate, key: holds.members ? key : undefined }, authority, readers);
     reviews.set(host.name, reviewFiles(host, [...trust, ...leaves]));
   }
-  return { authority, reviews, admins };
+  return { authority, reviews, afterRestarts, admins };
+}
+
+function namesStillInUse(host: ObservedHost, { profile, found, authority }: LeafRequest, now: number): readonly string[] {
+  const wanted = profile.names?.map(canonicalName);
+  if (!wanted || !host.layout.members.some((layout) => mayChangeAddress({ host, layout }))) return [];
+  const certificate = whyUnusable(found, authority, now) ? undefined : parseCertificate(found.certificate);
+  return certificate ? namesOf(certificate).filter((name) => !wanted.includes(canonicalName(name))) : [];
 }
 
 function settleEtcdAuthority(etcd: EtcdSpec, hosts: readonly ObservedHost[]): Authority {
+  const membersOn = (host: ObservedHost): readonly MemberLayout[] => [...host.layout.members, ...formerMembers(host)];
   const hasData = (host: ObservedHost): boolean =>
-    host.layout.members.some((one) => host.filledStores.has(logDir(one)));
+    membersOn(host).some((one) => host.filledStores.has(logDir(one)));
   return settleAuthority({
     label: "the etcd CA",
     commonName: "etcd-ca",
     days: Math.max(etcd.certificateDays, shortestAuthorityDays),
     copies: hosts.map((host) => ({ host: host.name, ...readPair(host, pairPaths(host.layout.etcdCertDir, "ca")) })),
-    leaves: hosts.flatMap(({ name, layout, files }) => {
-      const value = layout.members[0] && files.get(layout.members[0].server.certificate);
-      return value ? [{ host: name, value }] : [];
+    leaves: hosts.flatMap((host) => {
+      const [member] = membersOn(host);
+      const value = member && host.files.get(member.server.certificate);
+      return value ? [{ host: host.name, value }] : [];
     }),
     inUse: hosts.some(hasData) || witnessesOf(unitNames.main, hosts).length > 0,
   });

@@ -19,17 +19,21 @@ export async function probeMember(channels: Channels, endpoint: Endpoint): Promi
     const status = await callEtcd(channels, endpoint, "Maintenance/Status", {}, probeTimeoutMs);
     seen = { status };
     if (status.isLearner) return { status, fault: "it is a learner" };
-    const { members } = await callEtcd(channels, endpoint, "Cluster/MemberList", {}, probeTimeoutMs);
-    seen = { status, members };
+    seen = { status, members: await listMembers(channels, endpoint) };
     if (status.leader === "0") return { ...seen, fault: "it has no leader" };
     if (status.errors.length > 0) return { ...seen, fault: status.errors.join("; ") };
     // Status is answered locally. A linearizable read needs a quorum, and this member to have applied all that is committed.
     await callEtcd(channels, endpoint, "KV/Range", { key: Buffer.from("health"), countOnly: true }, probeTimeoutMs);
-    return seen;
+    // Only after that read is its list sure to be current.
+    return { status, members: await listMembers(channels, endpoint) };
   } catch (error) {
     if (!(error instanceof KubekeelError) || error.code !== "etcd-request-failed") throw error;
     return { ...seen, fault: error.problems[0].cause };
   }
+}
+
+async function listMembers(channels: Channels, endpoint: Endpoint): Promise<readonly ListedMember[]> {
+  return (await callEtcd(channels, endpoint, "Cluster/MemberList", {}, probeTimeoutMs)).members;
 }
 
 export function isLeader({ status }: MemberHealth): boolean {

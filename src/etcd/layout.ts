@@ -1,3 +1,4 @@
+import type { ObservedHost } from "../engine/observed-host.ts";
 import type { MemberLayout, PairPaths } from "../host/record.ts";
 import type { Questions } from "../host/state.ts";
 import { unitPath } from "../host/unit-file.ts";
@@ -31,6 +32,12 @@ export function memberLayouts(etcd: EtcdSpec, { name: host, etcdCertDir }: HostS
         admin: pairPaths(etcdCertDir, `admin-${host}`),
       })),
   );
+}
+
+/** The members that the host's record has and the inventory no longer gives it. They stay on record until retired. */
+export function formerMembers({ facts, layout }: Pick<ObservedHost, "facts" | "layout">): readonly MemberLayout[] {
+  const recorded = facts.record?.layout.members ?? [];
+  return recorded.filter(({ cluster }) => !layout.members.some((member) => member.cluster === cluster));
 }
 
 export function clientUrl({ accessAddress, clientPort }: MemberLayout): string {

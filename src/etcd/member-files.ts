@@ -2,7 +2,10 @@ import type { WantedFile } from "../engine/wanted-files.ts";
 import type { MemberLayout } from "../host/record.ts";
 import { commandLine, environmentFile, serviceFile, unitPath } from "../host/unit-file.ts";
 import type { Strings } from "../spec/cluster.ts";
+import { isOwed } from "../engine/observed-host.ts";
+import type { ListedMember } from "./client.ts";
 import { bootstrapFile, clientUrl, peerUrl } from "./layout.ts";
+import type { StoredMember } from "./review.ts";
 
 export function memberFiles(member: MemberLayout, binDir: string, tuning: Strings): readonly WantedFile[] {
   const restarts = [member.unit];
@@ -66,10 +69,46 @@ function unitOf(member: MemberLayout, binDir: string): string {
   );
 }
 
+export type ConfiguredUrls = Readonly<Record<"peerUrls" | "clientUrls" | "listenUrls", readonly string[]>>;
+
+/** The URLs in the member's file on the host. Unless a restart is owed, it runs with those. */
+export function configuredUrls({ host, layout }: Pick<StoredMember, "host" | "layout">): ConfiguredUrls {
+  const text = host.files.get(layout.environmentFile) ?? "";
+  const urls = (variable: string): readonly string[] =>
+    new RegExp(`^ETCD_${variable}_URLS="?([^"\\n]+)`, "m").exec(text)?.[1]?.split(",") ?? [];
+  return {
+    peerUrls: urls("INITIAL_ADVERTISE_PEER"),
+    clientUrls: urls("ADVERTISE_CLIENT"),
+    listenUrls: urls("LISTEN_CLIENT"),
+  };
+}
+
+/** Whether its next restart may give it another address. */
+export function mayChangeAddress(member: Pick<StoredMember, "host" | "layout">): boolean {
+  const { host, layout } = member;
+  const { clientUrls, listenUrls } = configuredUrls(member);
+  const stays =
+    clientUrls.includes(clientUrl(layout)) && listenUrls.includes(`https://${layout.address}:${layout.clientPort}`);
+  return listenUrls.length > 0 && (!stays || isOwed(host, layout.unit));
+}
+
+export function initialCluster(members: readonly MemberLayout[]): string {
+  return members.map((member) => `${member.name}=${peerUrl(member)}`).join(",");
+}
+
 export function bootstrapFlags(members: readonly MemberLayout[], token: string): string {
   return environmentFile({
     ETCD_INITIAL_CLUSTER_STATE: "new",
-    ETCD_INITIAL_CLUSTER: members.map((member) => `${member.name}=${peerUrl(member)}`).join(","),
+    ETCD_INITIAL_CLUSTER: initialCluster(members),
     ETCD_INITIAL_CLUSTER_TOKEN: token,
   });
+}
+
+/** etcd matches the others by their URLs. Their IDs stand in for their names, which may be empty or equal to its own. */
+export function joinFlags(member: MemberLayout, listed: readonly ListedMember[]): string {
+  const own = peerUrl(member);
+  const entries = listed.flatMap(({ id, peerUrls }) =>
+    peerUrls.map((url) => `${peerUrls.includes(own) ? member.name : id}=${url}`),
+  );
+  return environmentFile({ ETCD_INITIAL_CLUSTER_STATE: "existing", ETCD_INITIAL_CLUSTER: entries.join(",") });
 }

@@ -1,68 +1,99 @@
 import { planFormed } from "../engine/formed.ts";
 import { isOwed } from "../engine/observed-host.ts";
-import { installStepId } from "../engine/program-review.ts";
 import { idsOf, inSequence, placeAfter, stepId } from "../engine/step.ts";
 import { reviewUnit, settling, type UnitReview } from "../engine/unit-review.ts";
 import { reviewFiles, type WantedFile } from "../engine/wanted-files.ts";
 import { KubekeelError } from "../errors.ts";
+import { markPath } from "../host/files.ts";
+import { marks } from "../host/record.ts";
 import { isLeader, type MemberHealth } from "./health.ts";
-import { bootstrapFile } from "./layout.ts";
-import { bootstrapFlags, memberFiles } from "./member-files.ts";
+import { bootstrapFile, peerUrl } from "./layout.ts";
+import { bootstrapFlags, initialCluster, joinFlags } from "./member-files.ts";
+import { memberSetup } from "./member-setup.ts";
+import { expulsionStepIds } from "./membership/plan.ts";
+import { isMoving, leaversOf, type Roster, type Seat } from "./membership/roster.ts";
+import type { Peer, Peers } from "./peers.ts";
 import type { EtcdSituation, EtcdStep } from "./plan.ts";
-import type { EtcdCluster, Member } from "./review.ts";
-import { awaitStepId, certificatesStepId, healthyStepIds } from "./step-ids.ts";
+import type { Member } from "./review.ts";
+import { awaitStepId, awaitStepIds, certificatesStepId, cureStepId, healthyStepIds } from "./step-ids.ts";
 
 interface Case extends Member {
+  readonly seat: Seat;
+  readonly peers: Peers;
   readonly health: MemberHealth;
   readonly unit?: UnitReview;
+  readonly needs: readonly string[];
   /** Its own certificate is being mended, which may be all that ails it. */
   readonly getsCertificate: boolean;
   /** Its cluster has never served, so there is no availability to guard. */
   readonly isFounding: boolean;
 }
 
-/** First the members that are down start together, then all must be healthy, and only then do the others restart. */
-export function planMembers(cluster: EtcdCluster, situation: EtcdSituation): readonly EtcdStep[] {
-  const cases = cluster.members.map((member) => examine(member, cluster, situation));
+/**
+ * For the members that keep their place. First those that are down start together, then all must be healthy, the
+ * joiners too, and only then do the others restart.
+ */
+export function planMembers(roster: Roster, situation: EtcdSituation): readonly EtcdStep[] {
+  const { cluster, joiners } = roster;
+  const cases = roster.seated.map((seat) => examine(seat, roster, situation));
   const down = cases.filter(isDown);
   const stale = cases.filter((one) => one.unit?.need === "restart" && !isDown(one));
-  refuseIfDegraded(cluster, cases, stale);
+  refuseIfDegraded(roster, cases, stale, situation.prune);
 
-  const starts = down.map((one) => planStart(one, cases));
+  const starts = down.map(planStart);
   const repairs = [...idsOf(starts), ...cases.map(({ host }) => certificatesStepId(host.name))];
   const isNew = cluster.witnesses.length === 0;
+  const cure = stale.find((one) => isCurable(one, stale, roster));
+  const owesAddress = (one: Case): boolean => isMoving(one.seat) && !stale.includes(one);
   const waits = cases
-    .filter((one) => isNew || hasBootstrapFlags(one) || (one.health.fault && !isOnly(one, stale)))
-    .map((one) => planWait(one, repairs));
+    .filter((one) => isNew || hasBootstrapFlags(one) || owesAddress(one) || (one.health.fault && one !== cure))
+    .map((one) => planWait(one, roster, repairs, owesAddress(one)));
   const [first] = cases;
   const inOrder = stale.toSorted((a, b) => Number(isLeader(a.health)) - Number(isLeader(b.health)));
+  const voters = cases.length + joiners.length + roster.strays.filter(({ health }) => !health.fault).length;
+  const expulsions = expulsionStepIds(roster, situation.prune);
+  const restarts = inOrder.map((one) => {
+    const step = placeAfter({ ...planRestart(one, inOrder), outage: voters < 3 }, expulsions);
+    if (one !== cure || joiners.length === 0) return placeAfter(step, healthyStepIds(cluster));
+    return placeAfter({ ...step, id: cureStepId(cluster.unit, one.host.name) }, awaitStepIds(cluster));
+  });
   return [
     ...cases.filter((one) => one.unit?.need === "update").map(planUpdate),
     ...starts,
     ...waits,
     ...(isNew && first ? [planFormed(cluster.unit, first.host.name, [...situation.chosen], idsOf(waits))] : []),
-    ...inSequence(inOrder.map((one) => placeAfter(planRestart(one, cases, inOrder), healthyStepIds(cluster)))),
+    ...inSequence(restarts),
   ];
 }
 
-function examine(member: Member, cluster: EtcdCluster, { review, health, clusterId }: EtcdSituation): Case {
-  const { host, layout, tuning, hasData } = member;
-  const certificates = review.certificates.reviews.get(host.name);
-  const flags = bootstrapFlags(
-    cluster.members.map((one) => one.layout),
-    `${cluster.unit}-${clusterId}`,
-  );
-  const founding: readonly WantedFile[] = hasData
-    ? []
-    : [{ path: bootstrapFile(layout), kind: "secret", content: flags, note: "removed once the cluster has formed" }];
-  const files = reviewFiles(host, [...founding, ...memberFiles(layout, host.layout.binDir, tuning)]);
+function examine(seat: Seat, roster: Roster, situation: EtcdSituation): Case {
+  const { member, health } = seat;
+  const { host, layout } = member;
+  const certificates = situation.review.certificates.reviews.get(host.name);
+  const { files: own, needs } = memberSetup(member, situation);
+  const files = reviewFiles(host, [...(member.hasData ? [] : firstStartFiles(member, roster, situation)), ...own]);
   return {
     ...member,
-    health: health.get(member) ?? { fault: "it was not asked" },
+    seat,
+    peers: roster.peers,
+    health,
+    needs,
     unit: reviewUnit(host, layout.unit, files, certificates && [certificates]),
     getsCertificate: certificates?.changes.some(({ path }) => Object.values(layout.server).includes(path)) ?? false,
-    isFounding: cluster.witnesses.length === 0,
+    isFounding: roster.isFounding,
   };
+}
+
+/** A founder that is late finds the cluster there, and asks its peers as a joiner does. */
+function firstStartFiles({ layout }: Member, roster: Roster, { clusterId }: EtcdSituation): readonly WantedFile[] {
+  const { cluster, listed } = roster;
+  const file = { path: bootstrapFile(layout), kind: "secret", note: "removed once the cluster has formed" } as const;
+  if (listed) return [{ ...file, content: joinFlags(layout, listed) }];
+  const founders = cluster.members.map((one) => one.layout);
+  return [
+    { path: markPath(marks.founders(cluster.unit)), kind: "public", content: initialCluster(founders) },
+    { ...file, content: bootstrapFlags(founders, `${cluster.unit}-${clusterId}`) },
+  ];
 }
 
 /**
@@ -74,28 +105,52 @@ function isDown({ host, layout, unit, health, getsCertificate, isFounding }: Cas
   return !health.status && !getsCertificate && (isFounding || isOwed(host, layout.unit));
 }
 
-/** The only member to restart need not be healthy first: its restart may be the cure. */
-function isOnly(one: Case, stale: readonly Case[]): boolean {
-  return stale.length === 1 && stale[0] === one && !one.getsCertificate;
+/** The only member to restart need not be healthy first, if the fault is its own: its restart may be the cure. */
+function isCurable(one: Case, stale: readonly Case[], { hasQuorum, peers }: Roster): boolean {
+  const isOwnFault = one.health.fault !== undefined && !isLearning(one) && (hasQuorum || peers.all.length < 3);
+  return isOwnFault && stale.length === 1 && stale[0] === one && !one.getsCertificate;
+}
+
+function isLearning({ seat }: Case): boolean {
+  return seat.entry?.isLearner ?? false;
 }
 
 function hasBootstrapFlags({ host, layout }: Case): boolean {
   return host.files.has(bootstrapFile(layout));
 }
 
-function refuseIfDegraded({ unit }: EtcdCluster, cases: readonly Case[], stale: readonly Case[]): void {
-  const isBeingMended = cases.some((one) => isDown(one) || one.getsCertificate);
-  const ailing = cases.find((one) => one.health.fault && stale.some((other) => other !== one));
-  if (!ailing || isBeingMended) return;
+function refuseIfDegraded(roster: Roster, cases: readonly Case[], stale: readonly Case[], prune: boolean): void {
+  const { unit } = roster.cluster;
+  const leavers = leaversOf(roster, prune);
+  const dead = roster.strays.find(
+    (stray) => stray.health.fault && !stray.entry?.isLearner && !stray.former?.hasData && !leavers.includes(stray),
+  );
+  if (dead && roster.hasQuorum && stale.length > 0) {
+    throw new KubekeelError({
+      code: "etcd-degraded",
+      cause: `${dead.name} has left the inventory and is down, but still counts as a member of ${unit}, so restarting another would risk quorum`,
+      fix: "apply with --prune, which removes it first",
+    });
+  }
+
+  // Without a quorum every member looks ill, and those that are started may be all that is missing.
+  const isRevived = !roster.hasQuorum && (cases.some(isDown) || roster.strays.some(({ former }) => former?.hasData));
+  if (isRevived || cases.some((one) => one.getsCertificate && one.health.fault)) return;
+  const blocksRestart = (one: Case): boolean => stale.some((other) => other !== one);
+  const ailing = cases
+    .filter((one) => one.health.fault && !isLearning(one) && !isDown(one))
+    .find((one) => blocksRestart(one) || (roster.joiners.length > 0 && !isCurable(one, stale, roster)));
+  if (!ailing) return;
+  const change = blocksRestart(ailing) ? "restarting" : "adding";
   throw new KubekeelError({
     code: "etcd-degraded",
     host: ailing.host.name,
-    cause: `this member of ${unit} is unhealthy (${ailing.health.fault}), so restarting another would risk quorum`,
+    cause: `this member of ${unit} is unhealthy (${ailing.health.fault}), so ${change} another would risk quorum`,
     fix: `mend it first (\`journalctl -u ${unit}\` there may say how), then apply again`,
   });
 }
 
-function about({ host, layout, unit }: Case, verb: string): Omit<EtcdStep, "actions"> {
+function about({ host, layout, unit, needs }: Case, verb: string): Omit<EtcdStep, "actions"> {
   return {
     id: stepId(`${verb}-${layout.unit}`, host.name),
     host: host.name,
@@ -104,7 +159,7 @@ function about({ host, layout, unit }: Case, verb: string): Omit<EtcdStep, "acti
     reason: unit?.reason ?? "",
     impact: "none",
     changes: unit?.changes,
-    needs: [certificatesStepId(host.name), installStepId("etcd", host.name)],
+    needs,
   };
 }
 
@@ -112,53 +167,65 @@ function planUpdate(one: Case): EtcdStep {
   return { ...about(one, "update"), actions: [...(one.unit?.prepare ?? []), ...(one.unit?.act ?? [])] };
 }
 
-function planStart(one: Case, cases: readonly Case[]): EtcdStep {
-  const { layout, endpoint, hasData, unit, isFounding } = one;
-  const others = cases.filter((other) => other !== one).map((other) => other.endpoint);
+function planStart(one: Case): EtcdStep {
+  const { seat, peers, hasData, unit, isFounding } = one;
   // It may have come up by itself since it was observed, and then a restart would disturb a voter.
   const restarts = hasData && unit?.act.some(({ type }) => type === "restart-unit");
   const unlessDown = isFounding || unit?.need === "start";
-  const guard = { type: "check-quorum", unit: layout.unit, member: endpoint, others, unlessDown } as const;
+  const guard = { type: "check-quorum", peers, member: seat.peer, unlessDown } as const;
   return {
     ...about(one, "start"),
     actions: [...(restarts ? [guard] : []), ...(unit?.prepare ?? []), ...(unit?.act ?? [])],
   };
 }
 
-function planWait(one: Case, repairs: readonly string[]): EtcdStep {
-  const { host, layout, endpoint, health, hasData } = one;
-  const healthy = { type: "await-member", unit: layout.unit, member: endpoint } as const;
+/** Once it runs at its new address, and before it is waited for: one that is behind gets its snapshot only there. */
+function readdressing({ seat, peers, layout }: Case): EtcdStep["actions"] {
+  return isMoving(seat) ? [{ type: "readdress-member", peers, member: seat.peer, peerUrl: peerUrl(layout) }] : [];
+}
+
+function planWait(one: Case, roster: Roster, repairs: readonly string[], owesAddress: boolean): EtcdStep {
+  const { host, layout, endpoint, health, hasData, seat, peers } = one;
+  // While the cluster is down, nothing tells a learner from a voter.
+  const mayBeLearner = isLearning(one) || (!roster.listed && !roster.isFounding);
+  const checks: EtcdStep["actions"] = [
+    ...(mayBeLearner ? [{ type: "promote-learner", peers, member: seat.peer } as const] : []),
+    { type: "await-member", unit: layout.unit, member: endpoint },
+  ];
   const dropsFlags = !hasData || hasBootstrapFlags(one);
+  const usual = owesAddress ? "its peers have its old address" : "its cluster is new";
   return {
     id: awaitStepId(layout.unit, host.name),
     host: host.name,
     service: layout.unit,
-    summary: `wait until ${layout.unit} is healthy`,
-    reason: dropsFlags ? "its cluster is new" : (health.fault ?? "its cluster is new"),
+    summary: isLearning(one) ? `promote the learner of ${layout.unit}` : `wait until ${layout.unit} is healthy`,
+    reason: dropsFlags && !isLearning(one) ? usual : (health.fault ?? usual),
     impact: "none",
     // A new cluster cannot form without all its members; an old one may do without a host that --limit leaves out.
     ...(dropsFlags ? { needs: repairs } : { after: repairs }),
     actions: [
-      ...(isDown(one) ? settling(layout.unit, healthy) : [healthy]),
+      ...(owesAddress ? readdressing(one) : []),
+      ...(isDown(one) ? settling(layout.unit, ...checks) : checks),
       ...(dropsFlags ? [{ type: "write-files", files: [], remove: [bootstrapFile(layout)] } as const] : []),
     ],
   };
 }
 
-function planRestart(one: Case, cases: readonly Case[], order: readonly Case[]): EtcdStep {
-  const { layout, endpoint, unit } = one;
+function planRestart(one: Case, order: readonly Case[]): EtcdStep {
+  const { layout, endpoint, unit, seat } = one;
   // The lead goes to a member that has had its turn, or needs none, so that it moves only once.
-  const others = cases.filter((other) => other !== one).sort((a, b) => order.indexOf(a) - order.indexOf(b));
-  const peers = { unit: layout.unit, member: endpoint, others: others.map((other) => other.endpoint) };
+  const turnOf = (peer: Peer): number => order.findIndex((other) => other.seat.peer === peer);
+  const peers = { ...one.peers, all: one.peers.all.toSorted((a, b) => turnOf(a) - turnOf(b)) };
+  const among = { peers, member: seat.peer };
   return {
     ...about(one, "restart"),
     impact: "restart",
-    outage: cases.length < 3,
     actions: [
-      { type: "check-quorum", ...peers },
+      { type: "check-quorum", ...among },
       ...(unit?.prepare ?? []),
-      { type: "hand-over", ...peers },
+      { type: "hand-over", ...among },
       ...(unit?.act ?? []),
+      ...readdressing(one),
       ...settling(layout.unit, { type: "await-member", unit: layout.unit, member: endpoint } as const),
     ],
   };

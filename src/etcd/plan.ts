@@ -7,12 +7,14 @@ import { refuseIfAny } from "../errors.ts";
 import { isKnown } from "../pki/material.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
 import type { EtcdAction } from "./actions.ts";
-import { isLeader } from "./health.ts";
+import { isLeader, type MemberHealth } from "./health.ts";
 import { snapshotDir } from "./layout.ts";
 import { planMembers } from "./plan-members.ts";
-import type { EtcdCluster, EtcdHealth, EtcdReview, Member } from "./review.ts";
-import { checkMembership } from "./safety.ts";
-import { certificatesStepId, healthyStepIds } from "./step-ids.ts";
+import type { EtcdReview } from "./review.ts";
+import { checkRoster } from "./membership/checks.ts";
+import { planMembership } from "./membership/plan.ts";
+import type { Roster } from "./membership/roster.ts";
+import { certificatesStepId } from "./step-ids.ts";
 
 export type EtcdStep = Step<HostAction | EtcdAction>;
 
@@ -23,21 +25,32 @@ export interface EtcdSituation {
   /** The hosts within `--limit`. */
   readonly chosen: ReadonlySet<string>;
   readonly review: EtcdReview;
-  readonly health: EtcdHealth;
+  readonly rosters: readonly Roster[];
+  readonly prune: boolean;
 }
 
-export function planEtcd(situation: EtcdSituation): readonly EtcdStep[] {
-  const { spec, hosts, review, health } = situation;
-  refuseIfAny(review.clusters.flatMap((cluster) => checkMembership(cluster, health)));
+export interface EtcdPlan {
+  readonly steps: readonly EtcdStep[];
+  /** The removals of healthy members. They are to follow all that tells etcd's clients of the members that stay. */
+  readonly departures: readonly EtcdStep[];
+}
+
+export function planEtcd(situation: EtcdSituation): EtcdPlan {
+  const { spec, hosts, review, rosters, prune } = situation;
+  refuseIfAny(rosters.flatMap((roster) => checkRoster(roster, { prune, servesApi: spec.distribution !== "etcd" })));
+  const changes = rosters.map((roster) => planMembership(roster, situation));
   const memberHosts = hosts.filter(({ layout }) => layout.members.length > 0);
-  return [
+  const steps = [
     ...planCertificates(review, memberHosts),
     ...memberHosts.flatMap((host) => {
       const archiveFolder = `etcd-v${spec.versions.etcd}-linux-${architectureOf(host)}`;
       return planInstall(host, "etcd", [{ program: "etcd", folder: host.layout.binDir, archiveFolder }], spec.versions);
     }),
-    ...review.clusters.flatMap((cluster) => planMembers(cluster, situation)),
+    ...rosters.flatMap((roster) => planMembers(roster, situation)),
+    ...changes.flatMap((change) => change.steps),
+    ...planOldNames(review),
   ];
+  return { steps, departures: changes.flatMap(({ departures }) => departures) };
 }
 
 function planCertificates({ certificates }: EtcdReview, memberHosts: readonly ObservedHost[]): readonly EtcdStep[] {
@@ -62,25 +75,48 @@ function planCertificates({ certificates }: EtcdReview, memberHosts: readonly Ob
   return steps.map((step) => (keyHolders.includes(step.id) ? step : { ...step, needs: keyHolders }));
 }
 
-/** From a follower if one is healthy, to spare the leader's disk. */
-export function planSnapshot(cluster: EtcdCluster, { clusterId, health }: EtcdSituation): readonly EtcdStep[] {
-  const rank = (member: Member): number => {
-    const seen = health.get(member) ?? {};
-    return seen.fault ? 2 : Number(isLeader(seen));
-  };
-  const [source] = cluster.members.toSorted((a, b) => rank(a) - rank(b));
-  if (!source || cluster.witnesses.length === 0) return [];
-  const { host, layout } = source;
+/** Restarts of both clusters come first: their members share the certificate. */
+function planOldNames({ certificates, clusters }: EtcdReview): readonly EtcdStep[] {
+  return [...certificates.afterRestarts].map(([host, { changes, actions }]) => ({
+    id: stepId("etcd-old-names", host),
+    host,
+    service: "etcd",
+    summary: "drop the names that the member no longer uses from its certificate",
+    reason: "it needs them until it has restarted",
+    impact: "none",
+    needs: [
+      certificatesStepId(host),
+      ...clusters.flatMap(({ unit }) =>
+        ["await", "restart", "mend", "join"].map((verb) => stepId(`${verb}-${unit}`, host)),
+      ),
+    ],
+    changes,
+    actions,
+  }));
+}
+
+/** From a follower if one is healthy, to spare the leader's disk. It waits for no other member: one may be dead. */
+export function planSnapshot(roster: Roster, clusterId: string): readonly EtcdStep[] {
+  const { cluster, isFounding, seated, strays } = roster;
+  const holders = [
+    ...seated.filter(({ member, entry }) => member.hasData && !entry?.isLearner),
+    ...strays.flatMap(({ former, health }) => (former?.hasData ? [{ member: former, health }] : [])),
+  ];
+  const rank = (health: MemberHealth): number => (health.fault ? 2 : Number(isLeader(health)));
+  const [source] = holders.toSorted((a, b) => rank(a.health) - rank(b.health));
+  if (!source || isFounding) return [];
+  const { host, layout } = source.member;
+  const own = [`start-${cluster.unit}`, `await-${cluster.unit}`].map((subject) => stepId(subject, host.name));
   return [
     {
       id: stepId(`snapshot-${cluster.unit}`, host.name),
       host: host.name,
       service: cluster.unit,
       summary: `save a verified snapshot of ${cluster.unit} in ${snapshotDir}`,
-      reason: "restarts follow",
+      reason: "disruptive steps follow",
       impact: "none",
       clusterWide: true,
-      after: [certificatesStepId(host.name), installStepId("etcd", host.name), ...healthyStepIds(cluster)],
+      after: [certificatesStepId(host.name), installStepId("etcd", host.name), ...own],
       actions: [{ type: "snapshot", request: { member: layout, binDir: host.layout.binDir, clusterId } }],
     },
   ];

@@ -1,11 +1,12 @@
-import type { Channels, Endpoint } from "../engine/channels.ts";
+import type { Endpoint } from "../engine/channels.ts";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import { refuseIfAny } from "../errors.ts";
 import type { MemberLayout } from "../host/record.ts";
 import type { ClusterSpec, EtcdClusterSpec, Strings } from "../spec/cluster.ts";
 import { type EtcdCertificates, reviewEtcdCertificates } from "./certificates.ts";
-import { type MemberHealth, probeMember } from "./health.ts";
-import { logDir, unitNames } from "./layout.ts";
+import { formerMembers, logDir, unitNames } from "./layout.ts";
+import { mayChangeAddress } from "./member-files.ts";
+import { unitPath } from "../host/unit-file.ts";
 import { checkData } from "./safety.ts";
 
 /** What the hosts' disks say about etcd, before any member is asked. */
@@ -20,6 +21,8 @@ export interface EtcdCluster<M = Member> {
   /** The hosts which remember that it has run. With none, it is yet to be bootstrapped, or half-way there. */
   readonly witnesses: readonly string[];
   readonly members: readonly M[];
+  /** Those on hosts that the inventory keeps in another role. */
+  readonly formers: readonly M[];
 }
 
 export interface StoredMember {
@@ -27,13 +30,13 @@ export interface StoredMember {
   readonly layout: MemberLayout;
   readonly tuning: Strings;
   readonly hasData: boolean;
+  /** kubekeel has written its unit. */
+  readonly wasSetUp: boolean;
 }
 
 export interface Member extends StoredMember {
   readonly endpoint: Endpoint;
 }
-
-export type EtcdHealth = ReadonlyMap<Member, MemberHealth>;
 
 export function reviewEtcd(spec: ClusterSpec, hosts: readonly ObservedHost[], now: number): EtcdReview {
   const stored = spec.etcd.clusters.map((cluster) => storedCluster(cluster, hosts));
@@ -43,16 +46,31 @@ export function reviewEtcd(spec: ClusterSpec, hosts: readonly ObservedHost[], no
   const certificates = reviewEtcdCertificates(spec.etcd, hosts, now);
   const withEndpoint = (member: StoredMember): readonly Member[] => {
     const { host, layout } = member;
-    const identity = certificates.admins.get(host.name);
-    const place = { host: host.name, address: layout.address, port: layout.clientPort };
+    const [anyAdmin] = certificates.admins.values();
+    const identity = certificates.admins.get(host.name) ?? anyAdmin;
+    // Only on loopback does a member that moves answer both before its restart and after.
+    const address = member.hasData && mayChangeAddress(member) ? "127.0.0.1" : layout.address;
+    const place = { host: host.name, address, port: layout.clientPort };
     return identity
       ? [{ ...member, endpoint: { ...place, authority: certificates.authority.certificate, identity } }]
       : [];
   };
-  return { certificates, clusters: stored.map((one) => ({ ...one, members: one.members.flatMap(withEndpoint) })) };
+  const clusters = stored.map((one) => ({
+    ...one,
+    members: one.members.flatMap(withEndpoint),
+    formers: one.formers.flatMap(withEndpoint),
+  }));
+  return { certificates, clusters };
 }
 
 function storedCluster({ name, members }: EtcdClusterSpec, hosts: readonly ObservedHost[]): EtcdCluster<StoredMember> {
+  const stored = (host: ObservedHost, layout: MemberLayout, tuning: Strings): StoredMember => ({
+    host,
+    layout,
+    tuning,
+    hasData: host.filledStores.has(logDir(layout)),
+    wasSetUp: host.facts.ownFiles.has(unitPath(layout.unit)),
+  });
   return {
     name,
     unit: unitNames[name],
@@ -60,18 +78,10 @@ function storedCluster({ name, members }: EtcdClusterSpec, hosts: readonly Obser
     members: hosts.flatMap((host) => {
       const layout = host.layout.members.find(({ cluster }) => cluster === name);
       const tuning = layout && members.find((member) => member.host === host.name)?.environment;
-      return layout && tuning ? [{ host, layout, tuning, hasData: host.filledStores.has(logDir(layout)) }] : [];
+      return layout && tuning ? [stored(host, layout, tuning)] : [];
     }),
+    formers: hosts.flatMap((host) =>
+      formerMembers(host).flatMap((layout) => (layout.cluster === name ? [stored(host, layout, {})] : [])),
+    ),
   };
-}
-
-/** Asks every running member at once. */
-export async function probeEtcd({ clusters }: EtcdReview, channels: Channels): Promise<EtcdHealth> {
-  const probes = clusters
-    .flatMap(({ members }) => members)
-    .map(async (member): Promise<[Member, MemberHealth]> => {
-      const runs = member.host.units.get(member.layout.unit)?.activity === "active";
-      return [member, runs ? await probeMember(channels, member.endpoint) : { fault: "it is not running" }];
-    });
-  return new Map(await Promise.all(probes));
 }

@@ -102,6 +102,10 @@ export const marks = {
   owed: (service: string): string => `owed.${service}`,
   /** This part of the cluster has run, so it is never bootstrapped again. Every host has these. */
   formed: (part: string): string => `formed.${part}`,
+  /** The members that this host's etcd was told to found its cluster with. */
+  founders: (unit: string): string => `founders.${unit}`,
+  /** The name of a host that has left the inventory and is yet to be cleaned, by its address. */
+  leaving: (address: string): string => `leaving.${address}`,
   /** The version, then the size, time and path of each file. */
   program: (name: string): string => `program.${name}`,
   /** Where a member's data is, once the inventory has named another directory. */

@@ -1,0 +1,137 @@
+import { recordStepId } from "../engine/formed.ts";
+import type { ObservedHost } from "../engine/observed-host.ts";
+import { idsOf, placeAfter, stepId } from "../engine/step.ts";
+import type { Problem } from "../errors.ts";
+import { pairPaths } from "../etcd/layout.ts";
+import { expelStepId } from "../etcd/step-ids.ts";
+import { markPath } from "../host/files.ts";
+import { type MemberLayout, marks } from "../host/record.ts";
+import { unitPath } from "../host/unit-file.ts";
+import { type Departed, tracesInMarks } from "./departed.ts";
+import type { Leaver } from "./leavers.ts";
+import type { Observation } from "./observe.ts";
+import type { ClusterStep } from "./plan.ts";
+import { recordFile } from "./plan-records.ts";
+
+const noteStepId = "note-leavers";
+
+/** Adds to the steps what cleans the leavers' hosts: after their members have been removed, and their nodes stopped. */
+export function withLeavers(observation: Observation, steps: readonly ClusterStep[]): readonly ClusterStep[] {
+  const { prune, leavers, departed, hosts } = observation;
+  if (!prune) return steps;
+  const members = leavers.flatMap((leaver) => leaver.members.map((member) => planRetirement(observation, leaver, member)));
+  const retirements = [...steps, ...members].filter(({ id }) => id.startsWith("retire-"));
+  const releases = leavers.map((leaver) =>
+    planRelease(observation, leaver, idsOf(retirements.filter(({ host }) => host === leaver.host))),
+  );
+  const notes = planNote(observation);
+  const all = [...steps, ...members, ...releases].map((step) => {
+    // --limit cannot name a host that has left the inventory.
+    const isGone = departed.some(({ name }) => name === step.host);
+    const own = isGone ? { ...step, clusterWide: true } : step;
+    return step.impact === "destructive" ? placeAfter(own, idsOf(notes)) : own;
+  });
+  const keepers = hosts.filter((host) => tracesInMarks(host).length > 0 || notes[0]?.host === host.name);
+  return [...notes, ...all, ...keepers.map((host) => planForgetting(host, departed, idsOf(releases)))];
+}
+
+export function releaseStepId(host: string): string {
+  return stepId("release", host);
+}
+
+function planRetirement({ hosts }: Observation, { host, departedAt }: Leaver, member: MemberLayout): ClusterStep {
+  const { unit, dataDir, environmentFile, accessAddress, server, admin, authorityFile } = member;
+  const isStillMember = hosts.some(({ name, layout }) => name === host && layout.members.length > 0);
+  const authorityKey = pairPaths(authorityFile.replace(/\/[^/]+$/, ""), "ca").key;
+  const secrets = isStillMember ? [] : [authorityKey, ...Object.values(server), ...Object.values(admin)];
+  return {
+    id: stepId(`retire-${unit}`, host),
+    host,
+    service: unit,
+    summary: `stop ${unit} for good, and move its data aside`,
+    reason: "it is no longer a member",
+    impact: "destructive",
+    needs: [expelStepId(unit, departedAt ? accessAddress : host)],
+    changes: [{ path: `${dataDir}/member`, kind: "update", note: "moved aside, and kept" }],
+    actions: [
+      { type: "set-data-aside", layout: member },
+      { type: "write-files", files: [], remove: [unitPath(unit), environmentFile, ...secrets] },
+      { type: "settle", services: [unit] },
+    ],
+  };
+}
+
+function planRelease(observation: Observation, { host }: Leaver, needs: readonly string[]): ClusterStep {
+  const about = { id: releaseStepId(host), host, service: "record", needs };
+  const staying = observation.hosts.find(({ name }) => name === host);
+  if (!staying) {
+    const summary = "delete the keys and files that kubekeel wrote, and put back those that they replaced";
+    return { ...about, summary, reason: "it has left the inventory", impact: "destructive", actions: [{ type: "remove-files" }] };
+  }
+  return {
+    ...about,
+    summary: "drop its former roles from the host's record",
+    reason: "they have been retired",
+    impact: "none",
+    after: [recordStepId(host)],
+    actions: [{ type: "write-files", files: [recordFile(observation, staying)] }],
+  };
+}
+
+/** Once a host is out of the cluster nothing names it, so a run that dies before cleaning it needs this note. */
+function planNote({ hosts, departed }: Observation): readonly ClusterStep[] {
+  const [keeper] = hosts.filter(({ spec }) => spec.roles.some((role) => role !== "worker"));
+  const reached = departed.filter(({ facts }) => facts);
+  if (!keeper || reached.length === 0) return [];
+  const files = reached.map(({ name, address }) => ({
+    path: markPath(marks.leaving(address)),
+    kind: "public" as const,
+    content: name,
+  }));
+  return [
+    {
+      id: noteStepId,
+      host: keeper.name,
+      service: "record",
+      summary: "note the hosts that are leaving",
+      reason: "an interrupted run must find them again",
+      impact: "none",
+      clusterWide: true,
+      actions: [{ type: "write-files", files }],
+    },
+  ];
+}
+
+function planForgetting(keeper: ObservedHost, departed: readonly Departed[], needs: readonly string[]): ClusterStep {
+  const remove = [...tracesInMarks(keeper), ...departed].map(({ address }) => markPath(marks.leaving(address)));
+  return {
+    id: stepId("forget-leavers", keeper.name),
+    host: keeper.name,
+    service: "record",
+    summary: "forget the hosts that have left",
+    reason: "nothing more can be done for them",
+    impact: "none",
+    clusterWide: true,
+    needs: [noteStepId],
+    after: needs,
+    actions: [{ type: "write-files", files: [], remove }],
+  };
+}
+
+export function warnOfLeavers({ prune, leavers, departed }: Observation): readonly Problem[] {
+  if (!prune) {
+    return leavers.map(({ host, members, node, k3s }) => {
+      const roles = [...members.map(({ unit }) => `a member of ${unit}`), ...(node || k3s ? ["a node"] : [])];
+      const cause = `it is still set up as ${roles.join(" and ")}, which the inventory no longer asks for`;
+      return { code: "left-inventory", host, cause, fix: "apply with --prune to retire that" };
+    });
+  }
+  return departed
+    .filter(({ facts }) => !facts)
+    .map(({ name, address }) => ({
+      code: "left-inventory",
+      host: name,
+      cause: `it has left the inventory and could not be reached at ${address}, so it keeps its keys and data`,
+      fix: "if it still exists, wipe it, or run `kubekeel reset` with an inventory of that host alone",
+    }));
+}

@@ -1,0 +1,39 @@
+import type { Channels } from "../engine/channels.ts";
+import type { ListedMember } from "./client.ts";
+import { type MemberHealth, probeMember } from "./health.ts";
+import { drawRoster, type Roster, type Stranger } from "./membership/roster.ts";
+import type { EtcdCluster, EtcdReview, Member } from "./review.ts";
+
+/** Asks every running member at once, and then those that they list and the inventory does not. */
+export function probeEtcd({ clusters }: EtcdReview, channels: Channels): Promise<readonly Roster[]> {
+  return Promise.all(clusters.map((cluster) => probeCluster(cluster, channels)));
+}
+
+async function probeCluster(cluster: EtcdCluster, channels: Channels): Promise<Roster> {
+  const probes = [...cluster.members, ...cluster.formers].map(async (member): Promise<[Member, MemberHealth]> => {
+    const runs = member.host.units.get(member.layout.unit)?.activity === "active";
+    return [member, runs ? await probeMember(channels, member.endpoint) : { fault: "it is not running" }];
+  });
+  const health = new Map(await Promise.all(probes));
+  const draft = drawRoster(cluster, health);
+  const unknown = draft.strays.flatMap(({ former, entry }) => (entry && !former ? [entry] : []));
+  const answering = [...health].filter(([, { status }]) => status);
+  const [through] = answering.find(([, { fault }]) => !fault) ?? answering[0] ?? [];
+  if (!through || unknown.length === 0) return draft;
+  const strangers = await Promise.all(unknown.map((entry) => probeStranger(entry, through, channels)));
+  return drawRoster(cluster, health, new Map(strangers.flat()));
+}
+
+/** There is no SSH connection to its host, so another member's host dials it. */
+async function probeStranger(
+  { id, peerUrls, clientUrls: [url = ""] }: ListedMember,
+  { endpoint }: Member,
+  channels: Channels,
+): Promise<readonly [string, Stranger][]> {
+  if (!URL.canParse(url)) return [];
+  const { hostname: address, port } = new URL(url);
+  const peer = { ...endpoint, address, port: Number(port), peerUrls };
+  const health = await probeMember(channels, peer);
+  const isAnother = health.status && health.status.header.memberId !== id;
+  return [[id, { peer, health: isAnother ? { fault: "another member has its address" } : health }]];
+}
