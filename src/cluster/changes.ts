@@ -8,10 +8,7 @@ import { manifestPath, paths } from "../kubernetes/layout.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
 
 const memberFields: Partial<Record<keyof MemberLayout, string>> = {
-  name: "name",
   dataDir: "data directory",
-  accessAddress: "address",
-  address: "listening address",
   clientPort: "client port",
   peerPort: "peer port",
 };
@@ -49,7 +46,7 @@ export function checkChanges(spec: ClusterSpec, hosts: readonly ObservedHost[]):
   );
 }
 
-function differencesOn({ versions }: ClusterSpec, host: ObservedHost): readonly Difference[] {
+function differencesOn({ versions, etcd }: ClusterSpec, host: ObservedHost): readonly Difference[] {
   const { facts, layout } = host;
   // Without the record only the programs' own marks are left to compare with.
   const recorded = facts.record?.layout ?? layout;
@@ -70,10 +67,10 @@ function differencesOn({ versions }: ClusterSpec, host: ObservedHost): readonly 
       : []),
     ...members.flatMap((member): readonly Difference[] => {
       const wanted = layout.members.find(({ cluster }) => cluster === member.cluster);
-      if (!wanted) return [[`being a member of ${member.unit}`, true, false]];
+      if (!wanted) return [[`having ${member.unit}`, true, etcd.clusters.some(({ name }) => name === member.cluster)]];
       return compare(memberFields, member, wanted).map(([what, ...values]) => [`${member.unit}'s ${what}`, ...values]);
     }),
-    ...(members.length > 0 ? [versionOf("etcd")] : []),
+    ...(members.length > 0 && layout.members.length > 0 ? [versionOf("etcd")] : []),
     ...(node && layout.node ? [...compare(nodeFields, node, layout.node), ...nodePrograms.map(versionOf)] : []),
     ["the API server", node && apiServerVersion(host), versions.kubernetes],
     ...(node && !layout.node ? [["being a Kubernetes node", true, false] as const] : []),

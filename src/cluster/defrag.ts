@@ -6,6 +6,7 @@ import type { EtcdAction } from "../etcd/actions.ts";
 import type { StatusResponse } from "../etcd/client.ts";
 import { isLeader } from "../etcd/health.ts";
 import { peerUrl, snapshotDir, unitNames } from "../etcd/layout.ts";
+import type { Peer } from "../etcd/peers.ts";
 import { describeSize, hasRoom, isOutOfSpace } from "../etcd/space.ts";
 import { clearAlarmStep, type SpaceAction } from "../etcd/space-actions.ts";
 import type { RecordedEtcd, RecordedMember } from "./recorded-etcd.ts";
@@ -117,11 +118,8 @@ function planCompaction(unit: string, { host }: Voter, voters: readonly Voter[])
 
 function planMember(unit: string, voter: Voter, voters: readonly Voter[]): DefragStep {
   const { host, layout, endpoint, status } = voter;
-  const peers = {
-    unit: layout.unit,
-    member: endpoint,
-    others: voters.filter((one) => one !== voter).map((one) => one.endpoint),
-  };
+  const asPeer = (one: Voter): Peer => ({ ...one.endpoint, peerUrls: [peerUrl(one.layout)] });
+  const peers = { peers: { unit, all: voters.map(asPeer) }, member: asPeer(voter) };
   const caughtUp = { type: "await-member", unit: layout.unit, member: endpoint } as const;
   return {
     id: stepId(`defragment-${unit}`, host.name),

@@ -46,7 +46,9 @@ export async function visitDeparted(
   traces: readonly Trace[],
   { clusterId, lockHolder }: { readonly clusterId: string; readonly lockHolder?: string },
 ): Promise<readonly Departed[]> {
-  const own = new Set(hosts.flatMap(({ facts, spec }) => [spec.accessAddress, ...facts.addresses.map((one) => one.address)]));
+  const own = new Set(
+    hosts.flatMap(({ facts, spec }) => [spec.accessAddress, ...facts.addresses.map((one) => one.address)]),
+  );
   const taken = new Set(fleet.source.hosts.map(({ name }) => name));
   const distinct = new Map<string, Trace>();
   for (const { name, address } of [...traces, ...hosts.flatMap(tracesInMarks)]) {

@@ -15,6 +15,8 @@ export interface FleetOptions {
   readonly source: ClusterSource;
   /** The hosts within `--limit`. All are observed; only these are changed. */
   readonly chosen: ReadonlySet<string>;
+  /** As `--prune`. */
+  readonly prune?: boolean;
   readonly forks: number;
   readonly emit: EventListener;
   readonly env?: Readonly<Record<string, string | undefined>>;
@@ -32,6 +34,7 @@ export interface Survey {
 export class Fleet {
   readonly source: ClusterSource;
   readonly chosen: ReadonlySet<string>;
+  readonly prune: boolean;
   readonly forks: number;
   readonly emit: EventListener;
   /** Aborts when the caller cancels, or a lock is lost. */
@@ -45,9 +48,10 @@ export class Fleet {
   readonly #lockLost = new AbortController();
   readonly #limit: LimitFunction;
 
-  constructor({ source, chosen, forks, emit, env, signal }: FleetOptions) {
+  constructor({ source, chosen, prune = false, forks, emit, env, signal }: FleetOptions) {
     this.source = source;
     this.chosen = chosen;
+    this.prune = prune;
     this.forks = forks;
     this.emit = emit;
     this.signal = AbortSignal.any([this.#lockLost.signal, ...(signal ? [signal] : [])]);
@@ -76,14 +80,33 @@ export class Fleet {
   async #meet(target: Target, holder: string | undefined): Promise<HostFacts> {
     const connection = await this.#connector.connect(target);
     this.#connections.set(target.name, connection);
-    if (holder)
-      this.#locks.push(await lockHost(connection, holder, this.signal, (error) => this.#lockLost.abort(error)));
+    if (holder) await this.#lock(connection, holder);
     const facts = await gatherFacts(connection, { signal: this.signal });
     // Each server on the host will be asked through a tunnel. Their sessions start while the files are read and judged.
     const { members = [], node } = facts.record?.layout ?? {};
     connection.prepare(members.length + Number(node?.controlPlane ?? 0));
     this.emit({ type: "observed", host: target.name });
     return facts;
+  }
+
+  /** A host outside the inventory. It is locked and kept only if its facts are accepted; any failure gives undefined. */
+  async visit(target: Target, accepts: (facts: HostFacts) => boolean, holder?: string): Promise<HostFacts | undefined> {
+    try {
+      const connection = await this.#connector.connect(target);
+      const facts = await gatherFacts(connection, { signal: this.signal });
+      if (!accepts(facts)) return undefined;
+      if (holder) await this.#lock(connection, holder);
+      this.#connections.set(target.name, connection);
+      return facts;
+    } catch (error) {
+      this.signal.throwIfAborted();
+      if (error instanceof KubekeelError) return undefined;
+      throw error;
+    }
+  }
+
+  async #lock(connection: Connection, holder: string): Promise<void> {
+    this.#locks.push(await lockHost(connection, holder, this.signal, (error) => this.#lockLost.abort(error)));
   }
 
   /** Does the work for all items, `forks` at a time. */

@@ -2,7 +2,7 @@ import { listHosts, type Problem } from "../errors.ts";
 import type { HostFacts } from "../host/facts.ts";
 import type { HostRecord } from "../host/record.ts";
 import { tally } from "../pki/election.ts";
-import type { Remembered } from "../spec/cluster.ts";
+import type { ClusterSpec, Remembered } from "../spec/cluster.ts";
 
 export function recordsOf(facts: ReadonlyMap<string, HostFacts>): ReadonlyMap<string, HostRecord> {
   return new Map([...facts].flatMap(([host, { record }]) => (record ? [[host, record] as const] : [])));
@@ -21,6 +21,25 @@ export function checkOneCluster(records: ReadonlyMap<string, HostRecord>): reado
       fix: "take the other cluster's hosts out of the inventory; to reuse them, run `kubekeel reset --limit` on them",
     },
   ];
+}
+
+/** With `--prune`, another cluster's inventory that shares a host with this one would take this one apart. */
+export function checkSameCluster(spec: ClusterSpec, records: ReadonlyMap<string, HostRecord>): readonly Problem[] {
+  for (const [host, { cluster }] of records) {
+    // Kubernetes or k3s may be built on an etcd that is there already.
+    const isSameKind = cluster.distribution === spec.distribution || cluster.distribution === "etcd";
+    if (cluster.name === spec.name && isSameKind) continue;
+    const cause = `it belongs to the ${cluster.distribution} cluster ${cluster.name}, and the inventory describes the ${spec.distribution} cluster ${spec.name}`;
+    return [
+      {
+        code: "wrong-cluster",
+        host,
+        cause,
+        fix: "use that cluster's inventory, or `kubekeel reset` to reuse its hosts",
+      },
+    ];
+  }
+  return [];
 }
 
 /** After an interrupted run the records differ, and most hosts' word counts. */

@@ -8,8 +8,8 @@ import type { Departed } from "./departed.ts";
 export interface Leaver extends Pick<Layout, "members" | "node" | "k3s"> {
   readonly host: string;
   readonly facts: HostFacts;
-  /** It has left the inventory altogether, and was reached at this address. */
-  readonly departedAt?: string;
+  /** It has left the inventory altogether. */
+  readonly isDeparted: boolean;
 }
 
 export function findLeavers(hosts: readonly ObservedHost[], departed: readonly Departed[]): readonly Leaver[] {
@@ -18,12 +18,12 @@ export function findLeavers(hosts: readonly ObservedHost[], departed: readonly D
     const members = formerMembers(host);
     const node = layout.node ? undefined : facts.record?.layout.node;
     const k3s = layout.k3s ? undefined : facts.record?.layout.k3s;
-    return members.length > 0 || node || k3s ? [{ host: name, facts, members, node, k3s }] : [];
+    return members.length > 0 || node || k3s ? [{ host: name, facts, members, node, k3s, isDeparted: false }] : [];
   });
-  const gone = departed.flatMap(({ name, address, facts }): readonly Leaver[] => {
+  const gone = departed.flatMap(({ name, facts }): readonly Leaver[] => {
     if (!facts?.record) return [];
     const { members, node, k3s } = facts.record.layout;
-    return [{ host: name, facts, members, node, k3s, departedAt: address }];
+    return [{ host: name, facts, members, node, k3s, isDeparted: true }];
   });
   return [...staying, ...gone];
 }

@@ -1,7 +1,9 @@
 import { randomBytes } from "node:crypto";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import { KubekeelError, type Problem, refuseIfAny } from "../errors.ts";
-import { type EtcdHealth, type EtcdReview, probeEtcd, reviewEtcd } from "../etcd/review.ts";
+import type { Roster } from "../etcd/membership/roster.ts";
+import { probeEtcd } from "../etcd/observe.ts";
+import { type EtcdReview, reviewEtcd } from "../etcd/review.ts";
 import { ansibleFacts } from "../host/ansible-facts.ts";
 import type { HostFacts } from "../host/facts.ts";
 import { examineHost } from "../host/state.ts";
@@ -9,9 +11,11 @@ import { type KubernetesHealth, probeKubernetes } from "../kubernetes/observe.ts
 import { type KubernetesReview, reviewKubernetes } from "../kubernetes/review.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
 import { checkChanges } from "./changes.ts";
+import { type Departed, tracesInEtcd, visitDeparted } from "./departed.ts";
 import type { Fleet } from "./fleet.ts";
 import { designHosts } from "./hosts.ts";
-import { checkOneCluster, recordsOf, rememberedBy } from "./identity.ts";
+import { checkOneCluster, checkSameCluster, recordsOf, rememberedBy } from "./identity.ts";
+import { findLeavers, type Leaver } from "./leavers.ts";
 import type { Finding } from "./preflight/finding.ts";
 import { checkFit, firewallQuestions } from "./preflight/fit.ts";
 import { checkPlatforms } from "./preflight/platform.ts";
@@ -24,7 +28,11 @@ export interface Observation {
   readonly clusterId: string;
   readonly hosts: readonly ObservedHost[];
   readonly chosen: ReadonlySet<string>;
-  readonly etcd: { readonly review: EtcdReview; readonly health: EtcdHealth };
+  readonly prune: boolean;
+  /** With `prune`: the hosts that the cluster knows and the inventory does not. */
+  readonly departed: readonly Departed[];
+  readonly leavers: readonly Leaver[];
+  readonly etcd: { readonly review: EtcdReview; readonly rosters: readonly Roster[] };
   readonly kubernetes?: { readonly review: KubernetesReview; readonly health: KubernetesHealth };
 }
 
@@ -42,6 +50,7 @@ export async function observeCluster(fleet: Fleet, lockHolder?: string): Promise
       facts: new Map([...facts].map(([host, own]) => [host, ansibleFacts(own)])),
       remembered,
     });
+    refuseIfAny(checkSameCluster(spec, records));
     const hosts = await examineHosts(fleet, spec, facts);
     findings.push(...spec.warnings.map((problem) => ({ ...problem, onlyWarns: true })));
     findings.push(...checkFit(spec, hosts), ...(await checkReach(fleet, hosts)));
@@ -51,16 +60,22 @@ export async function observeCluster(fleet: Fleet, lockHolder?: string): Promise
     const etcd = reviewEtcd(spec, hosts, now);
     const kubernetes = spec.kubernetes && reviewKubernetes(spec, spec.kubernetes, hosts, now);
     report(fleet, findings.splice(0));
-    const [etcdHealth, kubernetesHealth] = await Promise.all([
+    const [rosters, kubernetesHealth] = await Promise.all([
       probeEtcd(etcd, fleet.channels),
       kubernetes && probeKubernetes(kubernetes, fleet.channels),
     ]);
+    const clusterId = [...records.values()][0]?.cluster.id ?? randomBytes(8).toString("hex");
+    const { prune } = fleet;
+    const departed = prune ? await visitDeparted(fleet, hosts, tracesInEtcd(rosters), { clusterId, lockHolder }) : [];
     return {
       spec,
-      clusterId: [...records.values()][0]?.cluster.id ?? randomBytes(8).toString("hex"),
+      clusterId,
+      prune,
+      departed,
+      leavers: findLeavers(hosts, departed),
       hosts,
       chosen: fleet.chosen,
-      etcd: { review: etcd, health: etcdHealth },
+      etcd: { review: etcd, rosters },
       kubernetes: kubernetes && kubernetesHealth && { review: kubernetes, health: kubernetesHealth },
     };
   } catch (error) {

@@ -2,7 +2,7 @@ import { recordStepId } from "../engine/formed.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import { idsOf, placeAfter, stepId } from "../engine/step.ts";
 import type { Problem } from "../errors.ts";
-import { pairPaths } from "../etcd/layout.ts";
+import { pairPaths, peerUrl } from "../etcd/layout.ts";
 import { expelStepId } from "../etcd/step-ids.ts";
 import { markPath } from "../host/files.ts";
 import { type MemberLayout, marks } from "../host/record.ts";
@@ -19,7 +19,9 @@ const noteStepId = "note-leavers";
 export function withLeavers(observation: Observation, steps: readonly ClusterStep[]): readonly ClusterStep[] {
   const { prune, leavers, departed, hosts } = observation;
   if (!prune) return steps;
-  const members = leavers.flatMap((leaver) => leaver.members.map((member) => planRetirement(observation, leaver, member)));
+  const members = leavers.flatMap((leaver) =>
+    leaver.members.map((member) => planRetirement(observation, leaver, member, steps)),
+  );
   const retirements = [...steps, ...members].filter(({ id }) => id.startsWith("retire-"));
   const releases = leavers.map((leaver) =>
     planRelease(observation, leaver, idsOf(retirements.filter(({ host }) => host === leaver.host))),
@@ -39,8 +41,14 @@ export function releaseStepId(host: string): string {
   return stepId("release", host);
 }
 
-function planRetirement({ hosts }: Observation, { host, departedAt }: Leaver, member: MemberLayout): ClusterStep {
-  const { unit, dataDir, environmentFile, accessAddress, server, admin, authorityFile } = member;
+function planRetirement(
+  { hosts, etcd }: Observation,
+  { host, facts }: Leaver,
+  member: MemberLayout,
+  steps: readonly ClusterStep[],
+): ClusterStep {
+  const rosters = etcd.rosters.filter(({ cluster }) => cluster.name === member.cluster);
+  const { unit, dataDir, environmentFile, server, admin, authorityFile } = member;
   const isStillMember = hosts.some(({ name, layout }) => name === host && layout.members.length > 0);
   const authorityKey = pairPaths(authorityFile.replace(/\/[^/]+$/, ""), "ca").key;
   const secrets = isStillMember ? [] : [authorityKey, ...Object.values(server), ...Object.values(admin)];
@@ -51,11 +59,18 @@ function planRetirement({ hosts }: Observation, { host, departedAt }: Leaver, me
     summary: `stop ${unit} for good, and move its data aside`,
     reason: "it is no longer a member",
     impact: "destructive",
-    needs: [expelStepId(unit, departedAt ? accessAddress : host)],
+    needs: idsOf(steps).filter((id) => id.startsWith(expelStepId(unit, ""))),
     changes: [{ path: `${dataDir}/member`, kind: "update", note: "moved aside, and kept" }],
     actions: [
+      // It is out by now, unless the plan was made with no list to tell.
+      ...rosters.map(
+        ({ peers }) => ({ type: "expel-member", peers, peerUrls: [peerUrl(member)], isBroken: false }) as const,
+      ),
       { type: "set-data-aside", layout: member },
-      { type: "write-files", files: [], remove: [unitPath(unit), environmentFile, ...secrets] },
+      {
+        type: "release-files",
+        paths: [unitPath(unit), environmentFile, ...secrets].filter((path) => facts.ownFiles.has(path)),
+      },
       { type: "settle", services: [unit] },
     ],
   };
@@ -66,7 +81,13 @@ function planRelease(observation: Observation, { host }: Leaver, needs: readonly
   const staying = observation.hosts.find(({ name }) => name === host);
   if (!staying) {
     const summary = "delete the keys and files that kubekeel wrote, and put back those that they replaced";
-    return { ...about, summary, reason: "it has left the inventory", impact: "destructive", actions: [{ type: "remove-files" }] };
+    return {
+      ...about,
+      summary,
+      reason: "it has left the inventory",
+      impact: "destructive",
+      actions: [{ type: "remove-files" }],
+    };
   }
   return {
     ...about,

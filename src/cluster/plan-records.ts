@@ -1,22 +1,28 @@
 import { isDeepStrictEqual } from "node:util";
 import { recordStepId } from "../engine/formed.ts";
 import type { HostAction } from "../engine/host-actions.ts";
-import { witnessesOf } from "../engine/observed-host.ts";
+import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import type { Step } from "../engine/step.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
 import { unitNames } from "../etcd/layout.ts";
 import { markPath } from "../host/files.ts";
 import { formatRecord, type HostRecord, marks, recordFormat, recordPath } from "../host/record.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
+import type { Role } from "../spec/cluster.ts";
+import type { Leaver } from "./leavers.ts";
 import type { Observation } from "./observe.ts";
 
-export function planRecords({ spec, clusterId, hosts }: Observation): readonly Step<HostAction>[] {
+export function planRecords(observation: Observation): readonly Step<HostAction>[] {
+  const { hosts, leavers } = observation;
   const parts = [...Object.values(unitNames), kubernetesPart];
   const formed = parts.filter((part) => witnessesOf(part, hosts).length > 0).map(marks.formed);
-  const cluster = { id: clusterId, name: spec.name, distribution: spec.distribution };
 
-  return hosts.flatMap(({ name, facts, layout, spec: { roles } }): readonly Step<HostAction>[] => {
-    const wanted: HostRecord = { format: recordFormat, cluster, roles, layout, settings: spec.remembered };
+  return hosts.flatMap((host): readonly Step<HostAction>[] => {
+    const { name, facts } = host;
+    const wanted = withFormerRoles(
+      recordOf(observation, host),
+      leavers.find((leaver) => leaver.host === name),
+    );
     const content = formatRecord(wanted);
     const found = facts.record;
     const lacking = formed.filter((mark) => !facts.marks.has(mark));
@@ -37,6 +43,34 @@ export function planRecords({ spec, clusterId, hosts }: Observation): readonly S
       },
     ];
   });
+}
+
+export function recordFile(observation: Observation, host: ObservedHost): WantedFile {
+  return { path: recordPath, kind: "config", content: formatRecord(recordOf(observation, host)) };
+}
+
+function recordOf({ spec, clusterId }: Observation, { layout, spec: { roles } }: ObservedHost): HostRecord {
+  const cluster = { id: clusterId, name: spec.name, distribution: spec.distribution };
+  return { format: recordFormat, cluster, roles, layout, settings: spec.remembered };
+}
+
+/** What a host still runs stays on record until it is retired: `status`, `reset` and the next run go by that. */
+function withFormerRoles(record: HostRecord, leaver: Leaver | undefined): HostRecord {
+  if (!leaver) return record;
+  const { roles, layout } = record;
+  const keeps = (role: Role): boolean =>
+    role === "etcd" ? leaver.members.length > 0 : Boolean(leaver.node ?? leaver.k3s);
+  const former = leaver.facts.record?.roles.filter(keeps) ?? [];
+  return {
+    ...record,
+    roles: (["etcd", "control-plane", "worker"] as const).filter((role) => [...roles, ...former].includes(role)),
+    layout: {
+      ...layout,
+      members: [...layout.members, ...leaver.members],
+      node: layout.node ?? leaver.node,
+      k3s: layout.k3s ?? leaver.k3s,
+    },
+  };
 }
 
 function describeUpdate({ settings: before }: HostRecord, { settings: after }: HostRecord): string {

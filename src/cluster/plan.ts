@@ -2,20 +2,24 @@ import { recordStepId } from "../engine/formed.ts";
 import { limitSteps, orderSteps } from "../engine/graph.ts";
 import type { HostAction } from "../engine/host-actions.ts";
 import { witnessesOf } from "../engine/observed-host.ts";
-import { idsOf, placeAfter, type Step } from "../engine/step.ts";
+import { idsOf, needing, placeAfter, type Step } from "../engine/step.ts";
 import { planSystem } from "../engine/system-review.ts";
 import { listHosts, type Problem } from "../errors.ts";
 import type { EtcdAction } from "../etcd/actions.ts";
 import { unitNames } from "../etcd/layout.ts";
+import { warnOfStrays } from "../etcd/membership/checks.ts";
+import { joinStepIds } from "../etcd/membership/plan.ts";
 import { planEtcd, planSnapshot } from "../etcd/plan.ts";
 import { healthyStepIds } from "../etcd/step-ids.ts";
 import type { KubernetesAction } from "../kubernetes/actions/handlers.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
 import { planKubernetes } from "../kubernetes/plan/plan.ts";
 import type { Observation } from "./observe.ts";
+import { warnOfLeavers, withLeavers } from "./plan-leavers.ts";
 import { planRecords } from "./plan-records.ts";
+import type { ResetAction } from "./reset/plan.ts";
 
-export type ClusterAction = HostAction | EtcdAction | KubernetesAction;
+export type ClusterAction = HostAction | EtcdAction | KubernetesAction | Extract<ResetAction, { type: "remove-files" }>;
 export type ClusterStep = Step<ClusterAction>;
 
 export interface ClusterPlan {
@@ -27,7 +31,7 @@ export interface ClusterPlan {
 /** From what was observed to what must be done. Pure. */
 export function planCluster(observation: Observation): ClusterPlan {
   const { spec, hosts, chosen, etcd, kubernetes } = observation;
-  const etcdSteps = planEtcd({ ...observation, ...etcd });
+  const { steps: etcdSteps, departures } = planEtcd({ ...observation, ...etcd });
   const etcdRestarts = idsOf(etcdSteps.filter(isDisruptive));
   const ofEtcd = {
     certificates: etcd.review.certificates.reviews,
@@ -37,18 +41,38 @@ export function planCluster(observation: Observation): ClusterPlan {
     ? planKubernetes({ ...kubernetes, versions: spec.versions, rollout: spec.rollout, chosen, etcd: ofEtcd })
     : [];
 
-  const work: readonly ClusterStep[] = [
+  const onEtcd = kubernetesSteps.map((step) => (isDisruptive(step) ? placeAfter(step, etcdRestarts) : step));
+  // An API server is told of no member that is not there, and loses none before it has been told of the others.
+  const joins = etcd.rosters.flatMap(joinStepIds);
+  const isClient = ({ service }: ClusterStep): boolean => service === "control-plane";
+  const work = withLeavers(observation, [
     ...hosts.flatMap(planSystem),
     ...etcdSteps,
-    ...kubernetesSteps.map((step) => (isDisruptive(step) ? placeAfter(step, etcdRestarts) : step)),
-  ];
+    ...onEtcd.map((step) => (isClient(step) ? needing(step, joins) : step)),
+    ...departures.map((step) =>
+      placeAfter(needing(step, idsOf(onEtcd.filter(isClient))), [
+        ...idsOf(etcdSteps),
+        ...idsOf(onEtcd.filter(precedesDepartures)),
+      ]),
+    ),
+  ]);
   // A host learns whose it is before anything else on it changes, so that `reset` can always undo a run.
   const recorded = withSnapshots(observation, work).map((step) => placeAfter(step, [recordStepId(step.host)]));
   const steps = limitSteps(orderSteps([...planRecords(observation), ...recorded]), (host) => chosen.has(host));
 
   const isNew = witnessesOf(kubernetes ? kubernetesPart : unitNames.main, hosts).length === 0;
   const notes = isNew && spec.lacks.length > 0 ? [`The new cluster will lack ${spec.lacks.join("; ")}.`] : [];
-  return { steps, notes, warnings: warnOfStrayNodes(observation) };
+  const warnings = [
+    ...etcd.rosters.flatMap((roster) => warnOfStrays(roster, observation.prune)),
+    ...warnOfStrayNodes(observation),
+    ...warnOfLeavers(observation),
+  ];
+  return { steps, notes, warnings };
+}
+
+/** Not what waits for a leaver's host to be cleaned, which in turn waits for its member to leave. */
+function precedesDepartures(step: ClusterStep): boolean {
+  return step.impact === "restart" || step.id.startsWith("addon-") || step.id.startsWith("retire-");
 }
 
 function isDisruptive({ impact }: ClusterStep): boolean {
@@ -58,11 +82,14 @@ function isDisruptive({ impact }: ClusterStep): boolean {
 /** The main cluster is saved before any disruptive step, and the one for events before its own restarts. */
 function withSnapshots(observation: Observation, steps: readonly ClusterStep[]): readonly ClusterStep[] {
   const { etcd, chosen } = observation;
-  const disruptive = steps.filter((step) => isDisruptive(step) && (step.clusterWide || chosen.has(step.host)));
-  const snapshots = etcd.review.clusters
-    .filter(({ name, unit }) => disruptive.some(({ service }) => name === "main" || service === unit))
-    .flatMap((cluster) => planSnapshot(cluster, { ...observation, ...etcd }));
-  return [...snapshots, ...steps.map((step) => (isDisruptive(step) ? placeAfter(step, idsOf(snapshots)) : step))];
+  // A join disturbs nobody, but it changes what the quorum is.
+  const joins = etcd.rosters.flatMap(joinStepIds);
+  const isRisky = (step: ClusterStep): boolean => isDisruptive(step) || joins.includes(step.id);
+  const risky = steps.filter((step) => isRisky(step) && (step.clusterWide || chosen.has(step.host)));
+  const snapshots = etcd.rosters
+    .filter(({ cluster: { name, unit } }) => risky.some(({ service }) => name === "main" || service === unit))
+    .flatMap((roster) => planSnapshot(roster, observation.clusterId));
+  return [...snapshots, ...steps.map((step) => (isRisky(step) ? placeAfter(step, idsOf(snapshots)) : step))];
 }
 
 function warnOfStrayNodes({ kubernetes }: Observation): readonly Problem[] {

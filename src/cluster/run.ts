@@ -13,11 +13,18 @@ import { networkDownloads } from "../kubernetes/network/packaged.ts";
 import type { Fleet } from "./fleet.ts";
 import { withHistory } from "./history.ts";
 import type { ClusterAction } from "./plan.ts";
+import { tearDown } from "./reset/teardown.ts";
 
 /** `apply`'s actions, and those that only other commands have. */
 export type AnyAction = ClusterAction | SpaceAction;
 
-const handlers: Handlers<AnyAction> = { ...hostHandlers, ...etcdHandlers, ...spaceHandlers, ...kubernetesHandlers };
+const handlers: Handlers<AnyAction> = {
+  ...hostHandlers,
+  ...etcdHandlers,
+  ...spaceHandlers,
+  ...kubernetesHandlers,
+  "remove-files": (action, { connection }) => tearDown(connection, action),
+};
 
 export interface Supplies {
   readonly store: Store;

@@ -35,6 +35,10 @@ export function placeAfter<A>(step: Step<A>, ids: readonly string[]): Step<A> {
   return { ...step, after: [...(step.after ?? []), ...ids] };
 }
 
+export function needing<A>(step: Step<A>, ids: readonly string[]): Step<A> {
+  return { ...step, needs: [...(step.needs ?? []), ...ids] };
+}
+
 /** Each wave waits for the one before. A wave is a list of chains, which run side by side. */
 export function inWaves<A>(waves: readonly (readonly (readonly Step<A>[])[])[]): readonly Step<A>[] {
   const steps: Step<A>[] = [];

@@ -73,7 +73,11 @@ export function reviewEtcdCertificates(etcd: EtcdSpec, hosts: readonly ObservedH
   return { authority, reviews, afterRestarts, admins };
 }
 
-function namesStillInUse(host: ObservedHost, { profile, found, authority }: LeafRequest, now: number): readonly string[] {
+function namesStillInUse(
+  host: ObservedHost,
+  { profile, found, authority }: LeafRequest,
+  now: number,
+): readonly string[] {
   const wanted = profile.names?.map(canonicalName);
   if (!wanted || !host.layout.members.some((layout) => mayChangeAddress({ host, layout }))) return [];
   const certificate = whyUnusable(found, authority, now) ? undefined : parseCertificate(found.certificate);
@@ -82,8 +86,7 @@ function namesStillInUse(host: ObservedHost, { profile, found, authority }: Leaf
 
 function settleEtcdAuthority(etcd: EtcdSpec, hosts: readonly ObservedHost[]): Authority {
   const membersOn = (host: ObservedHost): readonly MemberLayout[] => [...host.layout.members, ...formerMembers(host)];
-  const hasData = (host: ObservedHost): boolean =>
-    membersOn(host).some((one) => host.filledStores.has(logDir(one)));
+  const hasData = (host: ObservedHost): boolean => membersOn(host).some((one) => host.filledStores.has(logDir(one)));
   return settleAuthority({
     label: "the etcd CA",
     commonName: "etcd-ca",

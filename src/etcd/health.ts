@@ -1,6 +1,7 @@
 import type { Channels, Endpoint } from "../engine/channels.ts";
 import { KubekeelError } from "../errors.ts";
 import { callEtcd, type ListedMember, type StatusResponse } from "./client.ts";
+import { faultsOf } from "./space.ts";
 
 export interface MemberHealth {
   /** Absent when the member does not answer at all. */
@@ -21,7 +22,8 @@ export async function probeMember(channels: Channels, endpoint: Endpoint): Promi
     if (status.isLearner) return { status, fault: "it is a learner" };
     seen = { status, members: await listMembers(channels, endpoint) };
     if (status.leader === "0") return { ...seen, fault: "it has no leader" };
-    if (status.errors.length > 0) return { ...seen, fault: status.errors.join("; ") };
+    const faults = faultsOf(status);
+    if (faults.length > 0) return { ...seen, fault: faults.join("; ") };
     // Status is answered locally. A linearizable read needs a quorum, and this member to have applied all that is committed.
     await callEtcd(channels, endpoint, "KV/Range", { key: Buffer.from("health"), countOnly: true }, probeTimeoutMs);
     // Only after that read is its list sure to be current.

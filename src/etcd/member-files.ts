@@ -1,8 +1,8 @@
+import { isOwed } from "../engine/observed-host.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
 import type { MemberLayout } from "../host/record.ts";
 import { commandLine, environmentFile, serviceFile, unitPath } from "../host/unit-file.ts";
 import type { Strings } from "../spec/cluster.ts";
-import { isOwed } from "../engine/observed-host.ts";
 import type { ListedMember } from "./client.ts";
 import { bootstrapFile, clientUrl, peerUrl } from "./layout.ts";
 import type { StoredMember } from "./review.ts";

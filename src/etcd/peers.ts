@@ -52,7 +52,10 @@ export async function callRoll(channels: Channels, { all }: Peers): Promise<Roll
     const found = await firstWhere(own, ({ health }) => health.status?.header.memberId === member.id);
     if (found) return found;
     const { peer, health } = (await own[0]) ?? {};
-    return { peer, health: { fault: health?.status ? "another member has its address" : (health?.fault ?? "it is silent") } };
+    return {
+      peer,
+      health: { fault: health?.status ? "another member has its address" : (health?.fault ?? "it is silent") },
+    };
   };
   return { members, source: first?.peer, ask };
 }
@@ -84,7 +87,7 @@ export function nameOf({ name, peerUrls }: ListedMember): string {
 }
 
 /** A line for each of these members that is not a healthy, caught-up voter. */
-export async function faultsOf(roll: Roll, members: readonly ListedMember[]): Promise<readonly string[]> {
+export async function ailmentsOf(roll: Roll, members: readonly ListedMember[]): Promise<readonly string[]> {
   const lines = members.map(async (member) => {
     const { fault } = (await roll.ask(member)).health;
     return fault ? [`${nameOf(member)} (${fault})`] : [];

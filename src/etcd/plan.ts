@@ -9,11 +9,11 @@ import type { ClusterSpec } from "../spec/cluster.ts";
 import type { EtcdAction } from "./actions.ts";
 import { isLeader, type MemberHealth } from "./health.ts";
 import { snapshotDir } from "./layout.ts";
-import { planMembers } from "./plan-members.ts";
-import type { EtcdReview } from "./review.ts";
 import { checkRoster } from "./membership/checks.ts";
 import { planMembership } from "./membership/plan.ts";
 import type { Roster } from "./membership/roster.ts";
+import { planMembers } from "./plan-members.ts";
+import type { EtcdReview } from "./review.ts";
 import { certificatesStepId } from "./step-ids.ts";
 
 export type EtcdStep = Step<HostAction | EtcdAction>;

@@ -4,7 +4,7 @@ import { waitUntil } from "../engine/wait.ts";
 import { KubekeelError } from "../errors.ts";
 import { callEtcd } from "./client.ts";
 import { isLeader, probeMember } from "./health.ts";
-import { callRoll, faultsOf, isListedAs, type Peer, type Peers, votersOf } from "./peers.ts";
+import { ailmentsOf, callRoll, isListedAs, type Peer, type Peers, votersOf } from "./peers.ts";
 
 export interface AmongPeers {
   readonly peers: Peers;
@@ -17,7 +17,7 @@ export async function checkQuorum({ peers, member }: AmongPeers, context: Action
     const roll = await callRoll(context.channels, peers);
     if (!roll) return othersOf({ peers, member }).some(({ isNew }) => !isNew) ? "any member to answer" : undefined;
     const others = votersOf(roll.members).filter((voter) => !isListedAs(voter, member));
-    return (await faultsOf(roll, others))[0];
+    return (await ailmentsOf(roll, others))[0];
   };
   const failure = (missing: string): KubekeelError =>
     new KubekeelError({

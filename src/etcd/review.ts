@@ -2,11 +2,11 @@ import type { Endpoint } from "../engine/channels.ts";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import { refuseIfAny } from "../errors.ts";
 import type { MemberLayout } from "../host/record.ts";
+import { unitPath } from "../host/unit-file.ts";
 import type { ClusterSpec, EtcdClusterSpec, Strings } from "../spec/cluster.ts";
 import { type EtcdCertificates, reviewEtcdCertificates } from "./certificates.ts";
 import { formerMembers, logDir, unitNames } from "./layout.ts";
 import { mayChangeAddress } from "./member-files.ts";
-import { unitPath } from "../host/unit-file.ts";
 import { checkData } from "./safety.ts";
 
 /** What the hosts' disks say about etcd, before any member is asked. */

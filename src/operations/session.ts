@@ -5,13 +5,13 @@ import type { Plan, RunEvent, RunSummary } from "../engine/events.ts";
 import { KubekeelError, problemsOf } from "../errors.ts";
 import { loadInventory } from "../inventory/load.ts";
 import { type ClusterSource, readCluster } from "../spec/read.ts";
-import type { ChangeOptions, ClusterOptions } from "./options.ts";
+import type { ChangeOptions, PlanOptions } from "./options.ts";
 
 const defaultForks = 50;
 
 /** Reads the inventory, lends the work a fleet, and closes it. No event or error leaves here with a secret in it. */
-export async function withFleet<T>(options: ClusterOptions, work: (fleet: Fleet) => Promise<T>): Promise<T> {
-  const { env, signal, onEvent, forks = defaultForks } = options;
+export async function withFleet<T>(options: PlanOptions, work: (fleet: Fleet) => Promise<T>): Promise<T> {
+  const { env, signal, onEvent, prune, forks = defaultForks } = options;
   let source: ClusterSource | undefined;
   let fleet: Fleet | undefined;
   const masked = <V>(value: V): V => mask(value, source?.secrets() ?? []);
@@ -21,7 +21,7 @@ export async function withFleet<T>(options: ClusterOptions, work: (fleet: Fleet)
     }
     source = readCluster(await loadInventory(options), options);
     const emit = (event: RunEvent): void => onEvent?.(masked(event));
-    fleet = new Fleet({ source, chosen: chooseHosts(source, options.limit), forks, emit, env, signal });
+    fleet = new Fleet({ source, chosen: chooseHosts(source, options.limit), prune, forks, emit, env, signal });
     return await work(fleet);
   } catch (error) {
     const wasCancelled = signal?.aborted && error === signal.reason;

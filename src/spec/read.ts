@@ -36,6 +36,8 @@ export interface ClusterSource {
   readonly hosts: readonly Member[];
   /** How to reach each of `hosts`. Throws what is wrong with the connection variables. */
   targets(): Target[];
+  /** How to reach a host that the inventory lists and gives no role. */
+  targetOutside(host: string): Target | undefined;
   /** The inventory's hosts that fit a `--limit` pattern, which may name groups made at run time. */
   match(limit: string): readonly string[];
   /** Texts to mask. `resolve` may add to them. */
@@ -78,6 +80,13 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
       return logins().targets;
     },
 
+    targetOutside(host) {
+      if (!inventory.hosts.includes(host) || hosts.some((one) => one.name === host)) return undefined;
+      const { read, targets } = readLogins(setup, flags, [host]);
+      for (const secret of secretsOf(read)) resolvedSecrets.add(secret);
+      return read.refusals.list().length === 0 ? targets.find(({ local }) => !local) : undefined;
+    },
+
     secrets() {
       const read = [logins().read, draft().read].flatMap(secretsOf);
       const given = [flags.password, flags.becomePassword].flatMap((password) => password || []);
@@ -113,13 +122,17 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
 }
 
 /** A reader of their own, since connection variables cannot wait for facts, and are no part of the cluster's record. */
-function readLogins(setup: Setup, flags: ConnectionContext["flags"]): { read: SettingsReader; targets: Target[] } {
+function readLogins(
+  setup: Setup,
+  flags: ConnectionContext["flags"],
+  hosts = audiencesOf(setup.layout).all,
+): { read: SettingsReader; targets: Target[] } {
   const { layout, bastion, inventory } = setup;
   const audiences = audiencesOf(layout);
-  const all = union(audiences.all, bastion ? [bastion] : []);
+  const all = union(hosts, bastion ? [bastion] : []);
   const read = readerOf(setup, { audiences: { ...audiences, all }, awaitsFacts: false });
   const context = { flags, bastion, config: inventory.settings };
-  return { read, targets: audiences.all.map((host) => readTarget(read, host, context)) };
+  return { read, targets: hosts.map((host) => readTarget(read, host, context)) };
 }
 
 function judge(setup: Setup, read: SettingsReader, logins: SettingsReader): Review {

@@ -6,7 +6,17 @@ import type { MemberLayout } from "../../host/record.ts";
 import { callEtcd, type ListedMember } from "../client.ts";
 import { bootstrapFile, peerUrl } from "../layout.ts";
 import { joinFlags } from "../member-files.ts";
-import { callRoll, faultsOf, isListedAs, nameOf, type Peer, type Peers, quorumOf, type Roll, votersOf } from "../peers.ts";
+import {
+  ailmentsOf,
+  callRoll,
+  isListedAs,
+  nameOf,
+  type Peer,
+  type Peers,
+  quorumOf,
+  type Roll,
+  votersOf,
+} from "../peers.ts";
 import { type AmongPeers, handOver } from "../quorum.ts";
 import { setDataAside } from "./data.ts";
 
@@ -38,7 +48,7 @@ export const membershipHandlers: Handlers<MembershipAction> = {
     let members: readonly ListedMember[] = [];
     await reconfigure(peers, `add ${layout.name}`, 60, context, async (roll) => {
       // A healthy voter has applied all that is committed, so once the learner is listed, all of them know it.
-      const [fault] = await faultsOf(roll, votersOf(roll.members));
+      const [fault] = await ailmentsOf(roll, votersOf(roll.members));
       if (fault) return fault;
       members = roll.members;
       const listed = members.find((member) => isListedAs(member, own));
@@ -114,7 +124,7 @@ async function tryExpelling(
 
   const voters = votersOf(roll.members);
   const others = voters.filter((voter) => voter !== leaver);
-  const [{ peer, health }, faults] = await Promise.all([roll.ask(leaver), faultsOf(roll, others)]);
+  const [{ peer, health }, faults] = await Promise.all([roll.ask(leaver), ailmentsOf(roll, others)]);
   if (!health.fault && isBroken) {
     throw new KubekeelError({
       code: "etcd-degraded",

@@ -25,7 +25,9 @@ function checkOneCluster({ cluster: { unit }, seated, joiners, strays }: Roster)
     ...strays.flatMap(({ former, health }) => (former ? [{ host: former.host.name, health }] : [])),
   ];
   const clusterIds = tally(
-    answers.flatMap(({ host, health: { status } }) => (status ? [{ host, value: hexId(status.header.clusterId) }] : [])),
+    answers.flatMap(({ host, health: { status } }) =>
+      status ? [{ host, value: hexId(status.header.clusterId) }] : [],
+    ),
   );
   if (clusterIds.length < 2) return [];
   const rivals = clusterIds.map(({ value, hosts }) => `${value} on ${listHosts(hosts)}`).join(" and ");
@@ -100,7 +102,9 @@ function checkAddresses({ cluster, hasQuorum, listed = [], seated }: Roster, int
   if (seated.length < 2 || !allMove || (hasQuorum && !intent.servesApi)) return taken;
   const losers = hasQuorum ? "the API servers would lose it" : "none could find another";
   const cause = `every member of ${cluster.unit} is to change its address, so ${losers}`;
-  return [{ code: "change-unsupported", cause, fix: "keep one member's address for this run, and change it in the next" }];
+  return [
+    { code: "change-unsupported", cause, fix: "keep one member's address for this run, and change it in the next" },
+  ];
 }
 
 /** etcd takes one learner at a time, and none while a voter is down. */

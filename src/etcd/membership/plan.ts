@@ -1,9 +1,9 @@
 import { idsOf, inSequence, placeAfter, stepId } from "../../engine/step.ts";
 import { reviewFiles } from "../../engine/wanted-files.ts";
-import { addressIn } from "../peers.ts";
 import { isLeader } from "../health.ts";
 import { bootstrapFile } from "../layout.ts";
 import { memberSetup } from "../member-setup.ts";
+import { addressIn } from "../peers.ts";
 import type { EtcdSituation, EtcdStep } from "../plan.ts";
 import { awaitStepIds, cureStepId, expelStepId, joinStepId } from "../step-ids.ts";
 import { isDown, leaversOf, type Roster, type Seat, type Stray } from "./roster.ts";
@@ -30,7 +30,9 @@ export function planMembership(roster: Roster, situation: EtcdSituation): Member
     .map((stray) => ({ ...planDeparture(roster, stray, false), needs: joinStepIds(roster) }));
   return {
     steps: [
-      ...roster.strays.flatMap((stray) => (leavers.includes(stray) && isDead(roster, stray) ? [] : planRevival(roster, stray))),
+      ...roster.strays.flatMap((stray) =>
+        leavers.includes(stray) && isDead(roster, stray) ? [] : planRevival(roster, stray),
+      ),
       ...expulsions,
       ...inSequence(joiners.map((seat) => placeAfter(planJoin(roster, seat, situation), ready))),
     ],

@@ -55,7 +55,10 @@ export function drawRoster(
   strangers: ReadonlyMap<string, Stranger> = new Map(),
 ): Roster {
   const known = [...cluster.members, ...cluster.formers];
-  const answers = [...known.map((member) => healthOf.get(member) ?? {}), ...[...strangers.values()].map(({ health }) => health)];
+  const answers = [
+    ...known.map((member) => healthOf.get(member) ?? {}),
+    ...[...strangers.values()].map(({ health }) => health),
+  ];
   const current = answers.find(({ members, fault }) => members && !fault)?.members;
   const listed = current ?? answers.find(({ members }) => members)?.members;
   // A member answers its clients only once it has been part of a quorum.
@@ -80,7 +83,12 @@ export function drawRoster(
     ...cluster.formers
       .map(seatOf)
       .filter(({ entry, member }) => entry ?? (!listed && member.hasData))
-      .map(({ member, ...seat }) => ({ ...seat, name: member.layout.name, peerUrls: seat.peer.peerUrls, former: member })),
+      .map(({ member, ...seat }) => ({
+        ...seat,
+        name: member.layout.name,
+        peerUrls: seat.peer.peerUrls,
+        former: member,
+      })),
     ...(listed ?? [])
       .filter((entry) => !matched.has(entry))
       .map((entry) => {
