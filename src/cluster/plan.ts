@@ -41,7 +41,9 @@ export function planCluster(observation: Observation): ClusterPlan {
     ? planKubernetes({ ...kubernetes, versions: spec.versions, rollout: spec.rollout, chosen, etcd: ofEtcd })
     : [];
 
-  const onEtcd = kubernetesSteps.map((step) => (isDisruptive(step) ? placeAfter(step, etcdRestarts) : step));
+  const onEtcd = kubernetesSteps.map((step) =>
+    isDisruptive(step) ? placeAfter(step, [...etcdRestarts, ...ofEtcd.healthy]) : step,
+  );
   // An API server is told of no member that is not there, and loses none before it has been told of the others.
   const joins = etcd.rosters.flatMap(joinStepIds);
   const isClient = ({ service }: ClusterStep): boolean => service === "control-plane";
