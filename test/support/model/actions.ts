@@ -3,7 +3,7 @@ import type { Handlers } from "../../../src/engine/action.ts";
 import { hostHandlers } from "../../../src/engine/host-actions.ts";
 import { etcdHandlers } from "../../../src/etcd/actions.ts";
 import { markPath } from "../../../src/host/files.ts";
-import { marks } from "../../../src/host/record.ts";
+import { marks, recordDir } from "../../../src/host/record.ts";
 import { hostsFile, sysctlPath } from "../../../src/host/system.ts";
 import { kubernetesHandlers } from "../../../src/kubernetes/actions/handlers.ts";
 import { renderKubeconfig } from "../../../src/kubernetes/kubeconfig.ts";
@@ -54,6 +54,13 @@ function hostActions(run: Run, host: Host) {
       host.modules = modules;
       for (const [name, value] of Object.entries(sysctls)) host.put(sysctlPath(name), `${value}\n`);
       if (swapOff) host.quirks = { ...host.quirks, swapOn: false };
+    },
+    "remove-files"() {
+      for (const path of host.ledger) host.files.delete(path);
+      run.offerKill();
+      for (const path of host.files.keys()) if (path.startsWith(recordDir)) host.files.delete(path);
+      host.ledger.clear();
+      run.note("removed kubekeel's files from", host.name);
     },
     "set-hosts-line": ({ line = "" }) => host.put(hostsFile, `${line}\n`),
   };

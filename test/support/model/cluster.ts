@@ -43,6 +43,10 @@ export class ModelCluster {
     this.inventory = { ...this.inventory, variables: { ...this.inventory.variables, ...variables } };
   }
 
+  setGroup(group: string, hosts: readonly string[]): void {
+    this.inventory = { ...this.inventory, groups: { ...this.inventory.groups, [group]: hosts } };
+  }
+
   /** Sets variables of one host. */
   setOn(host: string, variables: Variables): void {
     const { hostVariables = {} } = this.inventory;

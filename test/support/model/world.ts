@@ -76,7 +76,7 @@ export class World {
 
   /** A login's address is a machine's name, or one of its addresses. */
   connect({ name, address }: Target): ModelConnection {
-    const machine = /^[\d.]+$/.test(address) ? this.holderOf(address) : this.host(address);
+    const machine = /^[\d.]+$/.test(address) ? this.holderOf(address) : this.hosts.get(address);
     if (machine?.answersSsh) return new ModelConnection(this, name, machine);
     throw new KubekeelError({ code: "host-unreachable", host: name, cause: "no route to host", fix: "" });
   }
