@@ -55,14 +55,31 @@ export function invocations(lab: TestLab, hosts: readonly string[]): Promise<str
   return Promise.all(hosts.map((host) => lab.exec(host, `systemctl show --value -p InvocationID ${units} | xargs`)));
 }
 
-export function journal(lab: TestLab, host: string, flags = ""): Promise<string> {
-  return lab.exec(
-    host,
-    `journalctl --sync; journalctl --quiet --no-pager -u k3s -u k3s-agent -o short-precise ${flags}`,
-  );
+export interface Start {
+  readonly host: string;
+  /** When it last stopped serving, or 0. All are milliseconds of the monotonic clock, which the whole lab shares. */
+  readonly stopped: number;
+  readonly began: number;
+  readonly ready: number;
 }
 
-/** Since each host booted: every refused join, every exit that nobody asked for, and every restart by systemd. */
+/** The latest start of each host's unit, the earliest first. */
+export async function starts(lab: TestLab, hosts: readonly string[], unit: "k3s" | "k3s-agent"): Promise<Start[]> {
+  const script = `for time in ActiveExit InactiveExit ActiveEnter; do
+    systemctl show --value -p "\${time}TimestampMonotonic" ${unit}
+  done`;
+  const found = hosts.map(async (host) => {
+    const [stopped, began, ready] = (await lab.exec(host, script)).split("\n").map((micros) => Number(micros) / 1000);
+    return { host, stopped, began, ready };
+  });
+  return (await Promise.all(found)).sort((a, b) => a.began - b.began);
+}
+
+export function journal(lab: TestLab, host: string): Promise<string> {
+  return lab.exec(host, `journalctl --sync; journalctl --quiet --no-pager -u k3s -u k3s-agent -o short-precise`);
+}
+
+/** Since each host booted: every refused join, and every restart by systemd. */
 export async function mishaps(lab: TestLab, hosts: readonly string[]): Promise<string[]> {
   const signs = /join failed|Waiting for other members to finish joining|Scheduled restart job/;
   const journals = await Promise.all(hosts.map((host) => journal(lab, host)));

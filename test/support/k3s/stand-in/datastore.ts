@@ -1,9 +1,9 @@
 // Which datastore a server uses, and those that it does not manage: an outside etcd, and SQLite.
-import { existsSync, linkSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Certificates } from "./certificates.ts";
 import { Etcd } from "./etcd-client.ts";
-import type { Machine } from "./machine.ts";
+import { type Machine, remembered } from "./machine.ts";
 import { launch, log, until } from "./process.ts";
 import { sha256 } from "./token.ts";
 
@@ -64,7 +64,7 @@ export function outsideEtcd({ settings }: Machine): Datastore {
   return { client: new Etcd(endpoints.split(","), credentials), apiFlags };
 }
 
-/** An etcd on loopback plays SQLite's part. `state.db` is a link to its database, which is forgotten without it. */
+/** An etcd on loopback plays SQLite's part. `state.db` has only a header, but the data is forgotten without it. */
 export async function startSqlite(machine: Machine): Promise<Datastore & { stop(): Promise<void> }> {
   const [stateFile, directory] = [databasePath(machine, "state.db"), databasePath(machine, "kine")];
   if (!existsSync(stateFile)) rmSync(directory, { recursive: true, force: true });
@@ -81,7 +81,7 @@ export async function startSqlite(machine: Machine): Promise<Datastore & { stop(
   const stop = launch("etcd", { flags, stopSignal: "SIGTERM" });
   const client = new Etcd([url]);
   await until("Waiting for the database", () => client.list("/bootstrap"));
-  if (!existsSync(stateFile)) linkSync(join(directory, "member/snap/db"), stateFile);
+  remembered(stateFile, () => "SQLite format 3".padEnd(4096, "\0"));
   return { client, apiFlags: { "etcd-servers": url }, stop };
 }
 

@@ -37,7 +37,6 @@ const server = table({
 
 export const agentFlags: Flags = new Map([...common, ["disable-apiserver-lb", "switch"]]);
 export const serverFlags: Flags = new Map([...common, ...server]);
-export const snapshotFlags: Flags = new Map([...serverFlags, ["name", "text"], ["dir", "text"]]);
 
 export const shortFlags: Readonly<Record<string, string>> = {
   c: "config",

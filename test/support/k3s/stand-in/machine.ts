@@ -15,19 +15,11 @@ export interface Machine {
   readonly token: string;
 }
 
-export function dataDirOf(settings: Settings): string {
-  return settings.text("data-dir") || "/var/lib/rancher/k3s";
-}
-
-export function nodeNameOf(settings: Settings): string {
-  return (settings.text("node-name") || hostname()).toLowerCase();
-}
-
 export async function describeMachine(settings: Settings): Promise<Machine> {
   return {
     settings,
-    dataDir: dataDirOf(settings),
-    name: nodeNameOf(settings),
+    dataDir: settings.text("data-dir") || "/var/lib/rancher/k3s",
+    name: (settings.text("node-name") || hostname()).toLowerCase(),
     address: settings.items("node-ip")[0] ?? defaultAddress(),
     token: await secretOf(settings, "token"),
   };
