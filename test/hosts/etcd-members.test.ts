@@ -1,0 +1,91 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { apply, plan, status } from "../../src/index.ts";
+import { applied, changed, etcdctl, onEach, patience, processIds, refusal } from "../support/cluster.ts";
+import { startLab, type TestLab } from "../support/lab.ts";
+import { membershipChanges, nodes, underLoad, withMembers } from "../support/members.ts";
+
+// One cluster goes through all of these, in order.
+
+let lab: TestLab;
+
+beforeAll(async () => {
+  lab = await startLab({ hosts: 5 });
+  await applied(await withMembers(lab, nodes(1)));
+});
+afterAll(() => lab?.down());
+
+const become = async (from: string, members: string[]) =>
+  membershipChanges(await underLoad(lab, { from, members }, await withMembers(lab, members)));
+
+test("one member becomes three, and then five, one learner at a time and with no restart", async () => {
+  const before = await processIds(lab, nodes(1));
+  expect(await become("node1", nodes(1, 2, 3))).toEqual(["join-etcd:node2", "join-etcd:node3"]);
+  expect(await become("node1", nodes(1, 2, 3, 4, 5))).toEqual(["join-etcd:node4", "join-etcd:node5"]);
+  expect(await processIds(lab, nodes(1))).toEqual(before);
+});
+
+test("removing most members is refused, and none goes without --prune", async () => {
+  expect(await refusal(apply(await withMembers(lab, nodes(1, 2))))).toMatchObject([{ code: "removes-majority" }]);
+  const { steps, events } = await applied({ ...(await withMembers(lab, nodes(1, 2, 3))), prune: false });
+  expect(steps).toEqual([]);
+  expect(events.filter(({ type }) => type === "warning")).toMatchObject([
+    { problem: { code: "left-inventory", cause: expect.stringContaining("node4") } },
+  ]);
+});
+
+test("five become three, the leader leaving last, and the hosts that left keep their data and no key", async () => {
+  const [{ members }] = (await status(await withMembers(lab, nodes(1, 2, 3, 4, 5)))).etcd;
+  const leader = members.find((member) => member.leader).host;
+  await etcdctl(lab, leader, `move-leader ${members.find(({ host }) => host === "node4").id}`);
+
+  const addresses = nodes(5, 4).map((host) => `expel-etcd:${lab.host(host).address}`);
+  expect(await become("node1", nodes(1, 2, 3))).toEqual(addresses);
+  const left =
+    "ls /var/lib/etcd; find /etc /var/lib -maxdepth 4 -name 'ca-key.pem' -o -name record.json; pgrep -x etcd || true";
+  for (const found of await onEach(lab, nodes(4, 5), left)) expect(found).toMatch(/^member\.removed-\S+$/);
+});
+
+test("the first host, wiped, is replaced in one run", async () => {
+  const options = { ...(await withMembers(lab, nodes(1, 2, 3))), prune: false };
+  const run = await underLoad(lab, { from: "node2", members: nodes(1, 2, 3) }, options, async () => {
+    await lab.wipe("node1");
+    return applied(options);
+  });
+  expect(membershipChanges(run)).toEqual(["expel-etcd:node1", "join-etcd:node1"]);
+});
+
+test("the first host, dead, gives way to another: the dead one out before the new one in", async () => {
+  const members = nodes(4, 2, 3);
+  const options = await withMembers(lab, members);
+  const run = await underLoad(lab, { from: "node2", members }, options, async () => {
+    await lab.crash(["node1"]);
+    expect(await refusal(apply({ ...options, prune: false }))).toMatchObject([
+      { code: "left-inventory", fix: expect.stringContaining("--prune") },
+    ]);
+    return applied(options);
+  });
+  expect(membershipChanges(run)).toEqual([`expel-etcd:${lab.host("node1").address}`, "join-etcd:node4"]);
+});
+
+test("with a member cut off from its peers, nothing restarts or joins; once it is back, the change rolls", async () => {
+  const members = nodes(2, 3, 4);
+  const options = changed(await withMembers(lab, members), { etcd_snapshot_count: 7000 });
+  await underLoad(lab, { from: "node2", members }, options, async () => {
+    const rules = ["input", "output"].map(
+      (hook) => `chain ${hook} {\ntype filter hook ${hook} priority 0\ntcp dport 2380 drop\ntcp sport 2380 drop\n}\n`,
+    );
+    await lab.exec("node3", "nft -f -", `table inet test {\n${rules.join("")}}\n`);
+    const others = async () => (await status(options)).etcd[0].members.map(({ healthy }) => healthy);
+    await expect.poll(others, patience).toEqual([true, false, true]);
+
+    const before = await processIds(lab, members);
+    const named = [{ code: "etcd-degraded", host: "node3", fix: expect.stringContaining("mend it first") }];
+    expect(await refusal(apply(options))).toMatchObject(named);
+    expect(await refusal(plan(await withMembers(lab, nodes(2, 3, 4, 5))))).toMatchObject(named);
+    expect(await processIds(lab, members)).toEqual(before);
+
+    await lab.exec("node3", "nft delete table inet test");
+    await expect.poll(others, patience).toEqual([true, true, true]);
+    await applied(options);
+  });
+});
