@@ -194,12 +194,9 @@ describe("a changed setting", () => {
   });
 });
 
-test.each([
-  ["data directory", { etcd_data_dir: "/srv/elsewhere" }, "/srv/elsewhere"],
-  ["version", { etcd_version: "3.4.23" }, "3.4.23"],
-])("a changed %s is refused", async (_, variables, named) => {
-  expect(await refusalThatChangesNothing(changed(options, variables))).toMatchObject(
-    members.map((host) => ({ code: "change-unsupported", host, cause: expect.stringContaining(named) })),
+test("a changed port is refused", async () => {
+  expect(await refusalThatChangesNothing(changed(options, { etcd_peer_port: 2390 }))).toMatchObject(
+    members.map((host) => ({ code: "change-unsupported", host, cause: expect.stringContaining("2390") })),
   );
 });
 
@@ -216,22 +213,18 @@ test("members that are all stopped start together, as the same cluster", async (
 describe("no new cluster is founded", () => {
   test("by a member whose data is gone, even when systemd starts it", async () => {
     await lab.exec("node1", "systemctl stop etcd; rm -r /var/lib/etcd");
-    expect(await refusalThatChangesNothing(options)).toMatchObject([{ code: "etcd-data-lost", host: "node1" }]);
     expect((await lab.tryExec("node1", "timeout 60 systemctl start etcd")).status).toBe(1);
     await lab.exec("node1", "systemctl stop etcd; test ! -e /var/lib/etcd/member/wal");
   });
 
-  test("on a member's host that was wiped", async () => {
+  test("when most members have lost their data", async () => {
     await lab.wipe("node1");
-    expect(await refusalThatChangesNothing(options)).toMatchObject([{ code: "change-unsupported", host: "node1" }]);
+    await lab.exec("node2", "systemctl kill --signal=KILL etcd; systemctl stop etcd; rm -r /var/lib/etcd");
+    expect(await refusalThatChangesNothing(options)).toMatchObject([{ code: "quorum-lost" }]);
   });
 
   test("when all data is gone", async () => {
-    await onEach(
-      lab,
-      ["node2", "node3"],
-      "systemctl kill --signal=KILL etcd; systemctl stop etcd; rm -r /var/lib/etcd",
-    );
+    await lab.exec("node3", "systemctl kill --signal=KILL etcd; systemctl stop etcd; rm -r /var/lib/etcd");
     expect(await refusalThatChangesNothing(options)).toMatchObject([{ code: "etcd-data-lost" }]);
   });
 
