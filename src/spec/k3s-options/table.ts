@@ -26,7 +26,7 @@ function partsOf(value: Value): string[] {
 const repeated = kind<Value>("a list of flags", itemsOf);
 
 function commaList(item: Kind<string>): Kind<Value> {
-  return kind(`a list, each ${item.label}`, (value) => partsOf(value).map((part) => item.parse(part)));
+  return kind(`a list, each ${item.label}`, (value) => [...new Set(partsOf(value).map((part) => item.parse(part)))]);
 }
 
 /** k3s takes an IPv6 twin after the first item. kubekeel itself reaches and checks only IPv4. */

@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { loadInventory } from "../../../src/inventory/load.ts";
 import { config } from "../../../src/operations/config.ts";
 import { readCluster } from "../../../src/spec/read.ts";
-import { resolve } from "./support.ts";
+import { factsOf, resolve } from "./support.ts";
 
 const root = fileURLToPath(new URL("../../../../shared/inventories/real", import.meta.url));
 const cases = existsSync(root) ? readdirSync(root) : [];
@@ -68,6 +68,40 @@ describe.skipIf(cases.length === 0)("public inventories (skipped without ../shar
     await expect(config(optionsOf(name))).rejects.toMatchObject({ code: "dialect-unknown" });
     const extraVars = [{ kubekeel_groups: { etcd: servers, control_plane: servers, worker } }];
     expectRoles(name, await config({ ...optionsOf(name), extraVars }), [[servers], [servers], [worker]]);
+  });
+
+  const k3sOf = async (name, variables = {}) => {
+    const source = readCluster(await loadInventory({ ...optionsOf(name), extraVars: [variables] }), {});
+    source.check();
+    const facts = factsOf(source);
+    for (const own of facts.values()) {
+      own.ansible_eth0 = own.ansible_eth1;
+      own.ansible_facts = { eth0: own.ansible_eth1 };
+      own.ansible_hostname = own.ansible_hostname.replaceAll(".", "-");
+    }
+    return source.resolve({ facts, release: "1.33.4+k3s1" });
+  };
+
+  test.each([
+    ["k3s-ansible-current", {}, "1.31.12+k3s1", "sqlite", []],
+    ["k3s-ansible-2020", { k3s_version: "v1.28.15+k3s1" }, "1.28.15+k3s1", "sqlite", []],
+    ["k3s-pyratlabs", {}, "1.33.4+k3s1", "embedded-etcd", []],
+    ["k3s-techno-tim", {}, "1.30.2+k3s2", "embedded-etcd", ["kube-vip", "MetalLB", "system_timezone"]],
+  ])("%s resolves", async (name, variables, version, kind, warnings) => {
+    const spec = await k3sOf(name, variables);
+    expect(spec.k3s).toMatchObject({ version, datastore: { kind } });
+    expect(spec.warnings.map(({ cause }) => cause)).toEqual(warnings.map((word) => expect.stringContaining(word)));
+    expect(spec.k3s.registration?.address).toBe(name === "k3s-techno-tim" ? "192.168.30.222" : undefined);
+  });
+
+  test("techno-tim's templates give a server its options", async () => {
+    expect((await k3sOf("k3s-techno-tim")).k3s.nodes[0].config).toMatchObject({
+      disable: ["servicelb", "traefik"],
+      "flannel-iface": "eth0",
+      "node-ip": "198.51.100.1",
+      "node-taint": ["node-role.kubernetes.io/master=true:NoSchedule"],
+      "tls-san": ["192.168.30.222", "192.168.30.38"],
+    });
   });
 
   test("Kubespray's current sample resolves with no warning", async () => {

@@ -24,7 +24,6 @@ export function buildSubnets(
     if (host === undefined) continue;
     server.refuse([key], {
       code: "subnets-overlap",
-      host: undefined,
       cause: `${key} (${subnet}) holds ${address}, the address of ${host}`,
       fix: `give the servers a ${key} that the hosts' network does not use`,
     });
