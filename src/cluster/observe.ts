@@ -8,6 +8,7 @@ import { ansibleFacts } from "../host/ansible-facts.ts";
 import type { HostFacts } from "../host/facts.ts";
 import { examineHost } from "../host/state.ts";
 import { type KubernetesHealth, probeKubernetes } from "../kubernetes/observe.ts";
+import { tracesInNodes } from "../kubernetes/plan/strays.ts";
 import { type KubernetesReview, reviewKubernetes } from "../kubernetes/review.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
 import { checkChanges } from "./changes.ts";
@@ -20,14 +21,19 @@ import type { Finding } from "./preflight/finding.ts";
 import { checkFit, firewallQuestions } from "./preflight/fit.ts";
 import { checkPlatforms } from "./preflight/platform.ts";
 import { checkReach } from "./preflight/reach.ts";
+import { sortFailures } from "./unreachable.ts";
 
 /** All that the planners are given. */
 export interface Observation {
   readonly spec: ClusterSpec;
   /** The hosts' own, or a new one if they have none. */
   readonly clusterId: string;
+  /** Those that answered. `spec` has the others too. */
   readonly hosts: readonly ObservedHost[];
+  /** Of those, the ones within `--limit`. */
   readonly chosen: ReadonlySet<string>;
+  /** The hosts within `--limit` that did not answer, and that the run can do without. */
+  readonly unreachable: readonly Problem[];
   readonly prune: boolean;
   /** With `prune`: the hosts that the cluster knows and the inventory does not. */
   readonly departed: readonly Departed[];
@@ -39,10 +45,17 @@ export interface Observation {
 /** Looks at every host, and refuses with all that it finds wrong in one report. It changes nothing. */
 export async function observeCluster(fleet: Fleet, lockHolder?: string): Promise<Observation> {
   fleet.source.check();
-  const { facts, failures } = await fleet.survey(lockHolder);
+  const survey = await fleet.survey(lockHolder);
+  const { facts } = survey;
+  const { refusals, unreachable } = sortFailures(survey, fleet.source.hosts);
   const records = recordsOf(facts);
-  const findings: Finding[] = [...failures, ...checkOneCluster(records), ...checkPlatforms(facts, fleet.source.hosts)];
-  if (failures.length > 0 || findings.some(({ code }) => code === "rival-clusters")) report(fleet, findings);
+  const findings: Finding[] = [
+    ...refusals,
+    ...unreachable.map((problem) => ({ ...problem, onlyWarns: true })),
+    ...checkOneCluster(records),
+    ...checkPlatforms(facts, fleet.source.hosts),
+  ];
+  if (refusals.length > 0 || findings.some(({ code }) => code === "rival-clusters")) report(fleet, findings);
 
   try {
     const remembered = rememberedBy(records);
@@ -58,15 +71,19 @@ export async function observeCluster(fleet: Fleet, lockHolder?: string): Promise
 
     const now = Date.now();
     const etcd = reviewEtcd(spec, hosts, now);
-    const kubernetes = spec.kubernetes && reviewKubernetes(spec, spec.kubernetes, hosts, now);
+    const { prune } = fleet;
+    const kubernetes = spec.kubernetes && reviewKubernetes(spec, spec.kubernetes, hosts, now, prune);
     report(fleet, findings.splice(0));
     const [rosters, kubernetesHealth] = await Promise.all([
       probeEtcd(etcd, fleet.channels),
       kubernetes && probeKubernetes(kubernetes, fleet.channels),
     ]);
     const clusterId = [...records.values()][0]?.cluster.id ?? randomBytes(8).toString("hex");
-    const { prune } = fleet;
-    const departed = prune ? await visitDeparted(fleet, hosts, tracesInEtcd(rosters), { clusterId, lockHolder }) : [];
+    const census = { found: kubernetesHealth?.objects?.nodes, listed: spec.kubernetes?.nodes ?? [], leavers: [] };
+    const traces = [...tracesInEtcd(rosters), ...tracesInNodes(census)].filter(
+      ({ name }) => !unreachable.some(({ host }) => host === name),
+    );
+    const departed = prune ? await visitDeparted(fleet, hosts, traces, { clusterId, lockHolder }) : [];
     return {
       spec,
       clusterId,
@@ -74,7 +91,8 @@ export async function observeCluster(fleet: Fleet, lockHolder?: string): Promise
       departed,
       leavers: findLeavers(hosts, departed),
       hosts,
-      chosen: fleet.chosen,
+      chosen: new Set([...fleet.chosen].filter((host) => facts.has(host))),
+      unreachable: unreachable.filter(({ host = "" }) => fleet.chosen.has(host)),
       etcd: { review: etcd, rosters },
       kubernetes: kubernetes && kubernetesHealth && { review: kubernetes, health: kubernetesHealth },
     };

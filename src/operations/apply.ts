@@ -3,15 +3,19 @@ import { join, resolve } from "node:path";
 import { openStore } from "../artifacts/store.ts";
 import { runSteps } from "../cluster/run.ts";
 import type { RunSummary } from "../engine/events.ts";
+import { refuseIfAny } from "../errors.ts";
 import type { ApplyOptions } from "./options.ts";
 import { observeAndPlan } from "./plan.ts";
 import { confirmAndRun, lockHolder, withFleet } from "./session.ts";
 
-/** Makes the hosts match the inventory. The plan that is shown and confirmed is the one that runs. */
+/**
+ * Makes the hosts match the inventory. The plan that is shown and confirmed is the one that runs. If a worker does not
+ * answer, all else is done before the call fails with `host-unreachable`.
+ */
 export function apply(options: ApplyOptions): Promise<RunSummary> {
   const { env = {}, cwd = ".", mirror } = options;
   return withFleet(options, async (fleet) => {
-    const { spec, steps, shown } = await observeAndPlan(fleet, lockHolder("apply"));
+    const { spec, unreachable, steps, shown } = await observeAndPlan(fleet, lockHolder("apply"));
     const store = openStore({
       cacheDir: options.cacheDir ?? join(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "kubekeel"),
       mirror: mirror === undefined || mirror.includes("://") ? mirror : resolve(cwd, mirror),
@@ -20,8 +24,10 @@ export function apply(options: ApplyOptions): Promise<RunSummary> {
       signal: fleet.signal,
       onProgress: (progress) => fleet.emit({ type: "download", ...progress }),
     });
-    return confirmAndRun(fleet, shown, options, () =>
+    const summary = await confirmAndRun(fleet, shown, options, () =>
       runSteps(fleet, "apply", steps, { store, hasMirror: mirror !== undefined }),
     );
+    refuseIfAny(unreachable);
+    return summary;
   });
 }

@@ -1,9 +1,8 @@
 import type { Fleet } from "../cluster/fleet.ts";
-import { observeCluster } from "../cluster/observe.ts";
+import { type Observation, observeCluster } from "../cluster/observe.ts";
 import { type ClusterPlan, planCluster } from "../cluster/plan.ts";
 import { presentPlan } from "../cluster/present.ts";
 import type { Plan } from "../engine/events.ts";
-import type { ClusterSpec } from "../spec/cluster.ts";
 import type { PlanOptions } from "./options.ts";
 import { withFleet } from "./session.ts";
 
@@ -15,9 +14,11 @@ export function plan(options: PlanOptions): Promise<Plan> {
 export async function observeAndPlan(
   fleet: Fleet,
   lockHolder?: string,
-): Promise<{ readonly spec: ClusterSpec; readonly steps: ClusterPlan["steps"]; readonly shown: Plan }> {
+): Promise<Pick<Observation, "spec" | "unreachable"> & { readonly steps: ClusterPlan["steps"]; readonly shown: Plan }> {
   const observation = await observeCluster(fleet, lockHolder);
   const { steps, notes, warnings } = planCluster(observation);
   for (const problem of warnings) fleet.emit({ type: "warning", problem });
-  return { spec: observation.spec, steps, shown: presentPlan(fleet.source, steps, notes) };
+  const { spec, unreachable } = observation;
+  const missed = unreachable.flatMap(({ host }) => host ?? []);
+  return { spec, unreachable, steps, shown: presentPlan(fleet.source, steps, notes, missed) };
 }

@@ -49,19 +49,22 @@ export function findStrays({ found, listed, leavers, isOwn = isOwnNode }: NodeCe
   };
 }
 
+/** Where the hosts of kubekeel's own strays were last heard from. */
+export function tracesInNodes(census: NodeCensus): readonly { readonly name: string; readonly address: string }[] {
+  return findStrays(census).own.flatMap(({ name, found }) => {
+    const address = found?.status?.addresses?.find(({ type }) => type === "InternalIP")?.address;
+    return address ? [{ name, address }] : [];
+  });
+}
+
 export function warnOfStrays({ own, foreign }: Strays, prune: boolean): readonly Problem[] {
   const warning = (names: readonly string[], cause: string, fix: string): readonly Problem[] =>
     names.length > 0 ? [{ code: "left-inventory", cause: `${cause}: ${listHosts(names)}`, fix }] : [];
-  const namesOf = (strays: readonly Stray[]): readonly string[] => strays.map(({ name }) => name);
   return [
     ...(prune
-      ? warning(
-          namesOf(own.filter(({ host }) => host === undefined)),
-          "the hosts of these nodes did not answer, so whatever is on them stays there",
-          "if one ever runs again, wipe it: its certificates are still good",
-        )
+      ? []
       : warning(
-          namesOf(own),
+          own.map(({ name }) => name),
           "the cluster has nodes that have left the inventory",
           "apply with --prune to drain and remove them, or put them back",
         )),
