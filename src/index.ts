@@ -10,6 +10,7 @@ export { labDown, labUp } from "./operations/lab.ts";
 export type { ApplyOptions, ChangeOptions, ClusterOptions, PlanOptions } from "./operations/options.ts";
 export { plan } from "./operations/plan.ts";
 export { reset } from "./operations/reset.ts";
+export { type RestartOptions, restart } from "./operations/restart.ts";
 export { status } from "./operations/status.ts";
 export type { EtcdMemberStatus, EtcdStatus, PastRun, StatusReport } from "./operations/status-report.ts";
 export type { ClusterDescription, SettingDescription } from "./spec/description.ts";

@@ -81,6 +81,10 @@ function addClusterCommands(program: Command, actionOf: ActionOf): void {
     .option("--merge", "merge it into $KUBECONFIG or ~/.kube/config")
     .option("--replace", "with --merge, replace another cluster's entries of the same name")
     .action(actionOf(async () => (await import("./commands/kubeconfig.ts")).kubeconfigVerb));
+  addClusterFlags(verb("restart", "drain and restart the hosts' services, in turns"), "Inventory", "Connection")
+    .option("--reboot", "reboot each host instead")
+    .option(...yes)
+    .action(actionOf(async () => (await import("./commands/restart.ts")).restartVerb));
   addClusterFlags(verb("reset", "delete the cluster from its hosts"), "Inventory", "Connection")
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/reset.ts")).resetVerb));

@@ -7,8 +7,9 @@ import type { StatusResponse } from "../etcd/client.ts";
 import { isLeader } from "../etcd/health.ts";
 import { peerUrl, snapshotDir, unitNames } from "../etcd/layout.ts";
 import type { Peer } from "../etcd/peers.ts";
+import { clearAlarmStep } from "../etcd/plan-space.ts";
 import { describeSize, hasRoom, isOutOfSpace } from "../etcd/space.ts";
-import { clearAlarmStep, type SpaceAction } from "../etcd/space-actions.ts";
+import type { SpaceAction } from "../etcd/space-actions.ts";
 import type { RecordedEtcd, RecordedMember } from "./recorded-etcd.ts";
 
 type DefragStep = Step<EtcdAction | SpaceAction>;

@@ -44,7 +44,7 @@ export class Fleet {
 
   readonly #connector: Connector;
   readonly #connections = new Map<string, Connection>();
-  readonly #locks: Lock[] = [];
+  readonly #locks = new Map<string, Lock & { readonly holder: string }>();
   readonly #lockLost = new AbortController();
   readonly #limit: LimitFunction;
 
@@ -61,8 +61,11 @@ export class Fleet {
   }
 
   /** Connects to every host and gathers its facts. With a `holder`, each is locked first, so that the facts stay true. */
-  async survey(holder?: string): Promise<Survey> {
-    const targets = this.source.targets().sort((a, b) => (a.name < b.name ? -1 : 1));
+  async survey(holder?: string, only?: ReadonlySet<string>): Promise<Survey> {
+    const targets = this.source
+      .targets()
+      .filter(({ name }) => only?.has(name) ?? true)
+      .sort((a, b) => (a.name < b.name ? -1 : 1));
     this.emit({ type: "connecting", hosts: targets.map(({ name }) => name) });
     const outcomes = await this.each(targets, (target) =>
       this.#meet(target, holder).then(
@@ -106,7 +109,27 @@ export class Fleet {
   }
 
   async #lock(connection: Connection, holder: string): Promise<void> {
-    this.#locks.push(await lockHost(connection, holder, this.signal, (error) => this.#lockLost.abort(error)));
+    const lock = await lockHost(connection, holder, this.signal, (error) => this.#lockLost.abort(error));
+    this.#locks.set(connection.host, { ...lock, holder });
+  }
+
+  /** For a host that is about to go down: losing its connection no longer stops the run. */
+  unlock(host: string): void {
+    this.#locks.get(host)?.release();
+  }
+
+  async relock(host: string): Promise<void> {
+    const former = this.#locks.get(host);
+    if (former) await this.#lock(this.connectionTo(host), former.holder);
+  }
+
+  /** Replaces the connection to an unlocked host. */
+  async reconnect(host: string): Promise<Connection> {
+    await this.connectionTo(host).close();
+    const target = this.source.targets().find(({ name }) => name === host);
+    if (target) this.#connections.set(host, await this.#connector.connect(target));
+    this.channels.forget(host);
+    return this.connectionTo(host);
   }
 
   /** Does the work for all items, `forks` at a time. */
@@ -127,7 +150,7 @@ export class Fleet {
 
   async close(): Promise<void> {
     this.channels.close();
-    for (const lock of this.#locks) lock.release();
+    for (const lock of this.#locks.values()) lock.release();
     await this.#connector.close();
   }
 }

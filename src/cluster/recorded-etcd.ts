@@ -54,7 +54,7 @@ export async function readRecordedEtcd(
     const fix = "use the tools of the cluster's own datastore";
     throw new KubekeelError({ code: "usage", cause: "this inventory has no etcd that kubekeel runs", fix });
   }
-  const { hosts, problems } = await readRecordedCluster(fleet, lockHolder);
+  const { hosts, problems } = await readRecordedCluster(fleet, { lockHolder, only });
   if (hosts.length === 0) refuseIfAny(problems);
   const probed = await probeRecordedEtcd(hosts, fleet.channels, Date.now());
   refuseIfAny(probed.problems);

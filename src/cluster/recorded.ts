@@ -24,8 +24,11 @@ export interface RecordedCluster {
   readonly problems: readonly Problem[];
 }
 
-export async function readRecordedCluster(fleet: Fleet, lockHolder?: string): Promise<RecordedCluster> {
-  const { facts, failures } = await fleet.survey(lockHolder);
+export async function readRecordedCluster(
+  fleet: Fleet,
+  { lockHolder, only }: { readonly lockHolder?: string; readonly only?: ReadonlySet<string> } = {},
+): Promise<RecordedCluster> {
+  const { facts, failures } = await fleet.survey(lockHolder, only);
   const records = recordsOf(facts);
   refuseIfAny(checkOneCluster(records));
   if (records.size === 0) {

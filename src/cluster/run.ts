@@ -14,11 +14,12 @@ import type { Fleet } from "./fleet.ts";
 import { withHistory } from "./history.ts";
 import type { ClusterAction } from "./plan.ts";
 import { tearDown } from "./reset/teardown.ts";
+import { type RebootAction, rebootHandlers } from "./restart/reboot.ts";
 
 /** `apply`'s actions, and those that only other commands have. */
-export type AnyAction = ClusterAction | SpaceAction;
+export type AnyAction = ClusterAction | SpaceAction | RebootAction;
 
-const handlers: Handlers<AnyAction> = {
+const handlers: Handlers<ClusterAction | SpaceAction> = {
   ...hostHandlers,
   ...etcdHandlers,
   ...spaceHandlers,
@@ -51,9 +52,10 @@ export async function runSteps(
 
   const { channels, keyring } = fleet;
   const shared = { ...supplies, channels, keyring, connectionTo: (host: string) => fleet.connectionTo(host) };
+  const all: Handlers<AnyAction> = { ...handlers, ...rebootHandlers(fleet) };
   return withHistory(fleet, command, steps, () =>
     execute(steps, fleet, (step, control) =>
-      performActions(step.actions, handlers, { ...shared, ...control, connection: fleet.connectionTo(step.host) }),
+      performActions(step.actions, all, { ...shared, ...control, connection: fleet.connectionTo(step.host) }),
     ),
   );
 }

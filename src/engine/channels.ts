@@ -34,6 +34,15 @@ export class Channels {
     return channel;
   }
 
+  /** For when the host's connection is replaced. */
+  forget(host: string): void {
+    for (const [id, channel] of this.#open) {
+      if (id.slice(id.indexOf(" ") + 1) !== host) continue;
+      channel.close();
+      this.#open.delete(id);
+    }
+  }
+
   close(): void {
     for (const channel of this.#open.values()) channel.close();
   }

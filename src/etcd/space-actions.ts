@@ -1,6 +1,5 @@
 import type { Handlers } from "../engine/action.ts";
 import type { Channels, Endpoint } from "../engine/channels.ts";
-import type { Step } from "../engine/step.ts";
 import { type Problem, problemsOf, refuseIfAny } from "../errors.ts";
 import { callEtcd } from "./client.ts";
 import { describeSize, hasRoom } from "./space.ts";
@@ -14,21 +13,6 @@ export type SpaceAction =
   | { readonly type: "compact"; readonly members: readonly Endpoint[] }
   | { readonly type: "defragment"; readonly member: Endpoint }
   | { readonly type: "clear-space-alarm"; readonly members: readonly WithQuota[] };
-
-export function clearAlarmStep(unit: string, host: string, members: readonly WithQuota[]): Step<SpaceAction> {
-  return {
-    id: `clear-alarm-${unit}`,
-    host,
-    service: unit,
-    summary: `clear the NOSPACE alarm of ${unit}`,
-    reason: "if every member has room by then",
-    impact: "none",
-    clusterWide: true,
-    actions: [
-      { type: "clear-space-alarm", members: members.map(({ endpoint, quotaBytes }) => ({ endpoint, quotaBytes })) },
-    ],
-  };
-}
 
 /** Both go through the whole database, which may be 8 GB on a slow disk. */
 const rewriteTimeoutMs = 15 * 60_000;

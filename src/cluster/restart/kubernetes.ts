@@ -1,0 +1,97 @@
+import type { Endpoint } from "../../engine/channels.ts";
+import { type Problem, refuseIfAny } from "../../errors.ts";
+import { balancerOn } from "../../kubernetes/balancer.ts";
+import { componentNames } from "../../kubernetes/layout.ts";
+import type { Node } from "../../kubernetes/node.ts";
+import { bringsNetwork } from "../../kubernetes/objects.ts";
+import { podOf } from "../../kubernetes/plan/control-plane.ts";
+import { balancerPodOf } from "../../kubernetes/plan/kubelet.ts";
+import { kubeletChecks } from "../../kubernetes/plan/services.ts";
+import type { KubernetesReview } from "../../kubernetes/review.ts";
+import type { StaticPod } from "../../kubernetes/static-pod.ts";
+import type { Observation } from "../observe.ts";
+import type { RestartPart, Service } from "./parts.ts";
+
+type Kubernetes = NonNullable<Observation["kubernetes"]>;
+
+export function kubernetesPart(kubernetes: Kubernetes, chosen: ReadonlySet<string>): RestartPart {
+  const { review, health } = kubernetes;
+  refuseIfAny(checkPeers(kubernetes, chosen));
+  const isAiling = ({ host }: Endpoint): number => Number(!!health.apiServers.get(host)?.fault);
+  const api = review.apiServers.map(({ endpoint }) => endpoint).sort((a, b) => isAiling(a) - isAiling(b));
+  const hasNetwork = bringsNetwork(review.kubernetes.network.plugin);
+  return {
+    services: review.nodes.flatMap((node) => [
+      runtimeOf(review, api, node),
+      ...controlPlaneOf(review, api, node),
+      ...balancerOf(review, node),
+    ]),
+    nodes: review.nodes.map(({ host, name }) => ({
+      host,
+      name,
+      api,
+      ready: { type: "await-cluster", api, nodes: [{ name, host }], hasNetwork },
+    })),
+    preludes: [],
+  };
+}
+
+function checkPeers({ review, health }: Kubernetes, chosen: ReadonlySet<string>): readonly Problem[] {
+  const hosts = review.apiServers.map(({ node }) => node.host);
+  return hosts.flatMap((host): readonly Problem[] => {
+    const { fault } = health.apiServers.get(host) ?? {};
+    if (!fault || !hosts.some((other) => other !== host && chosen.has(other))) return [];
+    const cause = `this API server is not ready (${fault}), so no other may restart`;
+    return [{ code: "control-plane-degraded", host, cause, fix: "mend it first, or restart it alone with --limit" }];
+  });
+}
+
+function runtimeOf(review: KubernetesReview, api: readonly Endpoint[], node: Node): Service {
+  return {
+    host: node.host,
+    name: "containerd",
+    label: "containerd, and the kubelet with it",
+    restart: [{ type: "restart-unit", unit: "containerd" }],
+    recovery: [
+      { type: "await-unit", unit: "containerd" },
+      { type: "await-unit", unit: "kubelet" },
+      // Its own API server may be what ails it, and has its turn next.
+      ...kubeletChecks({ review, api }, node, !node.controlPlane),
+    ],
+  };
+}
+
+function controlPlaneOf(review: KubernetesReview, api: readonly Endpoint[], node: Node): readonly Service[] {
+  const server = api.find(({ host }) => host === node.host);
+  if (!server) return [];
+  const others = api.filter((other) => other !== server);
+  const { restart, recovery } = throughPods(
+    node,
+    componentNames.map((name) => podOf(review, node, name)),
+  );
+  return [
+    {
+      host: node.host,
+      name: "control-plane",
+      label: componentNames.join(", "),
+      isServer: true,
+      outage: others.length === 0,
+      checks: [{ type: "check-api-servers", server, others }],
+      restart,
+      recovery: [...recovery, { type: "await-heartbeat", node: node.name, api }],
+    },
+  ];
+}
+
+function balancerOf({ kubernetes }: KubernetesReview, node: Node): readonly Service[] {
+  const balancer = balancerOn(kubernetes, node);
+  if (!balancer) return [];
+  const pod = balancerPodOf(kubernetes, balancer);
+  const label = `${balancer.type}, the local balancer of the API`;
+  return [{ host: node.host, name: pod.name, label, ...throughPods(node, [pod]) }];
+}
+
+function throughPods({ name, observed }: Node, pods: readonly StaticPod[]): Pick<Service, "restart" | "recovery"> {
+  const onNode = { node: name, binDir: observed.layout.binDir, pods };
+  return { restart: [{ type: "run-pods", ...onNode, wait: true }], recovery: [{ type: "await-pods", ...onNode }] };
+}
