@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import pLimit, { type LimitFunction } from "p-limit";
+import type { StoreOptions } from "../artifacts/store.ts";
 import { Channels } from "../engine/channels.ts";
 import type { EventListener } from "../engine/events.ts";
 import { type Lock, lockHost } from "../engine/lock.ts";
@@ -17,6 +18,8 @@ export interface FleetOptions {
   readonly chosen: ReadonlySet<string>;
   /** As `--prune`. */
   readonly prune?: boolean;
+  /** As `--mirror`, a directory by its whole path. */
+  readonly mirror?: string;
   readonly forks: number;
   readonly emit: EventListener;
   readonly env?: Readonly<Record<string, string | undefined>>;
@@ -35,6 +38,7 @@ export class Fleet {
   readonly source: ClusterSource;
   readonly chosen: ReadonlySet<string>;
   readonly prune: boolean;
+  readonly downloads: Pick<StoreOptions, "mirror" | "env">;
   readonly forks: number;
   readonly emit: EventListener;
   /** Aborts when the caller cancels, or a lock is lost. */
@@ -48,10 +52,11 @@ export class Fleet {
   readonly #lockLost = new AbortController();
   readonly #limit: LimitFunction;
 
-  constructor({ source, chosen, prune = false, forks, emit, env, signal }: FleetOptions) {
+  constructor({ source, chosen, prune = false, mirror, forks, emit, env, signal }: FleetOptions) {
     this.source = source;
     this.chosen = chosen;
     this.prune = prune;
+    this.downloads = { mirror, env: env ?? {} };
     this.forks = forks;
     this.emit = emit;
     this.signal = AbortSignal.any([this.#lockLost.signal, ...(signal ? [signal] : [])]);

@@ -21,6 +21,7 @@ import type { Finding } from "./preflight/finding.ts";
 import { checkFit, firewallQuestions } from "./preflight/fit.ts";
 import { checkPlatforms } from "./preflight/platform.ts";
 import { checkReach } from "./preflight/reach.ts";
+import { resolveSpec } from "./resolve.ts";
 import { sortFailures } from "./unreachable.ts";
 
 /** All that the planners are given. */
@@ -59,7 +60,7 @@ export async function observeCluster(fleet: Fleet, lockHolder?: string): Promise
 
   try {
     const remembered = rememberedBy(records);
-    const spec = fleet.source.resolve({
+    const spec = await resolveSpec(fleet, {
       facts: new Map([...facts].map(([host, own]) => [host, ansibleFacts(own)])),
       remembered,
     });

@@ -1,5 +1,5 @@
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { openStore } from "../artifacts/store.ts";
 import { runSteps } from "../cluster/run.ts";
 import type { RunSummary } from "../engine/events.ts";
@@ -13,14 +13,13 @@ import { confirmAndRun, lockHolder, withFleet } from "./session.ts";
  * answer, all else is done before the call fails with `host-unreachable`.
  */
 export function apply(options: ApplyOptions): Promise<RunSummary> {
-  const { env = {}, cwd = ".", mirror } = options;
+  const { env = {}, mirror } = options;
   return withFleet(options, async (fleet) => {
     const { spec, unreachable, steps, shown } = await observeAndPlan(fleet, lockHolder("apply"));
     const store = openStore({
       cacheDir: options.cacheDir ?? join(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "kubekeel"),
-      mirror: mirror === undefined || mirror.includes("://") ? mirror : resolve(cwd, mirror),
+      ...fleet.downloads,
       rewrites: spec.downloadRewrites,
-      env,
       signal: fleet.signal,
       onProgress: (progress) => fleet.emit({ type: "download", ...progress }),
     });

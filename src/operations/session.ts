@@ -11,7 +11,7 @@ const defaultForks = 50;
 
 /** Reads the inventory, lends the work a fleet, and closes it. No event or error leaves here with a secret in it. */
 export async function withFleet<T>(options: PlanOptions, work: (fleet: Fleet) => Promise<T>): Promise<T> {
-  const { env, signal, onEvent, prune, forks = defaultForks } = options;
+  const { env, signal, onEvent, prune, cwd = ".", forks = defaultForks } = options;
   let source: ClusterSource | undefined;
   let fleet: Fleet | undefined;
   const masked = <V>(value: V): V => mask(value, source?.secrets() ?? []);
@@ -21,7 +21,9 @@ export async function withFleet<T>(options: PlanOptions, work: (fleet: Fleet) =>
     }
     source = readCluster(await loadInventory(options), options);
     const emit = (event: RunEvent): void => onEvent?.(masked(event));
-    fleet = new Fleet({ source, chosen: chooseHosts(source, options.limit), prune, forks, emit, env, signal });
+    const mirror =
+      options.mirror === undefined || options.mirror.includes("://") ? options.mirror : resolve(cwd, options.mirror);
+    fleet = new Fleet({ source, chosen: chooseHosts(source, options.limit), prune, mirror, forks, emit, env, signal });
     return await work(fleet);
   } catch (error) {
     const wasCancelled = signal?.aborted && error === signal.reason;

@@ -33,6 +33,10 @@ vi.mock("../../../src/host/reach.ts", () => ({
     destinations.filter(({ address }) => !stage.world.dial(machine, address)),
 }));
 
+vi.mock("../../../src/artifacts/k3s-channel.ts", () => ({
+  lookUpChannel: async (channel) => stage.world.notes.get(`k3s channel ${channel}`) ?? "1.33.4+k3s1",
+}));
+
 vi.mock("../../../src/host/tls-channel.ts", () => ({
   TlsChannel: class {
     constructor(connection, endpoint) {
