@@ -1,5 +1,6 @@
 import { availableParallelism, cpus } from "node:os";
 import { benchNodes } from "./changes-nodes.ts";
+import { benchRestart } from "./changes-restart.ts";
 import { benchCluster } from "./cluster.ts";
 import { benchInventory } from "./inventory.ts";
 import { benchK3s } from "./k3s.ts";
@@ -8,6 +9,7 @@ const benchmarks: Record<string, (count?: number) => Promise<void>> = {
   inventory: benchInventory,
   cluster: benchCluster,
   nodes: benchNodes,
+  restart: benchRestart,
   k3s: benchK3s,
 };
 const named = process.argv.slice(2);
