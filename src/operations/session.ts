@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { Fleet } from "../cluster/fleet.ts";
 import { mask } from "../cluster/mask.ts";
 import { operator } from "../cluster/operator.ts";
