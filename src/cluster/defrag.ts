@@ -65,7 +65,7 @@ function planCluster({ name, members }: RecordedEtcd, chosen: ReadonlySet<string
   const turns = voters.filter(({ host }) => chosen.has(host.name));
   const [first] = turns;
   if (!first) return { steps: [], notes: [] };
-  refuseIfAny(turns.flatMap(checkDisk));
+  refuseIfAny(turns.flatMap((voter) => checkDisk(voter, voter === first)));
 
   const isFull = voters.some(({ status }) => isOutOfSpace(status));
   const compacts = isFull && turns.some((one) => !hasRoom(one.status.dbSizeInUse, one.quotaBytes, compactionShare));
@@ -82,11 +82,11 @@ function planCluster({ name, members }: RecordedEtcd, chosen: ReadonlySet<string
 }
 
 /** etcd writes the new file beside the old one, and some releases crash if they cannot finish it. */
-function checkDisk({ host, layout, status }: Voter): readonly Problem[] {
+function checkDisk({ host, layout, status }: Voter, keepsSnapshot: boolean): readonly Problem[] {
   const disk = host.disks.get(layout.dataDir);
-  const neededMb = Math.ceil(Number(status.dbSizeInUse) / 2 ** 20);
+  const neededMb = Math.ceil((Number(status.dbSizeInUse) + (keepsSnapshot ? Number(status.dbSize) : 0)) / 2 ** 20);
   if (!disk || disk.freeMb > neededMb) return [];
-  const cause = `${disk.mountPoint} has ${disk.freeMb} MB free, and the defragmented database needs ${neededMb}`;
+  const cause = `${disk.mountPoint} has ${disk.freeMb} MB free, and defragmenting needs ${neededMb}`;
   return [{ code: "disk-full", host: host.name, cause, fix: "free some space there" }];
 }
 

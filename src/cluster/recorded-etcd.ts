@@ -47,13 +47,14 @@ export async function probeRecordedEtcd(
 /** For the commands that concern etcd alone: they reach no other host. `problems` are of hosts that did not tell. */
 export async function readRecordedEtcd(
   fleet: Fleet,
-  lockHolder?: string,
+  { lockHolder, within }: { readonly lockHolder?: string; readonly within?: ReadonlySet<string> } = {},
 ): Promise<{ readonly clusters: readonly RecordedEtcd[]; readonly problems: readonly Problem[] }> {
-  const only = new Set(fleet.source.hosts.filter(({ roles }) => roles.includes("etcd")).map(({ name }) => name));
-  if (only.size === 0) {
+  const names = fleet.source.hosts.filter(({ roles }) => roles.includes("etcd")).map(({ name }) => name);
+  if (names.length === 0) {
     const fix = "use the tools of the cluster's own datastore";
     throw new KubekeelError({ code: "usage", cause: "this inventory has no etcd that kubekeel runs", fix });
   }
+  const only = new Set(names.filter((name) => within?.has(name) ?? true));
   const { hosts, problems } = await readRecordedCluster(fleet, { lockHolder, only });
   if (hosts.length === 0) refuseIfAny(problems);
   const probed = await probeRecordedEtcd(hosts, fleet.channels, Date.now());

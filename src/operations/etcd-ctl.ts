@@ -18,10 +18,10 @@ export interface EtcdCtlOptions extends ClusterOptions, Streams {
 export function etcdCtl(options: EtcdCtlOptions): Promise<number> {
   const { args, cluster = "main" } = options;
   return withFleet(options, async (fleet) => {
-    const { clusters, problems } = await readRecordedEtcd(fleet);
-    const members = (clusters.find(({ name }) => name === cluster)?.members ?? [])
-      .filter(({ host }) => fleet.chosen.has(host.name))
-      .sort((a, b) => Number(!!a.health.fault) - Number(!!b.health.fault));
+    const { clusters, problems } = await readRecordedEtcd(fleet, { within: fleet.chosen });
+    const members = (clusters.find(({ name }) => name === cluster)?.members ?? []).toSorted(
+      (a, b) => Number(!!a.health.fault) - Number(!!b.health.fault),
+    );
     if (!members[0]) {
       const cause = `no host${options.limit ? " within --limit" : ""} that answers has a member of the ${cluster} cluster`;
       throw new KubekeelError({ code: "no-cluster", cause, fix: "see `kubekeel status`" }, ...problems);

@@ -12,7 +12,7 @@ const command = "etcd defrag";
 /** Gives back the unused space of each member's database, one member at a time, and clears the NOSPACE alarm. */
 export function etcdDefrag(options: ChangeOptions): Promise<RunSummary> {
   return withFleet(options, async (fleet) => {
-    const { clusters, problems } = await readRecordedEtcd(fleet, lockHolder(command));
+    const { clusters, problems } = await readRecordedEtcd(fleet, { lockHolder: lockHolder(command) });
     // A host that is yet to join is no obstacle: the members' own list says who must be there.
     refuseIfAny(problems.filter(({ code }) => code !== "no-cluster"));
     const { steps, notes } = planDefrag(clusters, fleet.chosen);

@@ -19,10 +19,10 @@ const machineIdPath = "/etc/machine-id";
 const outermostNamespace = "pid:[4026531836]";
 
 /** A run that rebooted its own machine, or its way to the others, would die with a host down and a node cordoned. */
-export async function refuseToRebootSelf(fleet: Fleet, hosts: readonly string[]): Promise<void> {
+export async function refuseToRebootSelf(fleet: Fleet, hosts: ReadonlySet<string>): Promise<void> {
   const own = await thisMachine();
   const targets = fleet.source.targets();
-  const rebooted = targets.filter(({ name }) => hosts.includes(name));
+  const rebooted = targets.filter(({ name }) => hosts.has(name));
   const problems = await fleet.each(rebooted, async (target): Promise<readonly Problem[]> => {
     const cause = whyNotReboot(target, targets, await machineOf(fleet, target.name), own);
     const fix = `run kubekeel from another machine, or leave the host out with --limit '!${target.name}'`;

@@ -31,7 +31,10 @@ export function planRestart(observation: Observation, reboot: boolean): RestartP
     ...(kubernetes ? [kubernetesPart(kubernetes, chosen)] : []),
   ];
   const steps = planTurns(parts, { chosen, reboot, rollout: spec.rollout });
-  return { steps, notes: steps.length > 0 ? [] : ["No host within --limit runs a service of the cluster."] };
+  return {
+    steps,
+    notes: steps.length > 0 ? [] : ["No host that answers, within --limit, runs a service of the cluster."],
+  };
 }
 
 const isWait = ({ actions }: ClusterStep): boolean => actions.every(({ type }) => type.startsWith("await-"));
