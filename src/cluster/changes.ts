@@ -1,14 +1,13 @@
 import { type Program, programVersion } from "../artifacts/catalogue.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import type { Problem } from "../errors.ts";
-import { logDir } from "../etcd/layout.ts";
+import { hasStore } from "../etcd/store.ts";
 import { presentVersion } from "../host/programs.ts";
 import type { MemberLayout, NodeLayout } from "../host/record.ts";
 import { manifestPath, paths } from "../kubernetes/layout.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
 
 const memberFields: Partial<Record<keyof MemberLayout, string>> = {
-  dataDir: "data directory",
   clientPort: "client port",
   peerPort: "peer port",
 };
@@ -55,7 +54,7 @@ function differencesOn({ versions, etcd }: ClusterSpec, host: ObservedHost): rea
     presentVersion(host, program),
     programVersion(program, versions),
   ];
-  const members = recorded.members.filter((member) => host.filledStores.has(logDir(member)));
+  const members = recorded.members.filter((member) => hasStore(host, member));
   const hasRun = [paths.kubeletKubeconfig, manifestPath("kube-apiserver")].some((path) => host.files.has(path));
   const node = hasRun || !layout.node ? recorded.node : undefined;
   if (members.length === 0 && !node) return [];
@@ -70,7 +69,6 @@ function differencesOn({ versions, etcd }: ClusterSpec, host: ObservedHost): rea
       if (!wanted) return [[`having ${member.unit}`, true, etcd.clusters.some(({ name }) => name === member.cluster)]];
       return compare(memberFields, member, wanted).map(([what, ...values]) => [`${member.unit}'s ${what}`, ...values]);
     }),
-    ...(members.length > 0 && layout.members.length > 0 ? [versionOf("etcd")] : []),
     ...(node && layout.node ? [...compare(nodeFields, node, layout.node), ...nodePrograms.map(versionOf)] : []),
     ["the API server", node && apiServerVersion(host), versions.kubernetes],
     ...(node && !layout.node ? [["being a Kubernetes node", true, false] as const] : []),

@@ -1,8 +1,10 @@
 import { type SystemNeeds, systemQuestions } from "../engine/system-review.ts";
 import { etcdQuestions, memberLayouts } from "../etcd/layout.ts";
+import { storeQuestions } from "../etcd/store.ts";
 import type { HostFacts } from "../host/facts.ts";
 import type { Layout } from "../host/record.ts";
 import type { Questions } from "../host/state.ts";
+import { containerdQuestions } from "../kubernetes/containerd.ts";
 import { nodeLayout } from "../kubernetes/layout.ts";
 import { nodeQuestions } from "../kubernetes/questions.ts";
 import { systemNeeds } from "../kubernetes/system.ts";
@@ -21,20 +23,32 @@ export function designHosts({ hosts, etcd, kubernetes }: ClusterSpec): readonly 
   return hosts.map((spec) => {
     const { binDir, etcdCertDir } = spec;
     const members = memberLayouts(etcd, spec);
-    // Data where the record says it is counts too, or a changed path would make a full member look empty.
-    const ofEtcd = ({ record }: HostFacts): Questions =>
-      etcdQuestions(etcdCertDir, binDir, [...members, ...(record?.layout.members ?? [])]);
+    const ofEtcd = (facts: HostFacts): readonly Questions[] => {
+      const known = [...members, ...(facts.record?.layout.members ?? [])];
+      const containerd = spec.etcdContainer?.containerd;
+      return [
+        etcdQuestions(etcdCertDir, binDir, known),
+        storeQuestions(facts, known),
+        ...(containerd ? [containerdQuestions(containerd, facts)] : []),
+      ];
+    };
+    const podman = spec.etcdContainer?.runtime === "podman" ? ["podman"] : [];
     const node = nodes.get(spec.name);
     if (!kubernetes || !node) {
-      const needs = { commands: members.length > 0 ? ["tar", "gzip"] : [] };
-      return { spec, layout: { binDir, etcdCertDir, members }, needs, questions: (facts) => [ofEtcd(facts)] };
+      const needs = { commands: members.length > 0 ? ["tar", "gzip", ...podman] : [] };
+      return { spec, layout: { binDir, etcdCertDir, members }, needs, questions: ofEtcd };
     }
-    const needs = systemNeeds(kubernetes, node);
+    const ofNode = systemNeeds(kubernetes, node);
+    const needs = { ...ofNode, commands: [...ofNode.commands, ...podman] };
     return {
       spec,
       layout: { binDir, etcdCertDir, members, node: nodeLayout(kubernetes, node, spec) },
       needs,
-      questions: (facts) => [ofEtcd(facts), systemQuestions(needs), nodeQuestions(kubernetes, node, facts, binDir)],
+      questions: (facts) => [
+        ...ofEtcd(facts),
+        systemQuestions(needs),
+        ...nodeQuestions(kubernetes, node, facts, binDir),
+      ],
     };
   });
 }

@@ -2,7 +2,7 @@ import { recordStepId } from "../engine/formed.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import { idsOf, placeAfter, stepId } from "../engine/step.ts";
 import type { Problem } from "../errors.ts";
-import { pairPaths, peerUrl } from "../etcd/layout.ts";
+import { launcherPath, pairPaths, peerUrl } from "../etcd/layout.ts";
 import { expelStepId } from "../etcd/step-ids.ts";
 import { markPath } from "../host/files.ts";
 import { type MemberLayout, marks } from "../host/record.ts";
@@ -69,7 +69,9 @@ function planRetirement(
       { type: "set-data-aside", layout: member },
       {
         type: "release-files",
-        paths: [unitPath(unit), environmentFile, ...secrets].filter((path) => facts.ownFiles.has(path)),
+        paths: [unitPath(unit), environmentFile, launcherPath(member), markPath(marks.store(unit)), ...secrets].filter(
+          (path) => facts.ownFiles.has(path),
+        ),
       },
       { type: "settle", services: [unit] },
     ],

@@ -5,6 +5,7 @@ import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import type { Step } from "../engine/step.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
 import { unitNames } from "../etcd/layout.ts";
+import { asStored, isMovingStore, storeNote } from "../etcd/store.ts";
 import { markPath } from "../host/files.ts";
 import { formatRecord, type HostRecord, marks, recordFormat, recordPath } from "../host/record.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
@@ -28,6 +29,7 @@ export function planRecords(observation: Observation): readonly Step<HostAction>
     const lacking = formed.filter((mark) => !facts.marks.has(mark));
     if (isDeepStrictEqual(found, JSON.parse(content)) && lacking.length === 0) return [];
     const files: readonly WantedFile[] = [
+      ...host.layout.members.filter((one) => isMovingStore(host, one)).map((one) => storeNote(asStored(host, one))),
       { path: recordPath, kind: "config", content },
       ...lacking.map((mark): WantedFile => ({ path: markPath(mark), kind: "public", content: "" })),
     ];

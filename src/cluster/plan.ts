@@ -2,7 +2,7 @@ import { recordStepId } from "../engine/formed.ts";
 import { limitSteps, orderSteps } from "../engine/graph.ts";
 import type { HostAction } from "../engine/host-actions.ts";
 import { witnessesOf } from "../engine/observed-host.ts";
-import { idsOf, needing, placeAfter, type Step } from "../engine/step.ts";
+import { idsOf, inSequence, needing, placeAfter, type Step } from "../engine/step.ts";
 import { planSystem } from "../engine/system-review.ts";
 import { listHosts, type Problem } from "../errors.ts";
 import type { EtcdAction } from "../etcd/actions.ts";
@@ -14,6 +14,7 @@ import { healthyStepIds } from "../etcd/step-ids.ts";
 import type { KubernetesAction } from "../kubernetes/actions/handlers.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
 import { planKubernetes } from "../kubernetes/plan/plan.ts";
+import { planContainerd } from "./containerd.ts";
 import type { Observation } from "./observe.ts";
 import { warnOfLeavers, withLeavers } from "./plan-leavers.ts";
 import { planRecords } from "./plan-records.ts";
@@ -41,6 +42,7 @@ export function planCluster(observation: Observation): ClusterPlan {
     ? planKubernetes({ ...kubernetes, versions: spec.versions, rollout: spec.rollout, chosen, etcd: ofEtcd })
     : [];
 
+  const containerd = planContainerd(hosts, spec.versions);
   const onEtcd = kubernetesSteps.map((step) =>
     isDisruptive(step) ? placeAfter(step, [...etcdRestarts, ...ofEtcd.healthy]) : step,
   );
@@ -50,6 +52,10 @@ export function planCluster(observation: Observation): ClusterPlan {
   const work = withLeavers(observation, [
     ...hosts.flatMap(planSystem),
     ...etcdSteps,
+    ...containerd.filter((step) => !isDisruptive(step)),
+    ...inSequence(containerd.filter(isDisruptive)).map((step) =>
+      placeAfter(step, [...etcdRestarts, ...ofEtcd.healthy]),
+    ),
     ...onEtcd.map((step) => (isClient(step) ? needing(step, joins) : step)),
     ...departures.map((step) =>
       placeAfter(needing(step, idsOf(onEtcd.filter(isClient))), [

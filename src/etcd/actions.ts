@@ -1,14 +1,20 @@
-import type { Handlers } from "../engine/action.ts";
+import type { Contingency, Handlers } from "../engine/action.ts";
 import type { Endpoint } from "../engine/channels.ts";
+import type { HostAction } from "../engine/host-actions.ts";
 import { waitUntil } from "../engine/wait.ts";
 import { unitFailure } from "../host/units.ts";
 import { probeMember } from "./health.ts";
 import { type MembershipAction, membershipHandlers } from "./membership/actions.ts";
 import { type AmongPeers, checkQuorum, handOver } from "./quorum.ts";
 import { type SnapshotRequest, takeSnapshot } from "./snapshot.ts";
+import { type TurnAction, turnHandlers } from "./turn-actions.ts";
+
+interface Rollback extends Contingency<HostAction | EtcdAction> {}
 
 export type EtcdAction =
   | MembershipAction
+  | TurnAction
+  | Rollback
   | { readonly type: "await-member"; readonly unit: string; readonly member: Endpoint }
   | ({ readonly type: "check-quorum"; readonly unlessDown?: boolean } & AmongPeers)
   | ({ readonly type: "hand-over" } & AmongPeers)
@@ -16,6 +22,7 @@ export type EtcdAction =
 
 export const etcdHandlers: Handlers<EtcdAction> = {
   ...membershipHandlers,
+  ...turnHandlers,
 
   "await-member": ({ unit, member }, context) =>
     waitUntil(

@@ -8,8 +8,9 @@ import type { KeyPair, Profile } from "../pki/material.ts";
 import { namesOf, parseCertificate } from "../pki/parse.ts";
 import { canonicalName, type LeafRequest, settleLeaf, whyUnusable } from "../pki/verdict.ts";
 import type { EtcdSpec } from "../spec/cluster.ts";
-import { formerMembers, logDir, pairPaths, unitNames } from "./layout.ts";
+import { formerMembers, pairPaths, unitNames } from "./layout.ts";
 import { mayChangeAddress } from "./member-files.ts";
+import { hasStore } from "./store.ts";
 
 export interface EtcdCertificates {
   readonly authority: Authority;
@@ -86,7 +87,7 @@ function namesStillInUse(
 
 function settleEtcdAuthority(etcd: EtcdSpec, hosts: readonly ObservedHost[]): Authority {
   const membersOn = (host: ObservedHost): readonly MemberLayout[] => [...host.layout.members, ...formerMembers(host)];
-  const hasData = (host: ObservedHost): boolean => membersOn(host).some((one) => host.filledStores.has(logDir(one)));
+  const hasData = (host: ObservedHost): boolean => membersOn(host).some((one) => hasStore(host, one));
   return settleAuthority({
     label: "the etcd CA",
     commonName: "etcd-ca",

@@ -8,6 +8,8 @@ export interface MemberHealth {
   readonly status?: StatusResponse;
   /** The members of its cluster, as this one knows them. */
   readonly members?: readonly ListedMember[];
+  /** Asked only when the cluster is observed. */
+  readonly clusterVersion?: string;
   /** Why it is not a healthy, caught-up voter. */
   readonly fault?: string;
 }

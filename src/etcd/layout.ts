@@ -53,6 +53,11 @@ export function bootstrapFile({ unit }: MemberLayout): string {
   return `/run/kubekeel/${unit}-bootstrap.env`;
 }
 
+/** The script that runs a member's container. */
+export function launcherPath({ unit }: Pick<MemberLayout, "unit">): string {
+  return `/etc/${unit}-container.sh`;
+}
+
 /** A member has data once it has a log: a start that fails early leaves the other folders behind. */
 export function logDir({ dataDir }: MemberLayout): string {
   return `${dataDir}/member/wal`;
@@ -61,7 +66,12 @@ export function logDir({ dataDir }: MemberLayout): string {
 export function etcdQuestions(certDir: string, binDir: string, members: readonly MemberLayout[]): Questions {
   return {
     folders: [certDir],
-    files: members.flatMap((member) => [member.environmentFile, unitPath(member.unit), bootstrapFile(member)]),
+    files: members.flatMap((member) => [
+      member.environmentFile,
+      unitPath(member.unit),
+      launcherPath(member),
+      bootstrapFile(member),
+    ]),
     stores: members.map(logDir),
     disks: members.flatMap(({ dataDir }) => [dataDir, binDir]),
     units: members.map(({ unit }) => unit),

@@ -1,19 +1,16 @@
 import { isOwed } from "../engine/observed-host.ts";
-import type { WantedFile } from "../engine/wanted-files.ts";
+import type { WantedContent } from "../engine/wanted-files.ts";
 import type { MemberLayout } from "../host/record.ts";
 import { commandLine, environmentFile, serviceFile, unitPath } from "../host/unit-file.ts";
-import type { Strings } from "../spec/cluster.ts";
+import type { ContainerRuntime, Strings } from "../spec/cluster.ts";
 import type { ListedMember } from "./client.ts";
+import { containerSections } from "./container.ts";
 import { bootstrapFile, clientUrl, peerUrl } from "./layout.ts";
 import type { StoredMember } from "./review.ts";
 
-export function memberFiles(member: MemberLayout, binDir: string, tuning: Strings): readonly WantedFile[] {
-  const restarts = [member.unit];
-  const variables = { ...identityOf(member), ...tuning, ...etcdctlEnvironment(member) };
-  return [
-    { path: member.environmentFile, kind: "config", content: environmentFile(variables), restarts },
-    { path: unitPath(member.unit), kind: "public", content: unitOf(member, binDir), restarts },
-  ];
+export function environmentOf(member: MemberLayout, tuning: Strings): WantedContent {
+  const content = environmentFile({ ...identityOf(member), ...tuning, ...etcdctlEnvironment(member) });
+  return { path: member.environmentFile, kind: "config", content, restarts: [member.unit] };
 }
 
 /** It names no other member, so a change of membership leaves it as it is. */
@@ -49,24 +46,39 @@ export function etcdctlEnvironment({ clientPort, authorityFile, admin }: MemberL
   };
 }
 
-function unitOf(member: MemberLayout, binDir: string): string {
-  return serviceFile(
+/** It starts the etcd in that folder, or a container through that runtime. */
+export function unitFile(
+  member: MemberLayout,
+  from: { folder: string } | { runtime: ContainerRuntime },
+): WantedContent {
+  const own = "runtime" in from ? containerSections(member, from.runtime) : undefined;
+  const content = serviceFile(
     {
       Description: member.cluster === "main" ? "etcd" : "etcd for Kubernetes events",
       RequiresMountsFor: JSON.stringify(member.dataDir.replaceAll("%", "%%")),
       StartLimitIntervalSec: "0",
+      ...own?.unit,
     },
     {
       Type: "notify",
       EnvironmentFile: [member.environmentFile, `-${bootstrapFile(member)}`],
-      ExecStart: commandLine(`${binDir}/etcd`),
+      ...("folder" in from && { ExecStart: commandLine(`${from.folder}/etcd`) }),
       Restart: "always",
       RestartSec: "2",
       // It is ready only once it has a quorum, which after a power cut may take as long as the slowest host.
       TimeoutStartSec: "infinity",
       LimitNOFILE: "65536",
+      ...own?.service,
     },
   );
+  return { path: unitPath(member.unit), kind: "public", content };
+}
+
+/** Whether a member that is started from these files is where its peers and clients look for it. */
+export function listensAlike(files: Strings, member: MemberLayout): boolean {
+  const urls = Object.entries(identityOf(member)).filter(([name]) => name.endsWith("_URLS"));
+  const lines = environmentFile(Object.fromEntries(urls)).split("\n");
+  return lines.every((line) => files[member.environmentFile]?.split("\n").includes(line));
 }
 
 export type ConfiguredUrls = Readonly<Record<"peerUrls" | "clientUrls" | "listenUrls", readonly string[]>>;

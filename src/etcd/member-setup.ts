@@ -1,20 +1,51 @@
-import { installStepId } from "../engine/program-review.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
-import { memberFiles } from "./member-files.ts";
+import { presentVersion } from "../host/programs.ts";
+import { marks } from "../host/record.ts";
+import { launcher } from "./container.ts";
+import { stagedFolder } from "./found-setup.ts";
+import { launcherPath } from "./layout.ts";
+import { environmentOf, unitFile } from "./member-files.ts";
 import type { EtcdSituation } from "./plan.ts";
 import type { Member } from "./review.ts";
-import { certificatesStepId } from "./step-ids.ts";
+import { certificatesStepId, supplyStepIds } from "./step-ids.ts";
+import { isMovingStore, storeNote } from "./store.ts";
 
 /** What a member runs from, whether it founds the cluster, joins it or restarts. */
 export interface MemberSetup {
   readonly files: readonly WantedFile[];
+  readonly unwanted: readonly string[];
   /** The steps that must be done before it starts. */
   readonly needs: readonly string[];
 }
 
-export function memberSetup({ host, layout, tuning }: Member, _situation: EtcdSituation): MemberSetup {
+export function memberSetup(member: Member, { spec }: EtcdSituation): MemberSetup {
+  const { host, layout, tuning } = member;
+  const notesStore = isMovingStore(host, layout) || host.facts.marks.has(marks.store(layout.unit));
   return {
-    files: memberFiles(layout, host.layout.binDir, tuning),
-    needs: [certificatesStepId(host.name), installStepId("etcd", host.name)],
+    files: [
+      environmentOf(layout, tuning),
+      ...(notesStore ? [storeNote(layout)] : []),
+      ...startFiles(member, spec.versions.etcd),
+    ],
+    unwanted: host.spec.etcdContainer ? [] : [launcherPath(layout)],
+    needs: [certificatesStepId(host.name), ...supplyStepIds(host.name)],
   };
+}
+
+function startFiles({ host, layout }: Member, version: string): readonly WantedFile[] {
+  const { binDir, etcdContainer: container } = host.spec;
+  const restarts = [layout.unit];
+  if (container) {
+    const content = launcher(layout, binDir, { ...container, version });
+    return [
+      { path: launcherPath(layout), kind: "public", content, restarts },
+      { ...unitFile(layout, container), restarts },
+    ];
+  }
+
+  const staged = unitFile(layout, { folder: stagedFolder(binDir, version) });
+  if ((presentVersion(host, "etcd") ?? version) !== version) return [{ ...staged, restarts }];
+  // It has had its turn, and the program has since taken its usual place.
+  const runsIt = host.files.get(staged.path) === staged.content;
+  return [{ ...unitFile(layout, { folder: binDir }), restarts: runsIt ? [] : restarts }];
 }

@@ -1,5 +1,6 @@
 import type { Channels } from "../engine/channels.ts";
 import type { ListedMember } from "./client.ts";
+import { askClusterVersion } from "./cluster-version.ts";
 import { type MemberHealth, probeMember } from "./health.ts";
 import { drawRoster, type Roster, type Stranger } from "./membership/roster.ts";
 import type { EtcdCluster, EtcdReview, Member } from "./review.ts";
@@ -12,7 +13,13 @@ export function probeEtcd({ clusters }: EtcdReview, channels: Channels): Promise
 async function probeCluster(cluster: EtcdCluster, channels: Channels): Promise<Roster> {
   const probes = [...cluster.members, ...cluster.formers].map(async (member): Promise<[Member, MemberHealth]> => {
     const runs = member.host.units.get(member.layout.unit)?.activity === "active";
-    return [member, runs ? await probeMember(channels, member.endpoint) : { fault: "it is not running" }];
+    if (!runs) return [member, { fault: "it is not running" }];
+    const { endpoint } = member;
+    const [health, clusterVersion] = await Promise.all([
+      probeMember(channels, endpoint),
+      askClusterVersion(channels, endpoint),
+    ]);
+    return [member, { ...health, clusterVersion }];
   });
   const health = new Map(await Promise.all(probes));
   const draft = drawRoster(cluster, health);

@@ -15,13 +15,22 @@ import { isMoving, leaversOf, type Roster, type Seat } from "./membership/roster
 import type { Peer, Peers } from "./peers.ts";
 import type { EtcdSituation, EtcdStep } from "./plan.ts";
 import type { Member } from "./review.ts";
-import { awaitStepId, awaitStepIds, certificatesStepId, cureStepId, healthyStepIds } from "./step-ids.ts";
+import {
+  awaitStepId,
+  awaitStepIds,
+  certificatesStepId,
+  cureStepId,
+  healthyStepIds,
+  supplyStepIds,
+} from "./step-ids.ts";
+import { planTurn, type Turn } from "./turn.ts";
 
 interface Case extends Member {
   readonly seat: Seat;
   readonly peers: Peers;
   readonly health: MemberHealth;
   readonly unit?: UnitReview;
+  readonly turn: Turn;
   readonly needs: readonly string[];
   /** Its own certificate is being mended, which may be all that ails it. */
   readonly getsCertificate: boolean;
@@ -52,8 +61,10 @@ export function planMembers(roster: Roster, situation: EtcdSituation): readonly 
   const inOrder = stale.toSorted((a, b) => Number(isLeader(a.health)) - Number(isLeader(b.health)));
   const voters = cases.length + joiners.length + roster.strays.filter(({ health }) => !health.fault).length;
   const expulsions = expulsionStepIds(roster, situation.prune);
+  // Nothing stops until every host has what it needs.
+  const supplies = cluster.members.flatMap(({ host }) => supplyStepIds(host.name));
   const restarts = inOrder.map((one) => {
-    const step = placeAfter({ ...planRestart(one, inOrder), outage: voters < 3 }, expulsions);
+    const step = placeAfter({ ...planRestart(one, inOrder), outage: voters < 3 }, [...expulsions, ...supplies]);
     if (one !== cure || joiners.length === 0) return placeAfter(step, healthyStepIds(cluster));
     return placeAfter({ ...step, id: cureStepId(cluster.unit, one.host.name) }, awaitStepIds(cluster));
   });
@@ -70,15 +81,22 @@ function examine(seat: Seat, roster: Roster, situation: EtcdSituation): Case {
   const { member, health } = seat;
   const { host, layout } = member;
   const certificates = situation.review.certificates.reviews.get(host.name);
-  const { files: own, needs } = memberSetup(member, situation);
-  const files = reviewFiles(host, [...(member.hasData ? [] : firstStartFiles(member, roster, situation)), ...own]);
+  const { files: own, unwanted, needs } = memberSetup(member, situation);
+  const files = reviewFiles(
+    host,
+    [...(member.hasData ? [] : firstStartFiles(member, roster, situation)), ...own],
+    unwanted,
+  );
+  const unit = reviewUnit(host, layout.unit, files, certificates && [certificates]);
+  const version = situation.spec.versions.etcd;
   return {
     ...member,
     seat,
     peers: roster.peers,
     health,
     needs,
-    unit: reviewUnit(host, layout.unit, files, certificates && [certificates]),
+    unit,
+    turn: planTurn(member, { version, unit, isHealthy: !health.fault, peers: roster.peers.all }),
     getsCertificate: certificates?.changes.some(({ path }) => Object.values(layout.server).includes(path)) ?? false,
     isFounding: roster.isFounding,
   };
@@ -150,13 +168,13 @@ function refuseIfDegraded(roster: Roster, cases: readonly Case[], stale: readonl
   });
 }
 
-function about({ host, layout, unit, needs }: Case, verb: string): Omit<EtcdStep, "actions"> {
+function about({ host, layout, unit, turn, needs }: Case, verb: string): Omit<EtcdStep, "actions"> {
   return {
     id: stepId(`${verb}-${layout.unit}`, host.name),
     host: host.name,
     service: layout.unit,
     summary: `${verb} ${layout.unit}`,
-    reason: unit?.reason ?? "",
+    reason: turn.news ?? unit?.reason ?? "",
     impact: "none",
     changes: unit?.changes,
     needs,
@@ -175,7 +193,7 @@ function planStart(one: Case): EtcdStep {
   const guard = { type: "check-quorum", peers, member: seat.peer, unlessDown } as const;
   return {
     ...about(one, "start"),
-    actions: [...(restarts ? [guard] : []), ...(unit?.prepare ?? []), ...(unit?.act ?? [])],
+    actions: [...(restarts ? [guard] : []), ...one.turn.change],
   };
 }
 
@@ -192,6 +210,10 @@ function planWait(one: Case, roster: Roster, repairs: readonly string[], owesAdd
     ...(mayBeLearner ? [{ type: "promote-learner", peers, member: seat.peer } as const] : []),
     { type: "await-member", unit: layout.unit, member: endpoint },
   ];
+  // An earlier run was cut short in its turn, which now ends as it would have.
+  const { guard, recovery } = one.turn;
+  const resumes = guard.length > 0 && roster.hasQuorum && !mayBeLearner;
+  const comeback = resumes ? [...guard, ...recovery] : settling(layout.unit, ...checks);
   const dropsFlags = !hasData || hasBootstrapFlags(one);
   const usual = owesAddress ? "its peers have its old address" : "its cluster is new";
   return {
@@ -205,14 +227,14 @@ function planWait(one: Case, roster: Roster, repairs: readonly string[], owesAdd
     ...(dropsFlags ? { needs: repairs } : { after: repairs }),
     actions: [
       ...(owesAddress ? readdressing(one) : []),
-      ...(isDown(one) ? settling(layout.unit, ...checks) : checks),
+      ...(isDown(one) ? comeback : checks),
       ...(dropsFlags ? [{ type: "write-files", files: [], remove: [bootstrapFile(layout)] } as const] : []),
     ],
   };
 }
 
 function planRestart(one: Case, order: readonly Case[]): EtcdStep {
-  const { layout, endpoint, unit, seat } = one;
+  const { turn, seat } = one;
   // The lead goes to a member that has had its turn, or needs none, so that it moves only once.
   const turnOf = (peer: Peer): number => order.findIndex((other) => other.seat.peer === peer);
   const peers = { ...one.peers, all: one.peers.all.toSorted((a, b) => turnOf(a) - turnOf(b)) };
@@ -222,11 +244,11 @@ function planRestart(one: Case, order: readonly Case[]): EtcdStep {
     impact: "restart",
     actions: [
       { type: "check-quorum", ...among },
-      ...(unit?.prepare ?? []),
       { type: "hand-over", ...among },
-      ...(unit?.act ?? []),
+      ...turn.guard,
+      ...turn.change,
       ...readdressing(one),
-      ...settling(layout.unit, { type: "await-member", unit: layout.unit, member: endpoint } as const),
+      ...turn.recovery,
     ],
   };
 }

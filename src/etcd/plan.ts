@@ -1,6 +1,6 @@
 import type { HostAction } from "../engine/host-actions.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
-import { architectureOf, installStepId, planInstall } from "../engine/program-review.ts";
+import { installStepId } from "../engine/program-review.ts";
 import { idsOf, type Step, stepId } from "../engine/step.ts";
 import { describeChanges } from "../engine/wanted-files.ts";
 import { refuseIfAny } from "../errors.ts";
@@ -13,8 +13,11 @@ import { checkRoster } from "./membership/checks.ts";
 import { planMembership } from "./membership/plan.ts";
 import type { Roster } from "./membership/roster.ts";
 import { planMembers } from "./plan-members.ts";
+import { planPrograms } from "./plan-programs.ts";
 import type { EtcdReview } from "./review.ts";
 import { certificatesStepId } from "./step-ids.ts";
+import { asStored, checkMoves } from "./store.ts";
+import { checkEtcdPath, versionsOf } from "./upgrade-path.ts";
 
 export type EtcdStep = Step<HostAction | EtcdAction>;
 
@@ -38,16 +41,20 @@ export interface EtcdPlan {
 export function planEtcd(situation: EtcdSituation): EtcdPlan {
   const { spec, hosts, review, rosters, prune } = situation;
   refuseIfAny(rosters.flatMap((roster) => checkRoster(roster, { prune, servesApi: spec.distribution !== "etcd" })));
+  refuseIfAny([
+    ...rosters.flatMap((roster) => checkEtcdPath(spec.versions.etcd, versionsOf(roster))),
+    ...hosts.flatMap((host) => checkMoves(host, host.layout.members)),
+  ]);
   const changes = rosters.map((roster) => planMembership(roster, situation));
   const memberHosts = hosts.filter(({ layout }) => layout.members.length > 0);
-  const steps = [
-    ...planCertificates(review, memberHosts),
-    ...memberHosts.flatMap((host) => {
-      const archiveFolder = `etcd-v${spec.versions.etcd}-linux-${architectureOf(host)}`;
-      return planInstall(host, "etcd", [{ program: "etcd", folder: host.layout.binDir, archiveFolder }], spec.versions);
-    }),
+  const ofMembers = [
     ...rosters.flatMap((roster) => planMembers(roster, situation)),
     ...changes.flatMap((change) => change.steps),
+  ];
+  const steps = [
+    ...planCertificates(review, memberHosts),
+    ...memberHosts.flatMap((host) => planPrograms(host, spec.versions, ofMembers)),
+    ...ofMembers,
     ...planOldNames(review),
   ];
   return { steps, departures: changes.flatMap(({ departures }) => departures) };
@@ -117,7 +124,9 @@ export function planSnapshot(roster: Roster, clusterId: string): readonly EtcdSt
       impact: "none",
       clusterWide: true,
       after: [certificatesStepId(host.name), installStepId("etcd", host.name), ...own],
-      actions: [{ type: "snapshot", request: { member: layout, binDir: host.layout.binDir, clusterId } }],
+      actions: [
+        { type: "snapshot", request: { member: asStored(host, layout), binDir: host.layout.binDir, clusterId } },
+      ],
     },
   ];
 }

@@ -5,9 +5,10 @@ import type { MemberLayout } from "../host/record.ts";
 import { unitPath } from "../host/unit-file.ts";
 import type { ClusterSpec, EtcdClusterSpec, Strings } from "../spec/cluster.ts";
 import { type EtcdCertificates, reviewEtcdCertificates } from "./certificates.ts";
-import { formerMembers, logDir, unitNames } from "./layout.ts";
+import { formerMembers, unitNames } from "./layout.ts";
 import { mayChangeAddress } from "./member-files.ts";
 import { checkData } from "./safety.ts";
+import { hasStore } from "./store.ts";
 
 /** What the hosts' disks say about etcd, before any member is asked. */
 export interface EtcdReview {
@@ -68,7 +69,7 @@ function storedCluster({ name, members }: EtcdClusterSpec, hosts: readonly Obser
     host,
     layout,
     tuning,
-    hasData: host.filledStores.has(logDir(layout)),
+    hasData: hasStore(host, layout),
     wasSetUp: host.facts.ownFiles.has(unitPath(layout.unit)),
   });
   return {

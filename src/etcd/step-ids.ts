@@ -1,9 +1,24 @@
 import { formedStepId } from "../engine/formed.ts";
+import { installStepId } from "../engine/program-review.ts";
+import { stagingStepId } from "../engine/program-upgrade.ts";
 import { stepId } from "../engine/step.ts";
 import type { EtcdCluster } from "./review.ts";
 
 export function certificatesStepId(host: string): string {
   return stepId("etcd-certificates", host);
+}
+
+export function imageStepId(host: string): string {
+  return stepId("etcd-image", host);
+}
+
+export function v2CheckStepId(host: string): string {
+  return stepId("check-etcd", host);
+}
+
+/** The steps after which the host has all that its members start from. */
+export function supplyStepIds(host: string): readonly string[] {
+  return [installStepId("etcd", host), stagingStepId("etcd", host), imageStepId(host), v2CheckStepId(host)];
 }
 
 export function awaitStepId(unit: string, host: string): string {

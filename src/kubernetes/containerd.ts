@@ -1,16 +1,44 @@
 import { stringify } from "smol-toml";
 import { containerdTraits, isAtLeast } from "../artifacts/versions.ts";
+import type { WantedProgram } from "../engine/program-review.ts";
 import { proxyEnvironmentFor } from "../engine/proxy-exceptions.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
+import type { HostFacts } from "../host/facts.ts";
+import type { Questions } from "../host/state.ts";
 import { commandLine, environmentFile, managedNotice, serviceFile, unitPath } from "../host/unit-file.ts";
-import type { RegistrySpec } from "../spec/cluster.ts";
+import type { ContainerdSpec, RegistrySpec } from "../spec/cluster.ts";
 import { overlay } from "./documents.ts";
 import { paths } from "./layout.ts";
 import type { Node } from "./node.ts";
 
 const restarts = ["containerd"];
 
-export function containerdFiles(node: Node, version: string, pauseImage: string): readonly WantedFile[] {
+type ContainerdHost = Pick<Node, "containerd" | "observed">;
+
+export function containerdPrograms(folder: string): readonly WantedProgram[] {
+  return [
+    { program: "containerd", folder, archiveFolder: "bin" },
+    { program: "runc", folder },
+  ];
+}
+
+export function containerdQuestions(containerd: ContainerdSpec, { ownFiles }: HostFacts): Questions {
+  return {
+    files: [
+      unitPath("containerd"),
+      paths.containerdConfig,
+      paths.containerdEnvironment,
+      ...containerd.registries.map(registryPath),
+      ...formerRegistryFiles({ containerd }, ownFiles),
+    ],
+    stores: [containerd.rootDir, containerd.stateDir],
+    disks: [containerd.rootDir],
+    units: ["containerd"],
+  };
+}
+
+/** A host that runs no pods needs no pause image. */
+export function containerdFiles(node: ContainerdHost, version: string, pauseImage?: string): readonly WantedFile[] {
   const { spec, files } = node.observed;
   const { binDir } = spec;
   const proxyEnvironment = proxyEnvironmentFor(spec, files.get(paths.containerdEnvironment));
@@ -52,7 +80,7 @@ function toToml(table: object): string {
   return `${managedNotice}${stringify(table).trimEnd()}\n`;
 }
 
-function configuration({ containerd, observed }: Node, version: string, pauseImage: string): object {
+function configuration({ containerd, observed }: ContainerdHost, version: string, pauseImage?: string): object {
   const { configVersion } = containerdTraits(version);
   const options = { SystemdCgroup: true, BinaryName: `${observed.layout.binDir}/runc` };
   const runtime = overlay(

@@ -2,6 +2,7 @@ import { pairPaths as etcdPairPaths } from "../etcd/layout.ts";
 import type { NodeLayout } from "../host/record.ts";
 import type { HostState } from "../host/state.ts";
 import { unitPath } from "../host/unit-file.ts";
+import type { HostSpec } from "../spec/cluster.ts";
 import { componentNames, kubeconfigPath, manifestPath, pairPaths, paths } from "./layout.ts";
 import { bridgeUnit } from "./network/bridge.ts";
 import { calicoEtcdFiles } from "./network/packaged.ts";
@@ -36,12 +37,17 @@ export function controlPlaneFilesOn(host: HostState, place: Place, usesEtcd: boo
 }
 
 /** What kubekeel wrote because the host is a node, but for its programs and kernel settings. */
-export function nodeFilesOn(host: HostState, place: Place, usesEtcd: boolean): readonly string[] {
-  const folders = [paths.configDir, paths.kubeletDir, paths.cniConfigs, paths.registries].map((folder) => `${folder}/`);
+export function nodeFilesOn(host: HostState & { spec?: HostSpec }, place: Place, usesEtcd: boolean): readonly string[] {
+  const keepsContainerd = host.spec?.etcdContainer?.containerd !== undefined;
+  const folders = [
+    paths.configDir,
+    paths.kubeletDir,
+    paths.cniConfigs,
+    ...(keepsContainerd ? [] : [paths.registries]),
+  ].map((folder) => `${folder}/`);
   const named = [
-    ...["kubelet", "containerd", bridgeUnit].map(unitPath),
-    paths.containerdConfig,
-    paths.containerdEnvironment,
+    ...["kubelet", bridgeUnit].map(unitPath),
+    ...(keepsContainerd ? [] : [unitPath("containerd"), paths.containerdConfig, paths.containerdEnvironment]),
     pairPaths(place.certDir, "ca").certificate,
     ...Object.values(calicoEtcdFiles),
   ];

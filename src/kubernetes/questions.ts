@@ -2,17 +2,22 @@ import type { HostFacts } from "../host/facts.ts";
 import type { Questions } from "../host/state.ts";
 import { unitPath } from "../host/unit-file.ts";
 import type { KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
-import { formerRegistryFiles, registryPath } from "./containerd.ts";
+import { containerdQuestions } from "./containerd.ts";
 import { components, paths } from "./layout.ts";
 import { bridgeConfigPath, bridgeUnit } from "./network/bridge.ts";
 import { calicoEtcdFiles } from "./network/packaged.ts";
 
 /** Everything on a node that its planners compare with what they want. */
-export function nodeQuestions(kubernetes: KubernetesSpec, node: NodeSpec, facts: HostFacts, binDir: string): Questions {
+export function nodeQuestions(
+  kubernetes: KubernetesSpec,
+  node: NodeSpec,
+  facts: HostFacts,
+  binDir: string,
+): readonly Questions[] {
   const { certDir, tokenDir } = kubernetes;
-  const units = ["containerd", "kubelet", bridgeUnit];
+  const units = ["kubelet", bridgeUnit];
   const componentFiles = Object.values(components).flatMap((name) => kubernetes[name].files.map(({ path }) => path));
-  return {
+  const own = {
     folders: [
       paths.configDir,
       paths.manifests,
@@ -27,17 +32,13 @@ export function nodeQuestions(kubernetes: KubernetesSpec, node: NodeSpec, facts:
       paths.kubeletFlags,
       paths.kubeletInstanceConfig,
       paths.kubeletClient,
-      paths.containerdConfig,
-      paths.containerdEnvironment,
-      ...node.containerd.registries.map(registryPath),
-      ...formerRegistryFiles(node, facts.ownFiles),
       bridgeConfigPath,
       ...Object.values(calicoEtcdFiles),
       ...(node.controlPlane ? componentFiles : []),
     ],
     listings: [...paths.kubeletDropIns, paths.cniConfigs],
-    stores: [node.containerd.rootDir, node.containerd.stateDir],
-    disks: [node.containerd.rootDir, binDir],
+    disks: [binDir],
     units,
   };
+  return [own, containerdQuestions(node.containerd, facts)];
 }

@@ -1,8 +1,9 @@
-import { bootstrapFile } from "../../etcd/layout.ts";
-import { changing } from "../../host/files.ts";
+import { bootstrapFile, launcherPath, unitNames } from "../../etcd/layout.ts";
+import { changing, markPath } from "../../host/files.ts";
 import {
   ledgerPath,
   type MemberLayout,
+  marks,
   type NodeLayout,
   recordDir,
   recordPath,
@@ -46,6 +47,14 @@ empty() {
   find "$1/" -xdev -mindepth 1 -delete
   rmdir -- "$1" 2>/dev/null || true
 }
+# Its shims are in its unit, so this needs no working runtime.
+remove_containerd() {
+  local folder
+  systemctl kill --signal=KILL containerd 2>/dev/null || true
+  halt containerd
+  for folder; do unmount_below "$folder"; done
+  for folder; do empty "$folder"; done
+}
 `}`;
 
 export async function tearDown(connection: Connection, action: ResetAction): Promise<void> {
@@ -59,7 +68,7 @@ function scriptOf(action: ResetAction): string {
     case "remove-node":
       return nodeScript(action.node);
     case "remove-files":
-      return hostsLineScript() + filesScript;
+      return hostsLineScript() + containerdScript + filesScript;
   }
 }
 
@@ -68,11 +77,14 @@ function memberScript(member: MemberLayout): string {
   return sh`
 own ${member.unit} || exit 0
 halt ${member.unit}
-data=${member.dataDir}
-empty "$data/member.reset"
-[[ ! -d $data/member ]] || mv -T -- "$data/member" "$data/member.reset"
-empty "$data/member.reset"
-rmdir -- "$data" 2>/dev/null || true
+# The two differ until a move of the data has been finished.
+for data in ${member.dataDir} $(cat ${markPath(marks.store(member.unit))} 2>/dev/null); do
+  empty "$data/.member.kubekeel"
+  empty "$data/member.reset"
+  [[ ! -d $data/member ]] || mv -T -- "$data/member" "$data/member.reset"
+  empty "$data/member.reset"
+  rmdir -- "$data" 2>/dev/null || true
+done
 rm -f ${bootstrapFile(member)}
 `;
 }
@@ -101,17 +113,19 @@ const podLinks = [
   "cilium_geneve",
 ];
 
+const launchers = Object.values(unitNames).map((unit) => launcherPath({ unit }));
+
 function nodeScript({ containerdRootDir, containerdStateDir, podSubnet }: NodeLayout): string {
   return sh`
 if own ${bridgeUnit}; then halt ${bridgeUnit}; fi
 own containerd || exit 0
 if own kubelet; then halt kubelet; fi
-# The containers are in the kubelet's slice and their shims in containerd's unit, so this needs no working runtime.
-for unit in kubepods.slice containerd; do systemctl kill --signal=KILL $unit 2>/dev/null || true; done
-halt containerd
+systemctl kill --signal=KILL kubepods.slice 2>/dev/null || true
+# A member of etcd may still need it, and then it goes with the last of the host's files.
+grep -qs '^# etcd .* in containerd,' ${launchers} || remove_containerd ${[containerdRootDir, containerdStateDir]}
 systemctl stop kubepods.slice 2>/dev/null || true
 
-folders=(${[...podState, containerdRootDir, containerdStateDir]})
+folders=(${podState})
 for folder in "\${folders[@]}"; do unmount_below "$folder"; done
 for folder in "\${folders[@]}"; do empty "$folder"; done
 rm -f /var/log/containers/*.log ${[paths.kubeletKubeconfig, inhibitorConfig, ...pluginConfigs.map((name) => `${paths.cniConfigs}/${name}`)]}
@@ -126,6 +140,13 @@ for family in ip ip6; do
 done
 `;
 }
+
+/** One that was there for etcd, if only before a migration, is in no record: its configuration says where its state is. */
+const containerdScript = sh`
+if own containerd && grep -qs '^# Written by kubekeel' ${paths.containerdConfig}; then
+  remove_containerd $(sed -nE '/^\\[/q; s/^(root|state) = "(.*)"$/\\2/p' ${paths.containerdConfig})
+fi
+`;
 
 /** The record goes last, so that an interrupted reset can be run again. */
 const filesScript = sh`

@@ -110,8 +110,8 @@ function planDeparture({ cluster, peers }: Roster, stray: Stray, isBroken: boole
 function planJoin({ cluster: { unit }, peers }: Roster, seat: Seat, situation: EtcdSituation): EtcdStep {
   const { member, peer, entry } = seat;
   const { host, layout, hasData } = member;
-  const { files, needs } = memberSetup(member, situation);
-  const { changes, actions: prepare } = reviewFiles(host, files);
+  const { files, unwanted, needs } = memberSetup(member, situation);
+  const { changes, actions: prepare } = reviewFiles(host, files, unwanted);
   const aside = { path: `${layout.dataDir}/member`, kind: "update", note: "moved aside, and kept" } as const;
   return {
     id: joinStepId(unit, host.name),
@@ -127,7 +127,7 @@ function planJoin({ cluster: { unit }, peers }: Roster, seat: Seat, situation: E
       ...prepare,
       { type: "add-learner", peers, layout },
       { type: "restart-unit", unit },
-      { type: "await-unit", unit },
+      { type: "watch-member", unit, member: peer, isJoining: true },
       { type: "settle", services: [unit] },
       { type: "write-files", files: [], remove: [bootstrapFile(layout)] },
       { type: "promote-learner", peers, member: peer },

@@ -1,5 +1,6 @@
 import { KubekeelError } from "../../../src/errors.ts";
 import { answerApi } from "./api.ts";
+import { listenerOn, raftOf } from "./etcd.ts";
 import { answerEtcd } from "./etcd-api.ts";
 import type { Host } from "./host.ts";
 import { firstAnswer } from "./parts.ts";
@@ -31,8 +32,13 @@ export class ModelConnection {
     throw new Error(`the model cannot run this script, so its action needs a handler: ${script.trim().slice(-120)}`);
   }
 
-  request({ address }, headers, body: string) {
+  request({ address, port }, headers, body: string) {
     const server = this.#world.dial(this.machine, address);
+    const member = server && headers[":path"] === "/version" && listenerOn(server, address, port);
+    if (member) {
+      const { minor } = raftOf(this.#world, server, member.unit);
+      return { headers: { ":status": 200 }, body: Buffer.from(JSON.stringify({ etcdcluster: `3.${minor}.0` })) };
+    }
     return server ? answerApi(this.#world, server, headers, body) : { silence: "no route to host" };
   }
 
