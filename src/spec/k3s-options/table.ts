@@ -1,7 +1,7 @@
 import { isIP, isIPv6 } from "node:net";
 import type { Value } from "../../inventory/types.ts";
 import { certificateName, dnsName, hostAddress, port, portRange, subnet } from "../addresses.ts";
-import { interfaceName, labels, ownDirectory, path, taint, url } from "../formats.ts";
+import { interfaceName, labels, ownDirectory, path, taint, url, word } from "../formats.ts";
 import { boolean, isList, isMap, type Kind, kind, Mismatch, oneOf, text } from "../kinds.ts";
 import { words } from "../unhonoured/usual.ts";
 
@@ -144,7 +144,7 @@ const onServers: Readonly<Record<string, Kind<Value>>> = {
   "flannel-backend": oneOf(["vxlan", "host-gw", "wireguard-native", "none"]),
   "egress-selector-mode": oneOf(["agent", "cluster", "pod", "disabled"]),
   "write-kubeconfig-mode": fileMode,
-  disable: commaList(text),
+  disable: commaList(word),
 };
 
 export const options: ReadonlyMap<string, Option> = new Map([
