@@ -1,4 +1,5 @@
 import { availableParallelism, cpus } from "node:os";
+import { benchMembers } from "./changes-members.ts";
 import { benchNodes } from "./changes-nodes.ts";
 import { benchRestart } from "./changes-restart.ts";
 import { benchCluster } from "./cluster.ts";
@@ -8,6 +9,7 @@ import { benchK3s } from "./k3s.ts";
 const benchmarks: Record<string, (count?: number) => Promise<void>> = {
   inventory: benchInventory,
   cluster: benchCluster,
+  members: benchMembers,
   nodes: benchNodes,
   restart: benchRestart,
   k3s: benchK3s,

@@ -8,6 +8,8 @@ export interface Endpoint {
   readonly host: string;
   readonly address: string;
   readonly port: number;
+  /** For a server on another host, which may be dead. */
+  readonly dialSeconds?: number;
   readonly authority: Material;
   readonly identity: KeyPair;
 }
@@ -23,13 +25,14 @@ export class Channels {
     this.#keyring = keyring;
   }
 
-  to({ host, address, port, authority, identity }: Endpoint): TlsChannel {
+  to({ host, address, port, dialSeconds, authority, identity }: Endpoint): TlsChannel {
     const credentials = async (): Promise<{ ca: string; cert: string; key: string }> => {
       const { certificate, key } = await this.#keyring.pair(identity);
       return { ca: await this.#keyring.text(authority), cert: certificate, key };
     };
     const id = `${address}:${port} ${host}`;
-    const channel = this.#open.get(id) ?? new TlsChannel(this.#connectionTo(host), { address, port, credentials });
+    const channel =
+      this.#open.get(id) ?? new TlsChannel(this.#connectionTo(host), { address, port, dialSeconds, credentials });
     this.#open.set(id, channel);
     return channel;
   }

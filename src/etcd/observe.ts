@@ -5,6 +5,9 @@ import { type MemberHealth, probeMember } from "./health.ts";
 import { drawRoster, type Roster, type Stranger } from "./membership/roster.ts";
 import type { EtcdCluster, EtcdReview, Member } from "./review.ts";
 
+/** Time for one lost packet to be sent again. */
+const dialSeconds = 1.5;
+
 /** Asks every running member at once, and then those that they list and the inventory does not. */
 export function probeEtcd({ clusters }: EtcdReview, channels: Channels): Promise<readonly Roster[]> {
   return Promise.all(clusters.map((cluster) => probeCluster(cluster, channels)));
@@ -39,7 +42,7 @@ async function probeStranger(
 ): Promise<readonly [string, Stranger][]> {
   if (!URL.canParse(url)) return [];
   const { hostname: address, port } = new URL(url);
-  const peer = { ...endpoint, address, port: Number(port), peerUrls };
+  const peer = { ...endpoint, address, port: Number(port), dialSeconds, peerUrls };
   const health = await probeMember(channels, peer);
   const isAnother = health.status && health.status.header.memberId !== id;
   return [[id, { peer, health: isAnother ? { fault: "another member has its address" } : health }]];

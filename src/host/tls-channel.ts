@@ -8,6 +8,7 @@ export interface TlsEndpoint {
   /** As the host itself dials it. The server's certificate must name it. */
   readonly address: string;
   readonly port: number;
+  readonly dialSeconds?: number;
   readonly credentials: () => Promise<{ readonly ca: string; readonly cert: string; readonly key: string }>;
 }
 
@@ -67,9 +68,9 @@ export class TlsChannel {
   }
 
   async #connect(): Promise<ClientHttp2Session> {
-    const { address, port, credentials } = this.#endpoint;
+    const { address, port, dialSeconds, credentials } = this.#endpoint;
     const secrets = await credentials();
-    const socket = await this.#connection.tunnel(address, port, { timeoutMs: 10_000 });
+    const socket = await this.#connection.tunnel(address, port, { timeoutMs: 10_000, dialSeconds });
     const secure = tls.connect({ socket, host: address, ALPNProtocols: ["h2"], ...secrets });
     const session = http2.connect(`https://${address}:${port}`, { createConnection: () => secure });
     const own = this.#session;

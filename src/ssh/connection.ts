@@ -6,7 +6,7 @@ import type { ShellPool } from "./pool.ts";
 import { sh } from "./quote.ts";
 import { relayScript, stopFunction } from "./remote.ts";
 import { toSession } from "./session.ts";
-import type { Connection, OpenOptions, RunOptions, RunResult, Session } from "./types.ts";
+import type { Connection, OpenOptions, RunOptions, RunResult, Session, TunnelOptions } from "./types.ts";
 
 export class PooledConnection implements Connection {
   readonly host: string;
@@ -31,8 +31,10 @@ export class PooledConnection implements Connection {
   }
 
   /** The time limit is for connecting; the signal holds for as long as the tunnel does. */
-  tunnel(address: string, port: number, options: RunOptions = {}): Promise<Duplex> {
-    const script = sh`exec 3<>${`/dev/tcp/${address}/${port}`}` + relayScript;
+  tunnel(address: string, port: number, options: TunnelOptions = {}): Promise<Duplex> {
+    const path = `/dev/tcp/${address}/${port}`;
+    const trial = options.dialSeconds ? sh`timeout ${options.dialSeconds} bash -c ': <>"$0"' ${path}\n` : "";
+    const script = trial + sh`exec 3<>${path}` + relayScript;
     return within(this.host, options, async (starting) => {
       const { stream, ended } = await this.#open(script, starting, { signal: options.signal });
       try {

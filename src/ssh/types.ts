@@ -40,6 +40,11 @@ export interface OpenOptions extends Pick<RunOptions, "signal"> {
   readonly onStderr?: (text: string) => void;
 }
 
+export interface TunnelOptions extends RunOptions {
+  /** How long the host waits for the other end, however slow the link to the host itself is. Default: the kernel's. */
+  readonly dialSeconds?: number;
+}
+
 /** A running script whose standard input and output are the two sides of `stream`. */
 export interface Session {
   readonly stream: Duplex;
@@ -57,7 +62,7 @@ export interface Connection {
   run(script: string, options?: RunOptions): Promise<RunResult>;
   open(script: string, options?: OpenOptions): Promise<Session>;
   /** A TCP connection made from the host. It needs no forwarding from sshd, and rejects if nothing listens. */
-  tunnel(address: string, port: number, options?: RunOptions): Promise<Duplex>;
+  tunnel(address: string, port: number, options?: TunnelOptions): Promise<Duplex>;
   /** Starts this many sessions in the background, for `open` or `tunnel` calls that are about to come. */
   prepare(sessions: number): void;
   close(): Promise<void>;

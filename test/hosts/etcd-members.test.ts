@@ -71,10 +71,9 @@ test("with a member cut off from its peers, nothing restarts or joins; once it i
   const members = nodes(2, 3, 4);
   const options = changed(await withMembers(lab, members), { etcd_snapshot_count: 7000 });
   await underLoad(lab, { from: "node2", members }, options, async () => {
-    const rules = ["input", "output"].map(
-      (hook) => `chain ${hook} {\ntype filter hook ${hook} priority 0\ntcp dport 2380 drop\ntcp sport 2380 drop\n}\n`,
-    );
-    await lab.exec("node3", "nft -f -", `table inet test {\n${rules.join("")}}\n`);
+    const peers = nodes(2, 4).map((host) => lab.host(host).address);
+    const chain = `chain input {\ntype filter hook input priority 0\nip saddr { ${peers} } drop\n}\n`;
+    await lab.exec("node3", "nft -f -", `table inet test {\n${chain}}\n`);
     const others = async () => (await status(options)).etcd[0].members.map(({ healthy }) => healthy);
     await expect.poll(others, patience).toEqual([true, false, true]);
 
