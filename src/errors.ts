@@ -68,6 +68,7 @@ export const problemCodes = {
   "change-unsupported": "The inventory asks for a change that kubekeel cannot make to a live cluster.",
   "wrong-cluster": "The inventory describes another cluster than the one on its hosts.",
   "upgrade-refused": "The version cannot be reached in one step from the one that runs.",
+  "upgrade-postponed": "An add-on stays at its old release until every node can get the new one.",
   "left-inventory": "The cluster has a node or member that the inventory lacks.",
   "removes-majority": "The inventory leaves out most of etcd's members at once.",
   "limit-too-narrow": "A step on a host within `--limit` needs one on a host outside it.",

@@ -28,7 +28,7 @@ export function checkKubernetesPath(
   const oldestFirst = running.toSorted((a, b) => compareReleases(a.version, b.version));
   const describe = ({ part, version }: RunningPart): string => {
     const alike = running.filter((other) => other.part === part && other.version === version);
-    return `the ${part} on ${listHosts(alike.map(({ host }) => host))} runs ${version}`;
+    return `the ${part} on ${listHosts([...new Set(alike.map(({ host }) => host))])} runs ${version}`;
   };
 
   // A kubelet that is ahead is not put back if this run does not touch it, so it stops nothing.
@@ -78,4 +78,47 @@ function partsOf(version: string): readonly [release: string, preRelease: string
 
 export function minorOf(version: string): number {
   return Number(partsOf(version)[0].split(".")[1]);
+}
+
+/** containerd, runc or the CNI plugins, in another version on one host than the inventory's. */
+export interface RuntimeChange {
+  readonly host: string;
+  readonly program: string;
+  readonly from: string;
+  readonly to: string;
+  /** `from` has never been seen to work there, so going back undoes nothing. */
+  readonly isUnproven?: boolean;
+}
+
+const runtimeSettings: Readonly<Record<string, string>> = {
+  containerd: "containerd_version",
+  runc: "runc_version",
+  "cni-plugins": "cni_version",
+};
+
+/** Each program gets one refusal, for all the hosts that share its first fault. */
+export function checkRuntimePath(changes: readonly RuntimeChange[]): readonly Problem[] {
+  return Object.entries(runtimeSettings).flatMap(([program, setting]): readonly Problem[] => {
+    const own = changes.filter((change) => change.program === program);
+    const describe = ({ from, to }: RuntimeChange): string =>
+      `${setting} is ${to}, but ${program} on ${listHosts(own.filter((one) => one.from === from).map(({ host }) => host))} is ${from}`;
+    const newer = own.find(({ from, to, isUnproven }) => compareReleases(from, to) > 0 && !isUnproven);
+    if (newer) {
+      const cause = `${describe(newer)}, and kubekeel never puts an older program back`;
+      return [{ code: "upgrade-refused", cause, fix: `set ${setting} to ${newer.from} or newer` }];
+    }
+    const far = program === "containerd" ? own.find(({ from, to }) => containerdStops(from, to).length > 0) : undefined;
+    if (!far) return [];
+    const stops = [...containerdStops(far.from, far.to).map((minor) => `${minor}.x`), far.to];
+    const cause = `${describe(far)}, and containerd supports no such leap`;
+    return [{ code: "upgrade-refused", cause, fix: `apply these in turn: ${stops.join(", then ")}` }];
+  });
+}
+
+/** The minor releases to pass on the way. containerd goes to its next minor, or from one long-term release to the next. */
+function containerdStops(from: string, to: string): readonly string[] {
+  const leapsToLongTerm = !isAtLeast(from, "2.0") && isAtLeast(to, "2.3");
+  const first = leapsToLongTerm ? 3 : isAtLeast(from, "2.0") ? minorOf(from) + 1 : 0;
+  const count = isAtLeast(to, "2.0") ? minorOf(to) - first : 0;
+  return Array.from({ length: Math.max(count, 0) }, (_, index) => `2.${first + index}`);
 }

@@ -1,8 +1,6 @@
-import { type Program, programVersion } from "../artifacts/catalogue.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import type { Problem } from "../errors.ts";
 import { hasStore } from "../etcd/store.ts";
-import { presentVersion } from "../host/programs.ts";
 import type { MemberLayout, NodeLayout } from "../host/record.ts";
 import { manifestPath, paths } from "../kubernetes/layout.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
@@ -27,8 +25,6 @@ const nodeFields: Partial<Record<keyof NodeLayout, string>> = {
   encryption: "encryption at rest",
 };
 
-const nodePrograms: readonly Program[] = ["kubelet", "containerd", "runc", "cni-plugins"];
-
 type Difference = readonly [what: string, has: unknown, wanted: unknown];
 
 /** What cannot be changed under a service that has run. Until it has, the inventory may still be corrected freely. */
@@ -45,15 +41,9 @@ export function checkChanges(spec: ClusterSpec, hosts: readonly ObservedHost[]):
   );
 }
 
-function differencesOn({ versions, etcd }: ClusterSpec, host: ObservedHost): readonly Difference[] {
+function differencesOn({ etcd }: ClusterSpec, host: ObservedHost): readonly Difference[] {
   const { facts, layout } = host;
-  // Without the record only the programs' own marks are left to compare with.
   const recorded = facts.record?.layout ?? layout;
-  const versionOf = (program: Program): Difference => [
-    program,
-    presentVersion(host, program),
-    programVersion(program, versions),
-  ];
   const members = recorded.members.filter((member) => hasStore(host, member));
   const hasRun = [paths.kubeletKubeconfig, manifestPath("kube-apiserver")].some((path) => host.files.has(path));
   const node = hasRun || !layout.node ? recorded.node : undefined;
@@ -69,15 +59,9 @@ function differencesOn({ versions, etcd }: ClusterSpec, host: ObservedHost): rea
       if (!wanted) return [[`having ${member.unit}`, true, etcd.clusters.some(({ name }) => name === member.cluster)]];
       return compare(memberFields, member, wanted).map(([what, ...values]) => [`${member.unit}'s ${what}`, ...values]);
     }),
-    ...(node && layout.node ? [...compare(nodeFields, node, layout.node), ...nodePrograms.map(versionOf)] : []),
-    ["the API server", node && apiServerVersion(host), versions.kubernetes],
+    ...(node && layout.node ? compare(nodeFields, node, layout.node) : []),
     ...(node && !layout.node ? [["being a Kubernetes node", true, false] as const] : []),
   ];
-}
-
-/** `kubeadm upgrade`, run by hand, changes this before any program that kubekeel installed. */
-function apiServerVersion({ files }: ObservedHost): string | undefined {
-  return /image: \S+\/kube-apiserver:v(\d+\.\d+\.\d+)/.exec(files.get(manifestPath("kube-apiserver")) ?? "")?.[1];
 }
 
 function compare<T>(fields: Partial<Record<keyof T, string>>, has: T, wanted: T): readonly Difference[] {

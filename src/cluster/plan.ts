@@ -14,6 +14,8 @@ import { healthyStepIds } from "../etcd/step-ids.ts";
 import type { KubernetesAction } from "../kubernetes/actions/handlers.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
 import { planKubernetes } from "../kubernetes/plan/plan.ts";
+import { warnOfHeldAddons } from "../kubernetes/plan/upgrade.ts";
+import { noteCompanions } from "./companions.ts";
 import { planContainerd } from "./containerd.ts";
 import type { Observation } from "./observe.ts";
 import { warnOfLeavers, withLeavers } from "./plan-leavers.ts";
@@ -74,8 +76,9 @@ export function planCluster(observation: Observation): ClusterPlan {
     ...etcd.rosters.flatMap((roster) => warnOfStrays(roster, observation.prune)),
     ...warnOfStrayNodes(observation),
     ...warnOfLeavers(observation),
+    ...(kubernetes ? warnOfHeldAddons({ ...kubernetes, chosen }) : []),
   ];
-  return { steps, notes, warnings };
+  return { steps, notes: [...notes, ...noteCompanions(observation)], warnings };
 }
 
 /** Not what waits for a leaver's host to be cleaned, which in turn waits for its member to leave. */

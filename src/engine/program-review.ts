@@ -37,11 +37,18 @@ export function planInstall(
   programs: readonly WantedProgram[],
   versions: Versions,
 ): readonly Step<HostAction>[] {
-  const deliveries = programs.map(({ program, ...place }) => ({
+  return planDeliveries(host, service, deliveriesOf(host, programs, versions));
+}
+
+export function deliveriesOf(
+  host: HostState,
+  programs: readonly WantedProgram[],
+  versions: Versions,
+): readonly Delivery[] {
+  return programs.map(({ program, ...place }) => ({
     installation: { name: program, version: programVersion(program, versions), ...place },
     download: programDownload(program, versions, architectureOf(host), host.facts.glibc),
   }));
-  return planDeliveries(host, service, deliveries);
 }
 
 /** One step for the programs that are missing or damaged. A running service is left alone: its version is the same. */
@@ -55,19 +62,26 @@ export function planDeliveries(
     const damaged = damagedFile(host, name);
     return presentVersion(host, name) === version && !damaged ? [] : [{ damaged, ...delivery }];
   });
-  if (lacking.length === 0) return planNote(host, service, deliveries);
+  const sound = deliveries.filter(({ download }) => !lacking.some((one) => one.download === download));
+  const note = planNote(host, service, sound);
+  if (lacking.length === 0) return note;
 
   const damaged = lacking.find((one) => one.damaged)?.damaged;
+  const isOther = lacking.every(({ installation }) => presentVersion(host, installation.name));
+  const whyLacking = isOther ? "the host has another version" : "not installed";
   return [
     {
       id: installStepId(service, host.name),
       host: host.name,
       service,
       summary: `install ${lacking.map(({ download }) => download.name).join(", ")}`,
-      reason: damaged ? `${damaged} is missing or damaged` : "not installed",
+      reason: damaged ? `${damaged} is missing or damaged` : whyLacking,
       impact: "none",
       needs: [systemStepId(host.name)],
-      actions: lacking.map(({ download, installation }) => ({ type: "install-program", download, installation })),
+      actions: [
+        ...note.flatMap(({ actions }) => actions),
+        ...lacking.map(({ download, installation }) => ({ type: "install-program", download, installation }) as const),
+      ],
     },
   ];
 }

@@ -1,19 +1,16 @@
-import { type Download, programDownload, programVersion } from "../artifacts/catalogue.ts";
 import type { Versions } from "../artifacts/versions.ts";
-import { type Installation, presentVersion } from "../host/programs.ts";
+import { presentVersion } from "../host/programs.ts";
 import type { HostState } from "../host/state.ts";
 import type { HostAction } from "./host-actions.ts";
-import { architectureOf, installStepId, type WantedProgram } from "./program-review.ts";
+import { type Delivery, deliveriesOf, installStepId, type WantedProgram } from "./program-review.ts";
 import { type Step, stepId } from "./step.ts";
 
 /**
  * A program that a host has in another version. The new one is staged early, out of every unit's sight, and activated
  * only in the host's turn: a crash or a reboot before then starts the old one again.
  */
-export interface ProgramUpgrade {
+export interface ProgramUpgrade extends Delivery {
   readonly from: string;
-  readonly installation: Installation;
-  readonly download: Download;
 }
 
 export function findUpgrades(
@@ -21,11 +18,9 @@ export function findUpgrades(
   programs: readonly WantedProgram[],
   versions: Versions,
 ): readonly ProgramUpgrade[] {
-  return programs.flatMap(({ program, ...place }) => {
-    const [from, version] = [presentVersion(host, program), programVersion(program, versions)];
-    if (from === undefined || from === version) return [];
-    const download = programDownload(program, versions, architectureOf(host), host.facts.glibc);
-    return [{ from, download, installation: { name: program, version, ...place } }];
+  return deliveriesOf(host, programs, versions).flatMap((delivery) => {
+    const from = presentVersion(host, delivery.installation.name);
+    return from === undefined || from === delivery.installation.version ? [] : [{ from, ...delivery }];
   });
 }
 

@@ -18,16 +18,17 @@ export interface UnitReview {
 
 /**
  * What a systemd service needs, if anything. `earlier` are the reviews of the steps that go before it on this host,
- * which may leave it a restart to do.
+ * which may leave it a restart to do. `because` is a reason to restart that no file gives.
  */
 export function reviewUnit(
   host: HostState,
   unit: string,
   own: FileReview,
   earlier: readonly Pick<FileReview, "owes" | "changes">[] = [],
+  because = "",
 ): UnitReview | undefined {
   const { activity = "stopped", enabled = false } = host.units.get(unit) ?? {};
-  const stale = whyRestart(host, unit, [own, ...earlier]);
+  const stale = because || whyRestart(host, unit, [own, ...earlier]);
   const files = { changes: own.changes, prepare: own.actions };
 
   if (activity !== "active") {

@@ -63,6 +63,11 @@ export function hasRegistered(node: NodeObject | undefined): boolean {
   return Boolean(node?.status?.nodeInfo?.kubeletVersion);
 }
 
+/** As a release number, with no `v` and no mark of its build. */
+export function kubeletVersionOf(node: NodeObject | undefined): string | undefined {
+  return /\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?/.exec(node?.status?.nodeInfo?.kubeletVersion ?? "")?.[0];
+}
+
 export function whyNotReady(node: NodeObject | undefined): string | undefined {
   if (!hasRegistered(node)) return "it has not registered";
   const ready = node?.status?.conditions?.find(({ type }) => type === "Ready");

@@ -4,15 +4,19 @@ import { logDir } from "../../etcd/layout.ts";
 import { installedVersion } from "../../host/programs.ts";
 import { isRunning } from "../../host/state.ts";
 import { type Node, nodesOf } from "../../kubernetes/node.ts";
+import { componentVersion, upgradesOf } from "../../kubernetes/programs.ts";
 import type { ClusterSpec } from "../../spec/cluster.ts";
 import { type Finding, unlessWaived } from "./finding.ts";
-import { checkNewNode } from "./node.ts";
+import { checkCgroups, checkNewNode } from "./node.ts";
 import { isNew, portsOn } from "./ports.ts";
 
 /** Whether the hosts can carry what the spec puts on them. What a host already runs is not asked about again. */
 export function checkFit(spec: ClusterSpec, hosts: readonly ObservedHost[]): readonly Finding[] {
   const nodes = spec.kubernetes ? nodesOf(spec.kubernetes, hosts) : [];
   const newNodes = nodes.filter(({ observed }) => isNew(observed, "kubelet"));
+  const upgraded = nodes.filter(
+    (node) => !isNew(node.observed, "kubelet") && upgradesOf(node, "kubelet", spec.versions).length > 0,
+  );
   return [
     ...checkEtcdVersion(spec, hosts, nodes),
     ...hosts.flatMap((host) => [
@@ -22,6 +26,7 @@ export function checkFit(spec: ClusterSpec, hosts: readonly ObservedHost[]): rea
       ...checkModules(host),
     ]),
     ...newNodes.flatMap((node) => checkNewNode(spec, node, nodes)),
+    ...upgraded.flatMap((node) => checkCgroups(spec, node)),
   ];
 }
 
@@ -45,11 +50,11 @@ function checkEtcdVersion(
     });
   }
   const floor = kubeadmEtcdFloor(versions.kubernetes);
-  if (
-    nodes.length > 0 &&
-    nodes.every(({ observed }) => isNew(observed, "kubelet")) &&
-    !isAtLeast(versions.etcd, floor)
-  ) {
+  const isNewCluster = nodes.length > 0 && nodes.every(({ observed }) => isNew(observed, "kubelet"));
+  const isRising = nodes.some(
+    (node) => !isAtLeast(componentVersion(node, "kube-apiserver") ?? versions.kubernetes, versions.kubernetes),
+  );
+  if ((isNewCluster || isRising) && !isAtLeast(versions.etcd, floor)) {
     const cause = `kubeadm ${versions.kubernetes} wants etcd ${floor} or newer, not ${versions.etcd}`;
     findings.push(
       ...unlessWaived(waivedChecks, "ExternalEtcdVersion", {

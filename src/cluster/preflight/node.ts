@@ -15,6 +15,7 @@ export function checkNewNode(spec: ClusterSpec, node: Node, nodes: readonly Node
   const findings = [
     ...checkSize(spec, node),
     ...checkSystem(spec, node),
+    ...checkCgroups(spec, node),
     ...checkRuntime(node),
     ...checkLeftovers(node, bringsNetwork(plugin)),
     ...(plugin === "bridge" ? checkOneLink(node, nodes) : []),
@@ -33,8 +34,8 @@ function checkSize({ waivedChecks }: ClusterSpec, { controlPlane, observed }: No
   ];
 }
 
-function checkSystem({ versions, waivedChecks }: ClusterSpec, { observed, kubeletConfig }: Node): readonly Finding[] {
-  const { swapOn, selinuxEnforcing, cgroupVersion } = observed.facts;
+function checkSystem({ waivedChecks }: ClusterSpec, { observed }: Node): readonly Finding[] {
+  const { swapOn, selinuxEnforcing } = observed.facts;
   const findings: Finding[] = [];
   if (swapOn && observed.needs.kernel?.swapOff) {
     const cause = "swap is on, and will be turned off for good";
@@ -46,13 +47,16 @@ function checkSystem({ versions, waivedChecks }: ClusterSpec, { observed, kubele
     const fix = "if pods are denied access, set it to permissive";
     findings.push({ code: "selinux-enforcing", cause, fix, onlyWarns: true });
   }
-  const refusesCgroupV1 = kubernetesTraits(versions.kubernetes).refusesCgroupV1 && kubeletConfig.failCgroupV1 !== false;
-  if (cgroupVersion === 1 && refusesCgroupV1) {
-    const cause = `it uses cgroup v1, on which kubelet ${versions.kubernetes} will not start`;
-    const fix = "boot it with cgroup v2, or set kubelet_fail_cgroup_v1 to false";
-    findings.push({ code: "host-unsupported", cause, fix });
-  }
   return findings;
+}
+
+/** For a node that is new, or is to get another kubelet. */
+export function checkCgroups({ versions }: ClusterSpec, { host, observed, kubeletConfig }: Node): readonly Finding[] {
+  const refusesCgroupV1 = kubernetesTraits(versions.kubernetes).refusesCgroupV1 && kubeletConfig.failCgroupV1 !== false;
+  if (observed.facts.cgroupVersion !== 1 || !refusesCgroupV1) return [];
+  const cause = `it uses cgroup v1, on which kubelet ${versions.kubernetes} will not start`;
+  const fix = "boot it with cgroup v2, or set kubelet_fail_cgroup_v1 to false";
+  return [{ code: "host-unsupported", host, cause, fix }];
 }
 
 function checkRuntime({ observed, containerd: { rootDir, stateDir } }: Node): readonly Finding[] {

@@ -20,6 +20,7 @@ import { type NodeRemovalAction, nodeRemovalHandlers } from "./node-removal.ts";
 import { type ApiGuard, awaitCluster, checkOtherApiServers, type Readiness, updateNode } from "./nodes.ts";
 import { type RetirementAction, retirementHandlers } from "./retirement.ts";
 import { awaitPods, type PodsOnNode, runPods } from "./static-pods.ts";
+import { awaitUpgradedNode, type UpgradedNode } from "./upgrade.ts";
 
 interface ThroughApi {
   /** The servers to try, in order. */
@@ -35,6 +36,7 @@ export type KubernetesAction =
   | ({ readonly type: "check-api-servers" } & ApiGuard)
   | { readonly type: "await-kubelet"; readonly url: string }
   | ({ readonly type: "await-heartbeat"; readonly node: string; readonly unit?: string } & ThroughApi)
+  | ({ readonly type: "await-upgraded-node" } & UpgradedNode)
   | ({ readonly type: "join" } & Join)
   | ({ readonly type: "update-node"; readonly wanted: WantedNode } & ThroughApi)
   | ({ readonly type: "await-cluster" } & Readiness)
@@ -54,6 +56,7 @@ export const kubernetesHandlers: Handlers<KubernetesAction> = {
   "check-api-servers": checkOtherApiServers,
   "await-kubelet": ({ url }, context) => awaitKubeletHealth(url, context),
   "await-heartbeat": ({ node, api, unit }, context) => awaitHeartbeat(node, api, context, unit),
+  "await-upgraded-node": awaitUpgradedNode,
   join: joinNode,
   "update-node": ({ wanted, api }, context) => updateNode(wanted, api, context),
   "await-cluster": awaitCluster,

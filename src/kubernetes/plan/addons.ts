@@ -16,6 +16,7 @@ import { networkDaemonSet } from "../network/packaged.ts";
 import { type Address, balancedAddress, urlOf } from "../node.ts";
 import { daemonSetPath, dnsDeploymentPath, kubeProxyPath } from "../objects.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
+import { controlPlaneUpgrades, heldBack, whyUpgradeKubelet } from "./upgrade.ts";
 
 /** Something that lives in the API, and is applied once for the cluster. */
 interface Addon {
@@ -24,6 +25,8 @@ interface Addon {
   /** The settings that it follows from. The cluster keeps those last applied, and the plan shows the difference. */
   readonly inputs: string;
   readonly isPresent: boolean;
+  /** Why it must be applied even though its settings are the same. */
+  readonly due?: string;
   readonly actions: KubernetesStep["actions"];
   /** The path of the workload whose pods must be replaced after a change. */
   readonly workload?: string;
@@ -32,35 +35,34 @@ interface Addon {
 
 export function planAddons(planning: Planning): readonly KubernetesStep[] {
   const first = planAddon(planning, joinRules(planning));
+  const held = heldBack(planning)?.addons ?? [];
   const others = [kubeadmConfig, kubeProxy, packagedNetwork, coreDns].flatMap((describe) => {
     const addon = describe(planning);
-    return addon ? planAddon(planning, addon) : [];
+    return addon && !held.includes(addon.name) ? planAddon(planning, addon) : [];
   });
   // kubeadm's first call gives the administrators their role, and in some releases two that race to do so fail.
   return [...first, ...others.map((step) => placeAfter(step, idsOf(first)))];
 }
 
-function planAddon({ review, health, admin, api }: Planning, addon: Addon): readonly KubernetesStep[] {
-  const { name, summary, inputs, isPresent, workload, needs = [] } = addon;
+function planAddon(planning: Planning, addon: Addon): readonly KubernetesStep[] {
+  const { review, health, admin, api } = planning;
+  const { name, summary, inputs, isPresent, due, workload, needs = [] } = addon;
   const applied = health.objects?.applied[name];
-  if (isPresent && applied === inputs) return [];
+  if (isPresent && applied === inputs && !due) return [];
 
-  const isUnknown = !health.objects && review.witnesses.length > 0;
+  const isUnknown = !health.objects && review.witnesses.length > 0 && !due;
   const isChange = applied !== undefined;
   const note = { api, addon: name, inputs };
   const rolls = workload !== undefined && (isChange || isUnknown);
   const whyChanged = applied === inputs ? "it is missing or was altered" : "its settings changed";
+  const whyKnown = due ?? (isChange ? whyChanged : "it is new");
   return [
     {
       id: ids.addon(name),
       host: admin.host,
       service: workload ? name : "cluster",
       summary,
-      reason: isUnknown
-        ? "only if it is out of date: the API does not answer yet"
-        : isChange
-          ? whyChanged
-          : "it is new",
+      reason: isUnknown ? "only if it is out of date: the API does not answer yet" : whyKnown,
       impact: isChange && rolls ? "restart" : "none",
       clusterWide: true,
       needs: [
@@ -68,8 +70,10 @@ function planAddon({ review, health, admin, api }: Planning, addon: Addon): read
         ids.start("control-plane", admin.host),
         ids.secrets(admin.host),
         installStepId("kubelet", admin.host),
+        ...controlPlaneUpgrades(planning),
         ...needs,
       ],
+      after: rolls ? review.nodes.map(({ host }) => ids.images(host)) : [],
       changes: isChange && applied !== inputs ? [{ path: name, kind: "update", diff: diffOf(applied, inputs) }] : [],
       actions: [
         ...(isUnknown ? [{ type: "skip-if-applied", ...note } as const] : []),
@@ -93,11 +97,17 @@ function kubeadm(
 function joinRules(planning: Planning): Addon {
   const { review, health, api } = planning;
   const server = urlOf(review.endpoint);
+  // Each release may bring new roles. kubeadm's configuration is stored after them, so it tells whose they are.
+  const [stored] = fromYaml<{ kubernetesVersion?: string }>(health.objects?.applied["kubeadm-config"]);
+  const isOfFormer = stored
+    ? stored.kubernetesVersion !== `v${review.version}`
+    : review.nodes.some((node) => whyUpgradeKubelet(planning, node));
   return {
     name: "join-rules",
     summary: "let nodes join, and publish cluster-info",
     inputs: toYaml({ server }),
     isPresent: parseKubeconfig(health.objects?.clusterInfo).server === server,
+    due: isOfFormer ? `Kubernetes ${review.version} may need other roles` : undefined,
     actions: [
       kubeadm(planning, ["bootstrap-token", "--skip-token-print"]),
       { type: "publish-endpoint", api, server, authority: review.authorities.ca.certificate },

@@ -7,6 +7,7 @@ import { toYaml } from "../documents.ts";
 import { clusterConfiguration, componentInputs, initConfiguration } from "../kubeadm-config.ts";
 import { type Component, componentNames, components, pairPaths, paths } from "../layout.ts";
 import { type Node, ownApiAddress, urlOf } from "../node.ts";
+import { otherControlPlaneVersion } from "../programs.ts";
 import type { ApiServer, KubernetesReview } from "../review.ts";
 import { type StaticPod, whyStale } from "../static-pod.ts";
 import { describeStep } from "./services.ts";
@@ -17,6 +18,8 @@ interface Case extends ApiServer {
   /** The components that must start anew, and why the first must. */
   readonly stale: readonly StaticPod[];
   readonly reason?: string;
+  /** The version that it leaves, in an upgrade. */
+  readonly former?: string;
   readonly answers: boolean;
   readonly fault?: string;
 }
@@ -47,7 +50,9 @@ function examine({ review, health, etcd }: Planning, server: ApiServer): Case {
     .get(node.host)
     ?.changes.some(({ path, kind }) => path === served && kind === "update");
   const pods = stale.map(({ pod }) => pod);
-  return { ...server, files, stale: pods, reason: stale[0]?.reason, answers: answers || Boolean(isMended), fault };
+  const former = otherControlPlaneVersion(node, review.version);
+  const reason = former ? `Kubernetes ${former} to ${review.version}` : stale[0]?.reason;
+  return { ...server, files, stale: pods, reason, former, answers: answers || Boolean(isMended), fault };
 }
 
 function controlPlaneFiles(review: KubernetesReview, node: Node): readonly WantedFile[] {
@@ -83,12 +88,33 @@ function prerequisites({ etcd }: Planning, { node: { host } }: Case): Pick<Kuber
   return { needs: [...own, ids.start("containerd", host), ids.start("kubelet", host)], after: etcd.healthy };
 }
 
-function running({ node, files, stale }: Case): KubernetesStep["actions"] {
-  return [
-    ...files.actions,
-    { type: "run-pods", node: node.name, binDir: node.observed.layout.binDir, pods: stale, wait: true },
-    { type: "settle", services: stale.map(({ name }) => name) },
-  ];
+/** In an upgrade the API server goes first and alone: the other two talk to it, and must never be the newer. */
+function running({ node, files, stale, former }: Case): KubernetesStep["actions"] {
+  const isServer = ({ name }: StaticPod): boolean => name === "kube-apiserver";
+  const groups = former ? [stale.filter(isServer), stale.filter((pod) => !isServer(pod))] : [stale];
+  const starts = groups
+    .filter((pods) => pods.length > 0)
+    .flatMap((pods): KubernetesStep["actions"] => [
+      { type: "run-pods", node: node.name, binDir: node.observed.layout.binDir, pods, wait: true },
+      { type: "settle", services: pods.map(({ name }) => name) },
+    ]);
+  return [...files.actions, ...starts];
+}
+
+/** What goes around a step that may restart the host's API server as a side effect. */
+export function apiServerCare(
+  planning: Planning,
+  node: Node,
+): Record<"before" | "after", KubernetesStep["actions"]> & { readonly outage?: boolean } {
+  const { apiServers } = planning.review;
+  const own = apiServers.find((server) => server.node === node);
+  if (!own) return { before: [], after: [] };
+  const others = apiServers.filter((server) => server !== own).map(({ endpoint }) => endpoint);
+  return {
+    before: [{ type: "check-api-servers", server: own.endpoint, others }],
+    after: [awaiting(planning, own)],
+    outage: others.length === 0,
+  };
 }
 
 function guard(one: Case, others: readonly Case[], unlessDown: boolean): KubernetesStep["actions"] {
@@ -100,7 +126,7 @@ function guard(one: Case, others: readonly Case[], unlessDown: boolean): Kuberne
 
 function describe(one: Case, verb: "start" | "restart"): Omit<KubernetesStep, "actions"> {
   const step = describeStep(one.node, verb, "control-plane", { reason: one.reason ?? "", changes: one.files.changes });
-  return { ...step, summary: `${verb} ${one.stale.map(({ name }) => name).join(", ")}` };
+  return { ...step, summary: `${one.former ? "upgrade" : verb} ${one.stale.map(({ name }) => name).join(", ")}` };
 }
 
 function planStart(planning: Planning, one: Case, others: readonly Case[]): KubernetesStep {
@@ -134,7 +160,7 @@ function planUpdate({ node, files }: Case): readonly KubernetesStep[] {
   return [{ ...step, summary: "update kubeadm's configuration", actions: files.actions }];
 }
 
-function awaiting({ review }: Planning, { node }: Case): KubernetesStep["actions"][number] {
+function awaiting({ review }: Planning, { node }: ApiServer): KubernetesStep["actions"][number] {
   return {
     type: "await-pods",
     node: node.name,

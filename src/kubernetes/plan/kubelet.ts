@@ -1,5 +1,7 @@
 import { installStepId } from "../../engine/program-review.ts";
-import { reviewUnit, whyRestart } from "../../engine/unit-review.ts";
+import { activation, stagingStepId } from "../../engine/program-upgrade.ts";
+import { idsOf } from "../../engine/step.ts";
+import { reviewUnit, settling, whyRestart } from "../../engine/unit-review.ts";
 import { describeChanges, diffOf, reviewFiles } from "../../engine/wanted-files.ts";
 import { certificatesStepId } from "../../etcd/step-ids.ts";
 import type { KubernetesSpec } from "../../spec/cluster.ts";
@@ -7,11 +9,59 @@ import { balancerConfig, balancerConfigPaths, balancerManifest, balancerOn, bala
 import { kubeletFiles, kubeletIdentityFiles, kubeletLogin, whyNoIdentity } from "../kubelet.ts";
 import { manifestPath, pairPaths, paths } from "../layout.ts";
 import { apiAddressOf, type Node } from "../node.ts";
+import { whyNotReady } from "../objects.ts";
+import { upgradesOf } from "../programs.ts";
 import { type StaticPod, whyStale } from "../static-pod.ts";
+import { apiServerCare } from "./control-plane.ts";
 import { describeStep, isInService, kubeletChecks, planUnit } from "./services.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
+import { controlPlaneUpgrades, whyUpgradeKubelet } from "./upgrade.ts";
 
+/** A kubelet that is down is first started as it is: its upgrade must wait for the control plane's, which may need it. */
 export function planKubelet(planning: Planning, node: Node): readonly KubernetesStep[] {
+  const steps = planAsItIs(planning, node);
+  const reason = whyUpgradeKubelet(planning, node);
+  if (!reason) return steps;
+  const restart = steps.find(({ impact }) => impact === "restart");
+  const earlier = steps.filter((step) => step !== restart);
+  return [...earlier, planUpgrade(planning, node, { reason, restart, earlier })];
+}
+
+function planUpgrade(
+  planning: Planning,
+  node: Node,
+  { reason, restart, earlier }: { reason: string; restart?: KubernetesStep; earlier: readonly KubernetesStep[] },
+): KubernetesStep {
+  const { api, versions, health } = planning;
+  const { host, name } = node;
+  const wasReady = !whyNotReady(health.objects?.nodes.get(name));
+  const restarting = restart?.actions ?? [
+    { type: "restart-unit", unit: "kubelet" },
+    ...settling("kubelet", ...kubeletChecks(planning, node, false)),
+  ];
+  // A new kubelet may compute other IDs for the static pods, and then replaces them.
+  const care = apiServerCare(planning, node);
+  return {
+    ...describeStep(node, "restart", "kubelet", { reason, changes: restart?.changes ?? [] }),
+    summary: "upgrade the kubelet",
+    outage: care.outage,
+    needs: [
+      ...(restart?.needs ?? [installStepId("kubelet", host), ids.images(host)]),
+      ...idsOf(earlier),
+      stagingStepId("kubelet", host),
+      ...controlPlaneUpgrades(planning),
+    ],
+    actions: [
+      ...care.before,
+      ...activation(upgradesOf(node, "kubelet", versions), ["kubelet"]),
+      ...restarting,
+      { type: "await-upgraded-node", api, node: name, version: versions.kubernetes, wasReady },
+      ...care.after,
+    ],
+  };
+}
+
+function planAsItIs(planning: Planning, node: Node): readonly KubernetesStep[] {
   const { review, api, health } = planning;
   const { host, observed } = node;
   const fault = whyNoIdentity(review, node);
@@ -37,7 +87,7 @@ export function planKubelet(planning: Planning, node: Node): readonly Kubernetes
       {
         ...describeStep(node, "start", "kubelet", { reason, changes: files.changes }),
         summary: "join the cluster with a short-lived token",
-        needs: [...needs, ids.addon("join-rules")],
+        needs: [...needs, ids.addon("join-rules"), ...controlPlaneUpgrades(planning)],
         after: controlPlanes,
         actions: [
           ...files.actions,

@@ -1,6 +1,6 @@
 import { formedStepId, planFormed } from "../../engine/formed.ts";
-import { idsOf, placeAfter } from "../../engine/step.ts";
 import { describeChanges } from "../../engine/wanted-files.ts";
+import { refuseIfAny } from "../../errors.ts";
 import { isKnown } from "../../pki/material.ts";
 import { kubernetesPart } from "../layout.ts";
 import { settleRouting } from "../network/routes.ts";
@@ -9,16 +9,18 @@ import { compareNode, wantedNode } from "../node-object.ts";
 import { type ApiServer, hasApiServer } from "../review.ts";
 import { planAddons } from "./addons.ts";
 import { planControlPlane } from "./control-plane.ts";
-import { planOwedUncordon } from "./drain.ts";
 import { planBalancer, planBalancerRemoval, planKubelet } from "./kubelet.ts";
 import { planReady } from "./ready.ts";
 import { planRemovals, straysOf } from "./removal.ts";
 import { planRuntime } from "./runtime.ts";
 import { ids, type KubernetesSituation, type KubernetesStep, type Planning } from "./situation.ts";
 import { withDemotions, withTransitions } from "./transitions.ts";
+import { adminRoleStepId, planAdminRole } from "./upgrade.ts";
+import { checkUpgrade } from "./upgrade-checks.ts";
 import { rollRestarts } from "./waves.ts";
 
 export function planKubernetes(situation: KubernetesSituation): readonly KubernetesStep[] {
+  refuseIfAny(checkUpgrade(situation));
   const planning = makeChoices(situation);
   const { review, admin, chosen } = planning;
   const onNodes = withTransitions(planning, [
@@ -36,15 +38,9 @@ export function planKubernetes(situation: KubernetesSituation): readonly Kuberne
     review.witnesses.length > 0
       ? []
       : [planFormed(kubernetesPart, admin.host, [...chosen], [ids.start("control-plane", admin.host)])];
-  const rolled = rollRestarts(planning, onNodes);
-  // kubeadm talks to its own host's API server, so it must not run while that restarts.
-  const apiRestarts = idsOf(rolled.filter(({ service }) => service === "control-plane"));
-  const addons = planAddons(planning).map((step) => placeAfter(step, apiRestarts));
-  const steps = [...onNodes.filter(({ impact }) => impact !== "restart"), ...formed, ...rolled, ...addons];
-  const uncordons = review.nodes.flatMap((node) =>
-    planOwedUncordon(planning.api, node, planning.health.objects?.nodes.get(node.name), steps),
-  );
-  const staying = withDemotions(planning, [...steps, ...uncordons]);
+  const rolled = rollRestarts(planning, onNodes, planAddons(planning));
+  const harmless = onNodes.filter(({ impact }) => impact !== "restart");
+  const staying = withDemotions(planning, [...planAdminRole(planning), ...harmless, ...formed, ...rolled]);
   const all = [...staying, ...planRemovals(planning, staying)];
   return [...all, ...planReady(planning, all)];
 }
@@ -86,7 +82,7 @@ function planSecrets({ review }: Planning, { host, controlPlane }: Node): readon
       summary: controlPlane ? "write certificates, keys and kubeconfigs" : "write the cluster's CA certificate",
       reason: describeChanges(changes),
       impact: "none",
-      needs: waitsForKey ? review.apiServers.map(({ node }) => ids.secrets(node.host)) : [],
+      needs: waitsForKey ? review.apiServers.map(({ node }) => ids.secrets(node.host)) : [adminRoleStepId],
       changes,
       actions,
     },

@@ -1,41 +1,57 @@
-import { containerdTraits } from "../../artifacts/versions.ts";
-import { installStepId, planInstall, systemStepId } from "../../engine/program-review.ts";
-import { stepId } from "../../engine/step.ts";
+import type { Versions } from "../../artifacts/versions.ts";
+import { deliveriesOf, installStepId, planDeliveries, planInstall, systemStepId } from "../../engine/program-review.ts";
+import { activation, describeUpgrades, planStaging, stagingStepId } from "../../engine/program-upgrade.ts";
 import { reviewUnit } from "../../engine/unit-review.ts";
 import { reviewFiles } from "../../engine/wanted-files.ts";
-import { marks } from "../../host/record.ts";
-import { balancerOn } from "../balancer.ts";
 import { containerdFiles, formerRegistryFiles } from "../containerd.ts";
-import { componentNames, paths } from "../layout.ts";
 import { bridgeFiles, bridgeUnit } from "../network/bridge.ts";
 import type { Node } from "../node.ts";
+import { programsOf, upgradesOf } from "../programs.ts";
+import { planImages } from "./images.ts";
 import { canReport, kubeletChecks, planUnit } from "./services.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
 
 /** What a node needs before its kubelet can run a pod: programs, containerd, images and, for `bridge`, its network. */
 export function planRuntime(planning: Planning, node: Node): readonly KubernetesStep[] {
+  const held = heldVersions(planning.versions, node);
+  const containerd = planContainerd(planning, node);
+  // Images arrive after a start of containerd, and before a restart.
+  const restarts = containerd.some(({ impact }) => impact === "restart");
   return [
-    ...planPrograms(planning, node),
-    ...planContainerd(planning, node),
-    ...planImages(planning, node),
+    ...planPrograms(planning, node, held),
+    ...containerd,
+    ...planImages(planning.review, node, (restarts ? held : planning.versions).containerd),
     ...planBridge(planning, node),
   ];
 }
 
-function planPrograms({ versions }: Planning, { observed, controlPlane }: Node): readonly KubernetesStep[] {
-  const folder = observed.layout.binDir;
-  const runtime = [
-    { program: "containerd", folder, archiveFolder: "bin" },
-    { program: "runc", folder },
-    { program: "cni-plugins", folder: paths.cniPrograms, archiveFolder: "." },
-  ] as const;
-  const tools = (["kubelet", "kubeadm", ...(controlPlane ? (["kubectl"] as const) : [])] as const).map((program) => ({
-    program,
-    folder,
-  }));
+/** What the node keeps until its turn. */
+function heldVersions(versions: Versions, node: Node): Versions {
+  const upgrades = [...upgradesOf(node, "containerd", versions), ...upgradesOf(node, "kubelet", versions)];
+  const held = (program: string): string | undefined =>
+    upgrades.find(({ installation }) => installation.name === program)?.from;
+  return {
+    ...versions,
+    kubernetes: held("kubelet") ?? versions.kubernetes,
+    containerd: held("containerd") ?? versions.containerd,
+    runc: held("runc") ?? versions.runc,
+    cniPlugins: held("cni-plugins") ?? versions.cniPlugins,
+  };
+}
+
+/** No unit runs kubeadm or kubectl, so those two need not wait for a turn. */
+function planPrograms({ versions }: Planning, node: Node, held: Versions): readonly KubernetesStep[] {
+  const { host, observed, controlPlane } = node;
+  const names = controlPlane ? (["kubeadm", "kubectl"] as const) : (["kubeadm"] as const);
+  const tools = names.map((program) => ({ program, folder: observed.layout.binDir }));
   return [
-    ...planInstall(observed, "containerd", runtime, versions),
-    ...planInstall(observed, "kubelet", tools, versions),
+    ...planInstall(observed, "containerd", programsOf(node, "containerd"), held),
+    ...planDeliveries(observed, "kubelet", [
+      ...deliveriesOf(observed, programsOf(node, "kubelet"), held),
+      ...deliveriesOf(observed, tools, versions),
+    ]),
+    ...planStaging(host, "containerd", upgradesOf(node, "containerd", versions)),
+    ...planStaging(host, "kubelet", upgradesOf(node, "kubelet", versions)),
   ];
 }
 
@@ -43,46 +59,18 @@ function planContainerd(planning: Planning, node: Node): readonly KubernetesStep
   const { observed, host } = node;
   const wanted = containerdFiles(node, planning.versions.containerd, planning.review.kubernetes.images.pause);
   const files = reviewFiles(observed, wanted, formerRegistryFiles(node, observed.facts.ownFiles));
-  const review = reviewUnit(observed, "containerd", files);
-  const needs = [systemStepId(host), installStepId("containerd", host)];
-  if (!review) return [];
+  const upgrades = upgradesOf(node, "containerd", planning.versions);
+  const unit = reviewUnit(observed, "containerd", files, [], describeUpgrades(upgrades));
+  if (!unit) return [];
+  // The programs go first: a newer containerd reads an older configuration, and not the other way round.
+  const review = { ...unit, prepare: [...activation(upgrades, ["containerd"]), ...unit.prepare] };
+  const needs = [systemStepId(host), installStepId("containerd", host), stagingStepId("containerd", host)];
   // systemd restarts the kubelet along with it.
   const takesKubelet = review.need === "restart" && canReport(planning, node);
   const checks = takesKubelet ? kubeletChecks(planning, node, true) : [];
   const step = planUnit(planning, node, { unit: "containerd", review, needs, checks });
-  return [takesKubelet ? { ...step, summary: "restart containerd, and the kubelet with it" } : step];
-}
-
-/** Each image is delivered once. If the kubelet later collects it as garbage, that is no reason for a step. */
-function planImages({ review: { kubernetes, version }, versions }: Planning, node: Node): readonly KubernetesStep[] {
-  const { host, observed } = node;
-  const { repository, pause, coredns } = kubernetes.images;
-  const released = [...(node.controlPlane ? componentNames : []), ...(kubernetes.kubeProxy ? ["kube-proxy"] : [])];
-  const wanted = [
-    pause,
-    balancerOn(kubernetes, node)?.image,
-    ...released.map((name) => `${repository}/${name}:v${version}`),
-    coredns,
-  ];
-  const isEmpty = !observed.filledStores.has(node.containerd.rootDir);
-  const images = wanted
-    .filter((image) => image !== undefined)
-    .filter((image) => isEmpty || !observed.facts.marks.has(marks.image(image)));
-  if (images.length === 0) return [];
-  const { binDir, proxyEnvironment: proxy } = observed.spec;
-  const { pullsInDaemon } = containerdTraits(versions.containerd);
-  return [
-    {
-      id: ids.images(host),
-      host,
-      service: "containerd",
-      summary: `fetch images: ${images.map((image) => image.replace(/.*\//, "")).join(", ")}`,
-      reason: "not on the host",
-      impact: "none",
-      needs: [installStepId("containerd", host), ids.start("containerd", host), stepId("update-containerd", host)],
-      actions: images.map((image) => ({ type: "deliver-image", delivery: { image, binDir, proxy, pullsInDaemon } })),
-    },
-  ];
+  const what = upgrades.length > 0 ? "upgrade the runtime, and restart" : "restart containerd, and";
+  return [takesKubelet ? { ...step, summary: `${what} the kubelet with it` } : step];
 }
 
 function planBridge(planning: Planning, node: Node): readonly KubernetesStep[] {

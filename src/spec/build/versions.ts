@@ -5,7 +5,7 @@ import { versions as versionSettings } from "../settings/downloads.ts";
 import type { SettingName } from "../settings/index.ts";
 import type { Context } from "./context.ts";
 
-const settingOf = {
+export const settingOf = {
   kubernetes: "kube_version",
   etcd: "etcd_version",
   containerd: "containerd_version",

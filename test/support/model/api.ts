@@ -3,7 +3,7 @@ import { configMapPath, dnsDeploymentPath, kubeProxyPath, nodesPath } from "../.
 import { hasQuorum, listenerOn } from "./etcd.ts";
 import type { Host } from "./host.ts";
 import { firstAnswer } from "./parts.ts";
-import { addressIn, documentsOf, isTrusted, kubeletCertificate, manifestOf } from "./services.ts";
+import { addressIn, documentsOf, isTrusted, kubeletCertificate, manifestOf, runningVersion } from "./services.ts";
 import type { World } from "./world.ts";
 
 const pki = "/etc/kubernetes/pki";
@@ -48,8 +48,9 @@ export function reconcile(world: World): void {
     const reports = isReporting(world, host);
     if (!reports && !world.objects.get(path)?.status) return false;
     const isReady = reports && (hasPlugin || host.filesIn("/etc/cni/net.d").length > 0);
-    const conditions = [{ type: "Ready", status: isReady ? "True" : "False" }];
-    world.patch(path, { metadata: { name: host.name }, status: { nodeInfo: { kubeletVersion: "v1" }, conditions } });
+    const conditions = [{ type: "Ready", status: isReady ? "True" : reports ? "False" : "Unknown" }];
+    const nodeInfo = reports ? { kubeletVersion: `v${runningVersion(host, "kubelet")}` } : undefined;
+    world.patch(path, { metadata: { name: host.name }, status: { nodeInfo, conditions } });
     return isReady;
   });
   if (world.objects.has(dnsDeploymentPath))

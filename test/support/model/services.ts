@@ -19,7 +19,19 @@ export function filesReadOnce(host: Host, service: string): string[] {
   const unit = host.read(path) ?? "";
   const named = [...unit.matchAll(/(?:^EnvironmentFile=|--config[= ]|--kubeconfig=|sh -e )(\/\S+)/gm)];
   const trusted = etcdUnits.includes(service) ? [etcdEnvironment(host, service).ETCD_TRUSTED_CA_FILE] : [];
-  return [path, ...named.map(([, file]) => file), ...trusted];
+  const program = ["kubelet", "containerd"].includes(service) ? [programOf(unit)] : [];
+  return [path, ...program, ...named.map(([, file]) => file), ...trusted];
+}
+
+const programOf = (unit = "") => /^ExecStart="?([^"\s]+)/m.exec(unit)?.[1];
+
+/** The version of a node's program or static pod as it was started, whatever the disk has now. */
+export function runningVersion(host: Host, service: string): string | undefined {
+  const { loaded } = host.service(service);
+  const text = pods.includes(service)
+    ? /:v[\d.]+"/.exec(loaded?.get(manifestOf(service)) ?? "")?.[0]
+    : loaded?.get(programOf(loaded.get(`/etc/systemd/system/${service}.service`)));
+  return /\d+\.\d+\.\d+/.exec(text ?? "")?.[0];
 }
 
 function podFiles(host: Host, pod: string): string[] {

@@ -1,0 +1,41 @@
+import type { Versions } from "../artifacts/versions.ts";
+import type { WantedProgram } from "../engine/program-review.ts";
+import { findUpgrades, type ProgramUpgrade } from "../engine/program-upgrade.ts";
+import { unitPath } from "../host/unit-file.ts";
+import { type Component, componentNames, manifestPath, paths } from "./layout.ts";
+import type { Node } from "./node.ts";
+
+/** The programs behind each of a node's two units. */
+export function programsOf({ observed }: Node, unit: "containerd" | "kubelet"): readonly WantedProgram[] {
+  const folder = observed.layout.binDir;
+  if (unit === "kubelet") return [{ program: "kubelet", folder }];
+  return [
+    { program: "containerd", folder, archiveFolder: "bin" },
+    { program: "runc", folder },
+    { program: "cni-plugins", folder: paths.cniPrograms, archiveFolder: "." },
+  ];
+}
+
+/** Whether the host has been started as a node. Until then its versions may be corrected freely. */
+export function hasRun({ observed }: Node): boolean {
+  const traces = [paths.kubeletKubeconfig, paths.kubeletClient, manifestPath("kube-apiserver")];
+  return traces.some((path) => observed.files.has(path));
+}
+
+/** What must wait for the host's turn. A program that no unit starts yet is simply replaced. */
+export function upgradesOf(node: Node, unit: "containerd" | "kubelet", versions: Versions): readonly ProgramUpgrade[] {
+  const { observed } = node;
+  const isInUse = hasRun(node) || observed.facts.ownFiles.has(unitPath(unit));
+  return isInUse ? findUpgrades(observed, programsOf(node, unit), versions) : [];
+}
+
+/** By its manifest, which is also what a `kubeadm upgrade` by hand changes. */
+export function componentVersion({ observed }: Node, name: Component): string | undefined {
+  const image = new RegExp(`/${name}:v(\\d+\\.\\d+\\.\\d+(-[a-z]+\\.\\d+)?)`);
+  return image.exec(observed.files.get(manifestPath(name)) ?? "")?.[1];
+}
+
+/** Another version than `wanted` that a part of the host's control plane has. */
+export function otherControlPlaneVersion(node: Node, wanted: string): string | undefined {
+  return componentNames.map((name) => componentVersion(node, name)).find((version) => version && version !== wanted);
+}
