@@ -36,7 +36,7 @@ export function checkChanges(spec: ClusterSpec, hosts: readonly ObservedHost[]):
         code: "change-unsupported",
         host: host.name,
         cause: `the inventory changes ${what} from ${has} to ${wanted}, which kubekeel cannot do to a live cluster`,
-        fix: `have the inventory say ${has}`,
+        fix: `have the inventory say ${has}${what === nodeFields.name ? ", or remove the host with --prune and add it again" : ""}`,
       })),
   );
 }
@@ -60,7 +60,6 @@ function differencesOn({ etcd }: ClusterSpec, host: ObservedHost): readonly Diff
       return compare(memberFields, member, wanted).map(([what, ...values]) => [`${member.unit}'s ${what}`, ...values]);
     }),
     ...(node && layout.node ? compare(nodeFields, node, layout.node) : []),
-    ...(node && !layout.node ? [["being a Kubernetes node", true, false] as const] : []),
   ];
 }
 

@@ -4,7 +4,7 @@ import type { HostAction } from "../engine/host-actions.ts";
 import { witnessesOf } from "../engine/observed-host.ts";
 import { idsOf, inSequence, needing, placeAfter, type Step } from "../engine/step.ts";
 import { planSystem } from "../engine/system-review.ts";
-import { listHosts, type Problem } from "../errors.ts";
+import type { Problem } from "../errors.ts";
 import type { EtcdAction } from "../etcd/actions.ts";
 import { unitNames } from "../etcd/layout.ts";
 import { warnOfStrays } from "../etcd/membership/checks.ts";
@@ -14,11 +14,14 @@ import { healthyStepIds } from "../etcd/step-ids.ts";
 import type { KubernetesAction } from "../kubernetes/actions/handlers.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
 import { planKubernetes } from "../kubernetes/plan/plan.ts";
+import { straysOf } from "../kubernetes/plan/removal.ts";
+import type { NodeLeaver } from "../kubernetes/plan/situation.ts";
+import { warnOfStrayNodes } from "../kubernetes/plan/strays.ts";
 import { warnOfHeldAddons } from "../kubernetes/plan/upgrade.ts";
 import { noteCompanions } from "./companions.ts";
 import { planContainerd } from "./containerd.ts";
 import type { Observation } from "./observe.ts";
-import { warnOfLeavers, withLeavers } from "./plan-leavers.ts";
+import { releaseStepId, warnOfLeavers, withLeavers } from "./plan-leavers.ts";
 import { planRecords } from "./plan-records.ts";
 import type { ResetAction } from "./reset/plan.ts";
 
@@ -33,7 +36,8 @@ export interface ClusterPlan {
 
 /** From what was observed to what must be done. Pure. */
 export function planCluster(observation: Observation): ClusterPlan {
-  const { spec, hosts, chosen, etcd, kubernetes } = observation;
+  const { spec, hosts, chosen, etcd, kubernetes, prune } = observation;
+  const leavers = nodeLeavers(observation);
   const { steps: etcdSteps, departures } = planEtcd({ ...observation, ...etcd });
   const etcdRestarts = idsOf(etcdSteps.filter(isDisruptive));
   const ofEtcd = {
@@ -41,7 +45,15 @@ export function planCluster(observation: Observation): ClusterPlan {
     healthy: etcd.review.clusters.flatMap(healthyStepIds),
   };
   const kubernetesSteps = kubernetes
-    ? planKubernetes({ ...kubernetes, versions: spec.versions, rollout: spec.rollout, chosen, etcd: ofEtcd })
+    ? planKubernetes({
+        ...kubernetes,
+        versions: spec.versions,
+        rollout: spec.rollout,
+        chosen,
+        etcd: ofEtcd,
+        prune,
+        leavers,
+      })
     : [];
 
   const containerd = planContainerd(hosts, spec.versions);
@@ -73,8 +85,8 @@ export function planCluster(observation: Observation): ClusterPlan {
   const isNew = witnessesOf(kubernetes ? kubernetesPart : unitNames.main, hosts).length === 0;
   const notes = isNew && spec.lacks.length > 0 ? [`The new cluster will lack ${spec.lacks.join("; ")}.`] : [];
   const warnings = [
-    ...etcd.rosters.flatMap((roster) => warnOfStrays(roster, observation.prune)),
-    ...warnOfStrayNodes(observation),
+    ...etcd.rosters.flatMap((roster) => warnOfStrays(roster, prune)),
+    ...(kubernetes ? warnOfStrayNodes(straysOf({ ...kubernetes, leavers }), prune) : []),
     ...warnOfLeavers(observation),
     ...(kubernetes ? warnOfHeldAddons({ ...kubernetes, chosen }) : []),
   ];
@@ -103,10 +115,8 @@ function withSnapshots(observation: Observation, steps: readonly ClusterStep[]):
   return [...snapshots, ...steps.map((step) => (isRisky(step) ? placeAfter(step, idsOf(snapshots)) : step))];
 }
 
-function warnOfStrayNodes({ kubernetes }: Observation): readonly Problem[] {
-  const listed = new Set(kubernetes?.review.nodes.map(({ name }) => name));
-  const strays = [...(kubernetes?.health.objects?.nodes.keys() ?? [])].filter((name) => !listed.has(name));
-  if (strays.length === 0) return [];
-  const cause = `the cluster has nodes that the inventory lacks, which kubekeel leaves alone: ${listHosts(strays)}`;
-  return [{ code: "left-inventory", cause, fix: "add them to the inventory, or drain and delete them with kubectl" }];
+function nodeLeavers({ leavers }: Observation): readonly NodeLeaver[] {
+  return leavers.flatMap(({ host, facts, node }) =>
+    node ? [{ host: { name: host, facts }, node, lastStep: releaseStepId(host) }] : [],
+  );
 }

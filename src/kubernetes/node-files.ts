@@ -7,6 +7,7 @@ import { componentNames, kubeconfigPath, manifestPath, pairPaths, paths } from "
 import { bridgeUnit } from "./network/bridge.ts";
 import { calicoEtcdFiles } from "./network/packaged.ts";
 
+type Holder = Pick<HostState, "name" | "facts">;
 type Place = Pick<NodeLayout, "certDir">;
 
 /** The key that only a control-plane host has. It is removed last, so that it shows a demotion to be unfinished. */
@@ -15,7 +16,7 @@ export function controlPlaneKey({ certDir }: Place): string {
 }
 
 /** What kubekeel wrote because the host is in the control plane. */
-export function controlPlaneFilesOn(host: HostState, place: Place, usesEtcd: boolean): readonly string[] {
+export function controlPlaneFilesOn(host: Holder, place: Place, usesEtcd: boolean): readonly string[] {
   const etcdCertDir = host.facts.record?.layout.etcdCertDir ?? "";
   const etcdPairs = ["apiserver-etcd-client", ...(usesEtcd ? [] : [`node-${host.name}`])];
   const named = [
@@ -37,7 +38,7 @@ export function controlPlaneFilesOn(host: HostState, place: Place, usesEtcd: boo
 }
 
 /** What kubekeel wrote because the host is a node, but for its programs and kernel settings. */
-export function nodeFilesOn(host: HostState & { spec?: HostSpec }, place: Place, usesEtcd: boolean): readonly string[] {
+export function nodeFilesOn(host: Holder & { spec?: HostSpec }, place: Place, usesEtcd: boolean): readonly string[] {
   const keepsContainerd = host.spec?.etcdContainer?.containerd !== undefined;
   const folders = [
     paths.configDir,
@@ -57,6 +58,6 @@ export function nodeFilesOn(host: HostState & { spec?: HostSpec }, place: Place,
   return [...new Set([...controlPlaneFilesOn(host, place, usesEtcd), ...writtenOn(host).filter(isOfNode)])];
 }
 
-function writtenOn({ facts }: HostState): readonly string[] {
+function writtenOn({ facts }: Holder): readonly string[] {
   return [...facts.ownFiles].filter((path) => !path.endsWith("/"));
 }

@@ -57,8 +57,10 @@ function examine({ review, health, etcd }: Planning, server: ApiServer): Case {
 
 function controlPlaneFiles(review: KubernetesReview, node: Node): readonly WantedFile[] {
   const config = managedNotice + toYaml(initConfiguration(review, node), clusterConfiguration(review, node));
+  const advertised = /advertiseAddress: "?([\d.]+)/.exec(node.observed.files.get(paths.kubeadmConfig) ?? "")?.[1];
+  const moves = advertised !== undefined && advertised !== node.observed.spec.address;
   return [
-    { path: paths.kubeadmConfig, kind: "config", content: config },
+    { path: paths.kubeadmConfig, kind: "config", content: config, restarts: moves ? ["kube-apiserver"] : [] },
     ...componentNames.flatMap((name) =>
       review.kubernetes[components[name]].files.map(
         (file): WantedFile => ({ ...file, kind: "config", restarts: [name] }),

@@ -13,7 +13,7 @@ import { drainIdOf, findStrays, planDepartures, type Strays } from "./strays.ts"
 export function straysOf({
   review,
   health,
-  leavers = [],
+  leavers,
 }: Pick<KubernetesSituation, "review" | "health" | "leavers">): Strays {
   return findStrays({
     found: health.objects?.nodes,
@@ -27,7 +27,7 @@ export function straysOf({
  * stopped if its host answers, taken out of the routes, and only then deleted.
  */
 export function planRemovals(planning: Planning, steps: readonly KubernetesStep[]): readonly KubernetesStep[] {
-  const { admin, bridge, leaving, leavers = [], prune } = planning;
+  const { admin, bridge, leaving, leavers, prune } = planning;
   const room = leaving.length > 0 ? planRoomForPods(planning, steps) : [];
   const after = idsOf([...steps, ...room]);
   const drained = leaving.map(drainIdOf);

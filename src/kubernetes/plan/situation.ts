@@ -22,9 +22,9 @@ export interface KubernetesSituation {
   readonly health: KubernetesHealth;
   /** The hosts within `--limit`. */
   readonly chosen: ReadonlySet<string>;
-  readonly prune?: boolean;
-  /** Of the hosts that answered and are within `--limit`, those that hold a node which the inventory does not give them. */
-  readonly leavers?: readonly NodeLeaver[];
+  readonly prune: boolean;
+  /** The hosts that answered, and hold a node which the inventory does not give them. */
+  readonly leavers: readonly NodeLeaver[];
   readonly etcd: {
     /** By host: a new etcd CA is one more reason to restart an API server. */
     readonly certificates: ReadonlyMap<string, FileReview>;
@@ -34,7 +34,7 @@ export interface KubernetesSituation {
 }
 
 export interface NodeLeaver {
-  readonly host: HostState;
+  readonly host: Pick<HostState, "name" | "facts">;
   readonly node: NodeLayout;
   /** The ID of the step after which nothing more is done on the host. */
   readonly lastStep: string;

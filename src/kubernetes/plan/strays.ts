@@ -57,7 +57,7 @@ export function tracesInNodes(census: NodeCensus): readonly { readonly name: str
   });
 }
 
-export function warnOfStrays({ own, foreign }: Strays, prune: boolean): readonly Problem[] {
+export function warnOfStrayNodes({ own, foreign }: Strays, prune: boolean): readonly Problem[] {
   const warning = (names: readonly string[], cause: string, fix: string): readonly Problem[] =>
     names.length > 0 ? [{ code: "left-inventory", cause: `${cause}: ${listHosts(names)}`, fix }] : [];
   return [

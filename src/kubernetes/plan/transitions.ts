@@ -1,5 +1,5 @@
 import { isOwed } from "../../engine/observed-host.ts";
-import { idsOf, placeAfter, stepId } from "../../engine/step.ts";
+import { idsOf, needing, placeAfter, stepId } from "../../engine/step.ts";
 import { KubekeelError } from "../../errors.ts";
 import { unitPath } from "../../host/unit-file.ts";
 import { balancerPod } from "../balancer.ts";
@@ -29,10 +29,6 @@ function amend(steps: Steps, id: string, change: (step: KubernetesStep) => Kuber
   return steps.map((step) => (step.id === id ? change(step) : step));
 }
 
-function needing(...needs: readonly string[]): (step: KubernetesStep) => KubernetesStep {
-  return (step) => ({ ...step, needs: [...(step.needs ?? []), ...needs] });
-}
-
 /** A wiped host keeps its Node, and with that its pod subnet and what others put on it. */
 function reclaim({ health, api }: Planning, { host, name, observed }: Node, steps: Steps): Steps {
   if (observed.facts.ownFiles.has(unitPath("kubelet")) || !hasRegistered(health.objects?.nodes.get(name))) return steps;
@@ -45,7 +41,9 @@ function reclaim({ health, api }: Planning, { host, name, observed }: Node, step
     impact: "none",
     actions: [{ type: "reclaim-node", api, node: name, address: observed.spec.address }],
   };
-  return [step, ...amend(steps, ids.start("kubelet", host), needing(step.id))];
+  // It refuses if the former host still runs, and the routes must then still lead there.
+  const guarded = steps.map((other) => (other.service === "network" ? placeAfter(other, [step.id]) : other));
+  return [step, ...amend(guarded, ids.start("kubelet", host), (start) => needing(start, [step.id]))];
 }
 
 /** The API server takes over the local balancer's port. Until it is up, the node's pods run on without an API. */
@@ -56,7 +54,7 @@ function promote({ review }: Planning, { host, controlPlane }: Node, steps: Step
   if (!start) return steps;
   const reason = "the API server needs its port";
   const early = amend(steps, removal, (step) => ({ ...step, reason, needs: start.needs, after: start.after }));
-  return amend(early, start.id, needing(removal));
+  return amend(early, start.id, (step) => needing(step, [removal]));
 }
 
 const hostPods = "host-pods";
@@ -122,13 +120,15 @@ function demote(planning: Planning, node: Node, steps: Steps): Steps {
     summary: "stop the control plane, and delete its keys",
     reason: "it is now only a worker in the inventory",
     impact: "destructive",
+    // It may have the only copy of a key.
+    needs: planning.review.apiServers.map((server) => ids.secrets(server.node.host)),
   } as const;
   const balancerId = ids.start(balancerPod, host);
   if (!hasApiServer(node) || !observed.facts.listeningPorts.has(kubernetes.apiPort)) {
     // No client depends on it, and its own kubelet is waiting for the balancer.
     return [
       { ...step, actions: [{ type: "stop-control-plane" }, release] },
-      ...amend(steps, balancerId, needing(step.id)),
+      ...amend(steps, balancerId, (start) => needing(start, [step.id])),
     ];
   }
 
@@ -141,7 +141,7 @@ function demote(planning: Planning, node: Node, steps: Steps): Steps {
   );
   const demotion: KubernetesStep = {
     ...step,
-    needs: [...needs, ...(balancer?.needs ?? [])],
+    needs: [...step.needs, ...needs, ...(balancer?.needs ?? [])],
     changes: balancer?.changes,
     actions: [...actions, ...handOver, release],
   };

@@ -12,7 +12,9 @@ export function apiHealth(world: World, host: Host): ApiHealth {
   if (!host.isUp("kube-apiserver")) return { answers: false, fault: "it does not answer" };
   const certificate = host.read(`${pki}/apiserver.crt`);
   // It goes on with the certificate that it has when the file is gone.
-  const isAccepted = !certificate || world.all().some((peer) => trusts(peer, certificate, host.address));
+  const isAccepted =
+    !certificate ||
+    [host.address, ...host.aliases].some((address) => world.all().some((peer) => trusts(peer, certificate, address)));
   if (!isAccepted) return { answers: false, fault: "it does not answer" };
   return { answers: true, fault: reachesEtcd(world, host) ? undefined : "it fails the check etcd" };
 }

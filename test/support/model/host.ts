@@ -137,7 +137,7 @@ export class Host {
       clockAheadMs: { least: -10, most: 10 },
       addresses: [this.address, ...this.aliases].map((address) => ({ interface: "eth0", address, prefixLength: 24 })),
       defaultRoute: { interface: "eth0", address: this.address },
-      listeningPorts: new Set(),
+      listeningPorts: new Set(this.isUp("kube-apiserver") ? [6443] : []),
       resolvConf: "/etc/resolv.conf",
       record: record === undefined ? undefined : parseRecord(this.name, record),
       marks: new Map(this.filesIn(marksDir).map((path) => [posix.basename(path), this.read(path) ?? ""])),

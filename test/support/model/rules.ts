@@ -1,6 +1,7 @@
 import type { ClusterStep } from "../../../src/cluster/plan.ts";
 import type { Plan } from "../../../src/engine/events.ts";
 import { marks, marksDir } from "../../../src/host/record.ts";
+import type { ClusterSource } from "../../../src/spec/read.ts";
 import { apiHealth, isReporting } from "./api.ts";
 import { following, type Listed, type Raft, raftOf, votersOf, working } from "./etcd.ts";
 import type { Host } from "./host.ts";
@@ -14,13 +15,16 @@ export class Rules {
   readonly #world: World;
   /** Nothing depends on a part that had never run when the run began. */
   readonly #formed: readonly string[];
+  /** A host that has left the inventory may be down for good. */
+  readonly #controlPlane: readonly string[];
   readonly #reporting: readonly Host[];
   /** The running steps, each with whether a mishap has come since it began, which it could not know of. */
   readonly #steps = new Map<ClusterStep, boolean>();
   #quorate: readonly Raft[] = [];
   #stores: readonly string[] = [];
 
-  constructor(world: World) {
+  constructor(world: World, hosts: ClusterSource["hosts"]) {
+    this.#controlPlane = hosts.filter(({ roles }) => roles.includes("control-plane")).map(({ name }) => name);
     this.#reporting = world.all().filter((host) => isReporting(world, host));
     this.#world = world;
     this.#formed = [...etcdUnits, "kubernetes"].filter((part) =>
@@ -116,7 +120,7 @@ export class Rules {
     if (service === "kube-apiserver" && !apiHealth(world, host).fault) {
       checkCare(
         "etcd",
-        world.all().filter((peer) => peer.files.has(manifestOf(service))),
+        world.all().filter((peer) => this.#controlPlane.includes(peer.name) && peer.files.has(manifestOf(service))),
       );
     }
     if (["kubelet", "containerd"].includes(service) && this.#reporting.includes(host)) checkCare("etcd", []);

@@ -50,7 +50,7 @@ export class Run {
 
   constructor(world: World, fleet: Fleet, observation: Observation | undefined, options: RunOptions) {
     this.world = world;
-    this.rules = new Rules(world);
+    this.rules = new Rules(world, fleet.source.hosts);
     this.keyring = fleet.keyring;
     this.#fleet = fleet;
     this.#observation = observation;

@@ -61,6 +61,18 @@ export const handlers: Part["handlers"] = (run, host) => {
   };
 };
 
+/** Each kubelet reports the address that it was started with. */
+export const reconcile: Part["reconcile"] = (world) => {
+  for (const host of world.all()) {
+    const unit = host.service("kubelet").loaded?.get("/etc/systemd/system/kubelet.service");
+    const path = `${nodesPath}/${host.name}`;
+    const status = unit && host.isUp("kubelet") && world.objects.get(path)?.status;
+    const address = status && /--node-ip=([\d.]+)/.exec(unit)?.[1];
+    if (address && status.addresses?.[0].address !== address)
+      world.patch(path, { status: { addresses: [{ type: "InternalIP", address }] } });
+  }
+};
+
 export const serve: Part["serve"] = (world, { method, path, body }) => {
   const [, lease] = /\/kube-node-lease\/leases\/(.+)$/.exec(path) ?? [];
   if (lease && world.hosts.has(lease)) {
