@@ -1,6 +1,6 @@
 import { recordStepId } from "../engine/formed.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
-import { idsOf, placeAfter, stepId } from "../engine/step.ts";
+import { idsOf, inSequence, placeAfter, stepId } from "../engine/step.ts";
 import type { Problem } from "../errors.ts";
 import { launcherPath, pairPaths, peerUrl } from "../etcd/layout.ts";
 import { expelStepId } from "../etcd/step-ids.ts";
@@ -20,7 +20,7 @@ export function withLeavers(observation: Observation, steps: readonly ClusterSte
   const { prune, leavers, departed, hosts } = observation;
   if (!prune) return steps;
   const members = leavers.flatMap((leaver) =>
-    leaver.members.map((member) => planRetirement(observation, leaver, member, steps)),
+    inSequence(leaver.members.map((member) => planRetirement(observation, leaver, member, steps))),
   );
   const retirements = [...steps, ...members].filter(({ id }) => id.startsWith("retire-"));
   const releases = leavers.map((leaver) =>
@@ -43,7 +43,7 @@ export function releaseStepId(host: string): string {
 
 function planRetirement(
   { hosts, etcd }: Observation,
-  { host, facts }: Leaver,
+  { host, facts, members }: Leaver,
   member: MemberLayout,
   steps: readonly ClusterStep[],
 ): ClusterStep {
@@ -51,7 +51,9 @@ function planRetirement(
   const { unit, dataDir, environmentFile, server, admin, authorityFile } = member;
   const isStillMember = hosts.some(({ name, layout }) => name === host && layout.members.length > 0);
   const authorityKey = pairPaths(authorityFile.replace(/\/[^/]+$/, ""), "ca").key;
-  const secrets = isStillMember ? [] : [authorityKey, ...Object.values(server), ...Object.values(admin)];
+  // The members of a host share these.
+  const secrets =
+    isStillMember || member !== members.at(-1) ? [] : [authorityKey, ...Object.values(server), ...Object.values(admin)];
   return {
     id: stepId(`retire-${unit}`, host),
     host,

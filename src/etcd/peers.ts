@@ -33,7 +33,11 @@ export interface Roll {
   readonly source?: Peer;
   /** One by one, so that nobody waits for the silence of a member that does not matter. */
   ask(member: ListedMember): Promise<Asked>;
+  entryOf(peer: Peer): Promise<ListedMember | undefined>;
 }
+
+/** Time for one lost packet to be sent again. */
+const dialSeconds = 1.5;
 
 export function isListedAs(member: ListedMember, { peerUrls }: Pick<Peer, "peerUrls">): boolean {
   return member.peerUrls.some((url) => peerUrls.includes(url));
@@ -48,8 +52,11 @@ export async function callRoll(channels: Channels, { all }: Peers): Promise<Roll
   if (!members) return undefined;
 
   const ask = async (member: ListedMember): Promise<Asked> => {
+    const isIt = ({ health }: Answering): boolean => health.status?.header.memberId === member.id;
     const own = answers.filter((_, index) => all[index] && isListedAs(member, all[index]));
-    const found = await firstWhere(own, ({ health }) => health.status?.header.memberId === member.id);
+    // A plan that was made while the cluster was down knows neither all its members nor where each is listed.
+    const tried = own.length > 0 ? own : [...dial(channels, member, first?.peer), ...answers];
+    const found = await firstWhere(tried, isIt);
     if (found) return found;
     const { peer, health } = (await own[0]) ?? {};
     return {
@@ -57,7 +64,25 @@ export async function callRoll(channels: Channels, { all }: Peers): Promise<Roll
       health: { fault: health?.status ? "another member has its address" : (health?.fault ?? "it is silent") },
     };
   };
-  return { members, source: first?.peer, ask };
+  const entryOf = async (peer: Peer): Promise<ListedMember | undefined> => {
+    const listed = members.find((member) => isListedAs(member, peer));
+    const { status } = listed ? {} : await probeMember(channels, peer);
+    return listed ?? members.find(({ id }) => id === status?.header.memberId);
+  };
+  return { members, source: first?.peer, ask, entryOf };
+}
+
+/** Asks a member at the address that it has published, from another member's host. */
+function dial(channels: Channels, member: ListedMember, through?: Peer): readonly Promise<Answering>[] {
+  const peer = through && peerFor(member, through);
+  return peer ? [probeMember(channels, peer).then((health) => ({ peer, health }))] : [];
+}
+
+export function peerFor({ peerUrls, clientUrls: [url = ""] }: ListedMember, through: Endpoint): Peer | undefined {
+  if (!URL.canParse(url)) return undefined;
+  const { host, authority, identity } = through;
+  const { hostname: address, port } = new URL(url);
+  return { host, authority, identity, address, port: Number(port), dialSeconds, peerUrls };
 }
 
 function firstWhere<T>(promises: readonly Promise<T>[], holds: (value: T) => boolean): Promise<T | undefined> {

@@ -198,14 +198,15 @@ function planStart(one: Case): EtcdStep {
 }
 
 /** Once it runs at its new address, and before it is waited for: one that is behind gets its snapshot only there. */
-function readdressing({ seat, peers, layout }: Case): EtcdStep["actions"] {
-  return isMoving(seat) ? [{ type: "readdress-member", peers, member: seat.peer, peerUrl: peerUrl(layout) }] : [];
+function readdressing({ seat, peers, layout }: Case): EtcdStep["actions"][number] {
+  return { type: "readdress-member", peers, member: seat.peer, peerUrl: peerUrl(layout) };
 }
 
 function planWait(one: Case, roster: Roster, repairs: readonly string[], owesAddress: boolean): EtcdStep {
   const { host, layout, endpoint, health, hasData, seat, peers } = one;
-  // While the cluster is down, nothing tells a learner from a voter.
-  const mayBeLearner = isLearning(one) || (!roster.listed && !roster.isFounding);
+  // While the cluster is down, nothing tells a learner from a voter, or at which address a member is listed.
+  const isUnknown = !roster.listed && !roster.isFounding;
+  const mayBeLearner = isLearning(one) || isUnknown;
   const checks: EtcdStep["actions"] = [
     ...(mayBeLearner ? [{ type: "promote-learner", peers, member: seat.peer } as const] : []),
     { type: "await-member", unit: layout.unit, member: endpoint },
@@ -226,7 +227,7 @@ function planWait(one: Case, roster: Roster, repairs: readonly string[], owesAdd
     // A new cluster cannot form without all its members; an old one may do without a host that --limit leaves out.
     ...(dropsFlags ? { needs: repairs } : { after: repairs }),
     actions: [
-      ...(owesAddress ? readdressing(one) : []),
+      ...(owesAddress || (isUnknown && !isMoving(seat)) ? [readdressing(one)] : []),
       ...(isDown(one) ? comeback : checks),
       ...(dropsFlags ? [{ type: "write-files", files: [], remove: [bootstrapFile(layout)] } as const] : []),
     ],
@@ -247,7 +248,7 @@ function planRestart(one: Case, order: readonly Case[]): EtcdStep {
       { type: "hand-over", ...among },
       ...turn.guard,
       ...turn.change,
-      ...readdressing(one),
+      ...(isMoving(seat) ? [readdressing(one)] : []),
       ...turn.recovery,
     ],
   };

@@ -16,7 +16,8 @@ export async function checkQuorum({ peers, member }: AmongPeers, context: Action
   const check = async (): Promise<string | undefined> => {
     const roll = await callRoll(context.channels, peers);
     if (!roll) return othersOf({ peers, member }).some(({ isNew }) => !isNew) ? "any member to answer" : undefined;
-    const others = votersOf(roll.members).filter((voter) => !isListedAs(voter, member));
+    const own = await roll.entryOf(member);
+    const others = votersOf(roll.members).filter((voter) => voter !== own);
     return (await ailmentsOf(roll, others))[0];
   };
   const failure = (missing: string): KubekeelError =>
@@ -31,11 +32,13 @@ export async function checkQuorum({ peers, member }: AmongPeers, context: Action
 
 /** If the member leads, the first healthy peer takes over. */
 export async function handOver(among: AmongPeers, channels: Channels): Promise<void> {
-  if (!isLeader(await probeMember(channels, among.member))) return;
-  const roll = await callRoll(channels, among.peers);
-  for (const peer of othersOf(among)) {
-    const successor = roll && votersOf(roll.members).find((voter) => isListedAs(voter, peer));
-    if (!successor || (await roll.ask(successor)).health.fault) continue;
+  const health = await probeMember(channels, among.member);
+  const roll = isLeader(health) && (await callRoll(channels, among.peers));
+  if (!roll) return;
+  const followers = votersOf(roll.members).filter(({ id }) => id !== health.status?.leader);
+  const preferred = among.peers.all.flatMap((peer) => followers.filter((voter) => isListedAs(voter, peer)));
+  for (const successor of new Set([...preferred, ...followers])) {
+    if ((await roll.ask(successor)).health.fault) continue;
     await callEtcd(channels, among.member, "Maintenance/MoveLeader", { targetId: successor.id }, 15_000).catch(
       async (error: unknown) => {
         // The lead may have moved all the same, or by itself.

@@ -62,7 +62,7 @@ export const membershipHandlers: Handlers<MembershipAction> = {
 
   "promote-learner": ({ peers, member }, context) =>
     reconfigure(peers, `promote the learner on ${member.host}`, 120, context, async (roll) => {
-      const learner = roll.members.find((listed) => isListedAs(listed, member));
+      const learner = await roll.entryOf(member);
       if (!learner) return "it to be listed";
       if (!learner.isLearner) return undefined;
       const { status, fault } = (await roll.ask(learner)).health;
@@ -77,7 +77,7 @@ export const membershipHandlers: Handlers<MembershipAction> = {
 
   "readdress-member": ({ peers, member, peerUrl: url }, context) =>
     reconfigure(peers, `list the member on ${member.host} at ${url}`, 120, context, async (roll) => {
-      const listed = roll.members.find((one) => isListedAs(one, member));
+      const listed = await roll.entryOf(member);
       if (!listed) return "it to be listed";
       if (listed.peerUrls.join() === url) return undefined;
       await callEtcd(context.channels, roll.source, "Cluster/MemberUpdate", { id: listed.id, peerUrls: [url] });
