@@ -9,10 +9,9 @@ import { peerUrl, snapshotDir, unitNames } from "../etcd/layout.ts";
 import type { Peer } from "../etcd/peers.ts";
 import { clearAlarmStep } from "../etcd/plan-space.ts";
 import { describeSize, hasRoom, isOutOfSpace } from "../etcd/space.ts";
-import type { SpaceAction } from "../etcd/space-actions.ts";
 import type { RecordedEtcd, RecordedMember } from "./recorded-etcd.ts";
 
-type DefragStep = Step<EtcdAction | SpaceAction>;
+type DefragStep = Step<EtcdAction>;
 
 interface Voter extends RecordedMember {
   readonly endpoint: Endpoint;

@@ -7,12 +7,14 @@ import { probeMember } from "./health.ts";
 import { type MembershipAction, membershipHandlers } from "./membership/actions.ts";
 import { type AmongPeers, checkQuorum, handOver } from "./quorum.ts";
 import { type SnapshotRequest, takeSnapshot } from "./snapshot.ts";
+import { type SpaceAction, spaceHandlers } from "./space-actions.ts";
 import { type TurnAction, turnHandlers } from "./turn-actions.ts";
 
 interface Rollback extends Contingency<HostAction | EtcdAction> {}
 
 export type EtcdAction =
   | MembershipAction
+  | SpaceAction
   | TurnAction
   | Rollback
   | { readonly type: "await-member"; readonly unit: string; readonly member: Endpoint }
@@ -22,6 +24,7 @@ export type EtcdAction =
 
 export const etcdHandlers: Handlers<EtcdAction> = {
   ...membershipHandlers,
+  ...spaceHandlers,
   ...turnHandlers,
 
   "await-member": ({ unit, member }, context) =>

@@ -14,6 +14,7 @@ import { planMembership } from "./membership/plan.ts";
 import type { Roster } from "./membership/roster.ts";
 import { planMembers } from "./plan-members.ts";
 import { planPrograms } from "./plan-programs.ts";
+import { planSpaceAlarm } from "./plan-space.ts";
 import type { EtcdReview } from "./review.ts";
 import { certificatesStepId } from "./step-ids.ts";
 import { asStored, checkMoves } from "./store.ts";
@@ -56,6 +57,7 @@ export function planEtcd(situation: EtcdSituation): EtcdPlan {
     ...memberHosts.flatMap((host) => planPrograms(host, spec.versions, ofMembers)),
     ...ofMembers,
     ...planOldNames(review),
+    ...rosters.flatMap((roster) => planSpaceAlarm(roster, situation.chosen)),
   ];
   return { steps, departures: changes.flatMap(({ departures }) => departures) };
 }

@@ -47,9 +47,6 @@ export function memberService({ cluster, peers }: Roster, { member, peer, health
     checks: [{ type: "check-quorum", peers, member: peer }],
     handOver: [{ type: "hand-over", peers, member: peer }],
     restart: [{ type: "restart-unit", unit }],
-    recovery: [
-      { type: "await-unit", unit },
-      { type: "await-member", unit, member: member.endpoint },
-    ],
+    recovery: [{ type: "watch-member", unit, member: member.endpoint }],
   };
 }

@@ -3,7 +3,6 @@ import { observeCluster } from "../../../../src/cluster/observe.ts";
 import { readRecordedEtcd } from "../../../../src/cluster/recorded-etcd.ts";
 import { planRestart } from "../../../../src/cluster/restart/plan.ts";
 import { predecessorsOf } from "../../../../src/engine/step.ts";
-import { spaceHandlers } from "../../../../src/etcd/space-actions.ts";
 import type { ModelCluster } from "../cluster.ts";
 import { flagsOf } from "../commands.ts";
 import { describeProblems, describeRun } from "../describe.ts";
@@ -67,7 +66,6 @@ export const etcdCalls: Part["etcdCalls"] = {
 };
 
 export const handlers: Part["handlers"] = (run, host) => ({
-  ...spaceHandlers,
   async reboot() {
     for (const service of host.services.keys()) if (host.isUp(service)) run.rules.checkRestart(host, service);
     // Its connection stays: that part of a reboot is tested on real hosts.
