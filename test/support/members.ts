@@ -1,47 +1,37 @@
 import { expect } from "vitest";
-import type { Variables } from "../../src/inventory/types.ts";
-import { applied, converged, inventoryOf, type Options, onEach } from "./cluster.ts";
+import { members, type Options, onEach, watchApply } from "./cluster.ts";
 import type { TestLab } from "./lab.ts";
-import { startWriter } from "./writer.ts";
 
-export const nodes = (...numbers: readonly number[]) => numbers.map((number) => `node${number}`);
+/** The lab's other release of etcd. */
+export const olderEtcd = "3.4.23";
 
-export async function withMembers(lab: TestLab, etcd: readonly string[], variables?: Variables): Promise<Options> {
-  return { ...(await inventoryOf(lab, { etcd }, variables)), prune: true };
+/** A setting that etcd cannot parse, and that kubekeel does not judge. */
+export const fatalSetting = { etcd_extra_vars: { ETCD_MAX_WALS: "many" } };
+
+/** The process of a member, which in a container is not its unit's main one. */
+export function etcdProcess(unit = "etcd"): string {
+  const port = unit === "etcd" ? 2380 : 2382;
+  return `$(ss -Hltnp 'sport = ${port}' | grep -oP 'pid=\\K[0-9]+' | head -n 1)`;
 }
 
-/**
- * Runs the change under a writing client. Afterwards exactly `members` vote, in the same cluster and with every
- * acknowledged write, the plan is empty, and no flag of a first start is left.
- */
-export async function underLoad<T>(
-  lab: TestLab,
-  { from, members, moreAddresses }: { from: string; members: readonly string[]; moreAddresses?: readonly string[] },
-  options: Options,
-  change: () => Promise<T> = () => applied(options),
-): Promise<T> {
-  const writer = await startWriter(lab, [...new Set([from, ...lab.hosts.map(({ name }) => name)])], { moreAddresses });
-  try {
-    const outcome = await change();
-    const report = await converged(options);
-    for (const cluster of report.etcd) {
-      expect(cluster.members).toMatchObject(
-        members.toSorted().map((host) => ({ host, learner: false, healthy: true })),
-      );
-    }
-    await writer.finish(members);
-    const flags = await onEach(lab, members, "find /run -maxdepth 2 -name '*-bootstrap.env'");
-    expect(flags.join("")).toBe("");
-    return outcome;
-  } finally {
-    await writer.stop();
-  }
+export function memberIds(lab: TestLab, unit = "etcd"): Promise<string[]> {
+  return onEach(lab, members, `echo ${etcdProcess(unit)}`);
 }
 
-/** The steps that changed the membership, in the order in which they began, none before the last had ended. */
-export function membershipChanges({ events }: Awaited<ReturnType<typeof applied>>, unit = "etcd"): string[] {
-  const own = events.filter(({ id, type }) => new RegExp(`^(expel|join)-${unit}:`).test(id) && type !== "step-waiting");
-  const begun = own.filter(({ type }) => type === "step-started").map(({ id }) => id);
-  expect(own.map(({ id }) => id)).toEqual(begun.flatMap((id) => [id, id]));
-  return begun;
+export function countChanged(before: readonly string[], after: readonly string[]): number {
+  return before.filter((value, index) => value !== after[index]).length;
+}
+
+/** Kills `apply` at the nth event of a step whose ID begins so. */
+export async function killApply(options: Options, event: string, step: string, nth = 1): Promise<void> {
+  let seen = 0;
+  const { status, stderr } = await watchApply(options, ({ type, id }, child) => {
+    if (type === event && id.startsWith(step) && ++seen === nth) child.kill("SIGKILL");
+  });
+  expect(status, stderr).toBeNull();
+}
+
+export async function printJournals(lab: TestLab): Promise<void> {
+  const script = "journalctl --no-pager -n 40 -u etcd -u etcd-events | cut -c 1-300";
+  for (const host of members) console.log(host, (await lab.tryExec(host, script)).stdout);
 }
