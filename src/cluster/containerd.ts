@@ -35,9 +35,7 @@ function planOnHost(
 
   const wanted = containerdFiles({ containerd, observed }, versions.containerd);
   const files = reviewFiles(observed, wanted, formerRegistryFiles({ containerd }, observed.facts.ownFiles));
-  const review = reviewUnit(observed, unit, files, [
-    { owes: upgrades.length > 0 ? [unit] : [], changes: [{ path: unit, kind: "update" }] },
-  ]);
+  const review = reviewUnit(observed, unit, files, [], describeUpgrades(upgrades));
   if (!review) return supplies;
   const { need, reason, changes, prepare, act } = review;
   return [
@@ -47,7 +45,7 @@ function planOnHost(
       host,
       service: unit,
       summary: `${need} ${unit}`,
-      reason: describeUpgrades(upgrades) || reason,
+      reason,
       impact: need === "restart" ? "restart" : "none",
       changes,
       needs: [systemStepId(host), installStepId(unit, host), stagingStepId(unit, host)],

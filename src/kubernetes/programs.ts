@@ -2,6 +2,7 @@ import type { Versions } from "../artifacts/versions.ts";
 import type { WantedProgram } from "../engine/program-review.ts";
 import { findUpgrades, type ProgramUpgrade } from "../engine/program-upgrade.ts";
 import { unitPath } from "../host/unit-file.ts";
+import { containerdPrograms } from "./containerd.ts";
 import { type Component, componentNames, manifestPath, paths } from "./layout.ts";
 import type { Node } from "./node.ts";
 
@@ -9,11 +10,7 @@ import type { Node } from "./node.ts";
 export function programsOf({ observed }: Node, unit: "containerd" | "kubelet"): readonly WantedProgram[] {
   const folder = observed.layout.binDir;
   if (unit === "kubelet") return [{ program: "kubelet", folder }];
-  return [
-    { program: "containerd", folder, archiveFolder: "bin" },
-    { program: "runc", folder },
-    { program: "cni-plugins", folder: paths.cniPrograms, archiveFolder: "." },
-  ];
+  return [...containerdPrograms(folder), { program: "cni-plugins", folder: paths.cniPrograms, archiveFolder: "." }];
 }
 
 /** Whether the host has been started as a node. Until then its versions may be corrected freely. */

@@ -1,11 +1,12 @@
 import { etcdHazard, isAtLeast, kubeadmEtcdFloor } from "../../artifacts/versions.ts";
 import type { ObservedHost } from "../../engine/observed-host.ts";
-import { logDir } from "../../etcd/layout.ts";
+import { hasStore } from "../../etcd/store.ts";
 import { installedVersion } from "../../host/programs.ts";
 import { isRunning } from "../../host/state.ts";
 import { type Node, nodesOf } from "../../kubernetes/node.ts";
 import { componentVersion, upgradesOf } from "../../kubernetes/programs.ts";
 import type { ClusterSpec } from "../../spec/cluster.ts";
+import { checkContainers } from "./containers.ts";
 import { type Finding, unlessWaived } from "./finding.ts";
 import { checkCgroups, checkNewNode } from "./node.ts";
 import { isNew, portsOn } from "./ports.ts";
@@ -25,6 +26,7 @@ export function checkFit(spec: ClusterSpec, hosts: readonly ObservedHost[]): rea
       ...checkDisks(host),
       ...checkModules(host),
     ]),
+    ...checkContainers(spec, hosts),
     ...newNodes.flatMap((node) => checkNewNode(spec, node, nodes)),
     ...upgraded.flatMap((node) => checkCgroups(spec, node)),
   ];
@@ -38,9 +40,7 @@ function checkEtcdVersion(
   const findings: Finding[] = [];
   const hazard = etcdHazard(versions.etcd);
   if (hazard) {
-    const hasNewMember = hosts.some((host) =>
-      host.layout.members.some((member) => !host.filledStores.has(logDir(member))),
-    );
+    const hasNewMember = hosts.some((host) => host.layout.members.some((member) => !hasStore(host, member)));
     const cause = `etcd ${versions.etcd} is known to corrupt data: ${hazard}`;
     findings.push({
       code: "version-unsafe",

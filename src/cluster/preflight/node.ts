@@ -59,7 +59,8 @@ export function checkCgroups({ versions }: ClusterSpec, { host, observed, kubele
   return [{ code: "host-unsupported", host, cause, fix }];
 }
 
-function checkRuntime({ observed, containerd: { rootDir, stateDir } }: Node): readonly Finding[] {
+export function checkRuntime({ observed, containerd }: Pick<Node, "observed" | "containerd">): readonly Finding[] {
+  const { rootDir, stateDir } = containerd;
   // What lies in /run would not outlive a reboot either.
   const stores = [rootDir, ...(stateDir.startsWith("/run/") ? [] : [stateDir])];
   const filled = stores.find((store) => observed.filledStores.has(store));

@@ -15,7 +15,7 @@ import { apiHealth, isApiUp, isReporting, runKubeadm } from "./api.ts";
 import type { Host } from "./host.ts";
 import { fromParts } from "./parts.ts";
 import type { Run } from "./run.ts";
-import { manifestOf, renderManifest } from "./services.ts";
+import { imagePath, manifestOf, renderManifest } from "./services.ts";
 
 /** What each action does to the model. Those that only write files, or talk to etcd or the API, are the product's own. */
 export function handlersOn(run: Run, host: Host): Handlers<ClusterAction> {
@@ -43,8 +43,12 @@ function hostActions(run: Run, host: Host) {
       mark(host, marks.program(name), `${version}\n${version.length} 0 ${folder}/${name}\n`);
     },
     "deliver-image"({ delivery }) {
-      run.demand("command-failed", host.service("containerd").phase !== "stopped");
-      host.hasImages = true;
+      const { runtime = "containerd", image } = delivery;
+      const runs =
+        runtime === "podman" ? host.facts().commands.has(runtime) : host.service(runtime).phase !== "stopped";
+      run.demand("command-failed", runs);
+      if (runtime === "containerd") host.hasImages = true;
+      if (delivery.runtime) host.put(imagePath(runtime, image), image.replace(/.*:v?/, ""));
       mark(host, marks.image(delivery.image));
     },
     "install-packages"({ packages }) {

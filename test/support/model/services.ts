@@ -63,14 +63,26 @@ export interface EtcdProcess {
   readonly isAccepted?: boolean;
 }
 
+export const imagePath = (runtime: string, image: string) => `/images/${runtime}/${image}`;
+
+/** A program's file, and an image's, hold its version. */
+function etcdProgram(host: Host, unit: string): string | undefined {
+  const service = host.read(`/etc/systemd/system/${unit}.service`);
+  const launcher = host.read(/^ExecStart=\S*bash -e (\S+)/m.exec(service)?.[1]);
+  if (!launcher) return host.read(programOf(service));
+  const runtime = /^exec (podman|docker) run/m.exec(launcher)?.[1] ?? "containerd";
+  const isThere = runtime === "containerd" ? host.isUp(runtime) : host.facts().commands.has(runtime);
+  return isThere ? host.read(imagePath(runtime, / image='([^']+)'/.exec(launcher)[1])) : undefined;
+}
+
 /** Nothing, if it exits before it looks at its data. */
 export function etcdProcess(host: Host, unit: string, since: number): EtcdProcess | undefined {
   const environment = etcdEnvironment(host, unit);
-  const program = /^ExecStart="?([^"\s]+)/m.exec(host.read(`/etc/systemd/system/${unit}.service`))?.[1];
-  const [version, minor] = /^3\.(\d+)\.\d+/.exec(host.read(program) ?? "") ?? [];
+  const [version, minor] = /^3\.(\d+)\.\d+/.exec(etcdProgram(host, unit) ?? "") ?? [];
   const peerAddress = addressIn(environment.ETCD_LISTEN_PEER_URLS);
   const hasPair = host.read(environment.ETCD_CERT_FILE) && host.read(environment.ETCD_KEY_FILE);
-  if (!version || !hasPair || !host.holds(peerAddress)) return undefined;
+  const isUnderstood = /^\d*$/.test(environment.ETCD_MAX_WALS ?? "");
+  if (!version || !isUnderstood || !hasPair || !host.holds(peerAddress)) return undefined;
   return {
     environment,
     version,

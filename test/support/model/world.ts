@@ -149,11 +149,20 @@ export class World {
       [...host.services].flatMap(([name, { phase, loaded, enabled }]) => {
         if (phase === "stopped" && enabled === false) return [];
         if (phase !== "up") return [`${name} on ${host.name} is not running`];
-        const stale = [...(loaded ?? [])].filter(([path, content]) => host.read(path) !== content);
+        const stale = [...(loaded ?? [])].filter(
+          ([path, content]) => host.read(path) !== content && host.read(path) !== inUsualPlace(host, content),
+        );
         return stale.map(([path]) => `${name} on ${host.name} runs an old ${path}`);
       }),
     );
   }
+}
+
+/** A unit that names a staged etcd means the same as one that names its usual place, once that has the same program. */
+function inUsualPlace(host: Host, unit: string): string {
+  return unit.replace(/(?<=^ExecStart=)(.+)\/\.etcd\.versions\/.+\/etcd$/m, (staged, folder) =>
+    host.read(staged) === host.read(`${folder}/etcd`) ? `${folder}/etcd` : staged,
+  );
 }
 
 /** RFC 7386. */

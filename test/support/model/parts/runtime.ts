@@ -47,6 +47,18 @@ export const commands: Part["commands"] = {
         `${host.name}: ${host.isUp(unit) ? `${process.version} in ${process.environment.ETCD_DATA_DIR}` : "down"}`,
       ];
     }),
+  /** `has-command HOSTS NAME` */
+  "has-command"({ world }, names, command) {
+    for (const host of names.split(",").map((name) => world.host(name))) {
+      host.quirks = { ...host.quirks, commands: new Set([...host.facts().commands, command]) };
+      if (command === "docker") host.put("/etc/systemd/system/docker.service", "[Service]\n");
+    }
+  },
+  /** `copy-store HOST FROM TO`, as a migration by hand leaves it. */
+  "copy-store"({ world }, name, from, to) {
+    const { etcdData } = world.host(name);
+    etcdData.set(logIn(to), etcdData.get(logIn(from)));
+  },
   /** The stores on the host's disk. */
   stores: ({ world }, name) =>
     [...world.host(name).etcdData.keys()].map((path) => path.replace(/(-\d+)*\/wal$/, "")).sort(),
