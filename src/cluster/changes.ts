@@ -1,7 +1,8 @@
 import type { ObservedHost } from "../engine/observed-host.ts";
 import type { Problem } from "../errors.ts";
 import { hasStore } from "../etcd/store.ts";
-import type { MemberLayout, NodeLayout } from "../host/record.ts";
+import type { K3sLayout, MemberLayout, NodeLayout } from "../host/record.ts";
+import { hasRunK3s } from "../k3s/node.ts";
 import { manifestPath, paths } from "../kubernetes/layout.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
 
@@ -25,12 +26,30 @@ const nodeFields: Partial<Record<keyof NodeLayout, string>> = {
   encryption: "encryption at rest",
 };
 
+const k3sFields: Partial<Record<keyof K3sLayout, string>> = {
+  name: "the node's name",
+  role: "k3s's role",
+  dataDir: "k3s's data directory",
+  configFile: "the place of config.yaml",
+};
+
+const k3sServerFields: Partial<Record<keyof K3sLayout, string>> = {
+  address: "the server's address",
+  httpsPort: "the API's port",
+  datastore: "the datastore",
+  dnsDomain: "the DNS domain",
+  serviceSubnet: "the service subnet",
+  podSubnet: "the pod subnet",
+  flannel: "flannel's backend",
+  encryptsSecrets: "secrets-encryption",
+};
+
 type Difference = readonly [what: string, has: unknown, wanted: unknown];
 
 /** What cannot be changed under a service that has run. Until it has, the inventory may still be corrected freely. */
 export function checkChanges(spec: ClusterSpec, hosts: readonly ObservedHost[]): readonly Problem[] {
   return hosts.flatMap((host) =>
-    differencesOn(spec, host)
+    [...differencesOn(spec, host), ...k3sDifferencesOn(spec, host)]
       .filter(([, has, wanted]) => has !== undefined && wanted !== undefined && has !== wanted)
       .map(([what, has, wanted]) => ({
         code: "change-unsupported",
@@ -61,6 +80,15 @@ function differencesOn({ etcd }: ClusterSpec, host: ObservedHost): readonly Diff
     }),
     ...(node && layout.node ? compare(nodeFields, node, layout.node) : []),
   ];
+}
+
+function k3sDifferencesOn({ k3s }: ClusterSpec, host: ObservedHost): readonly Difference[] {
+  const { facts, layout } = host;
+  const { binDir, k3s: recorded } = facts.record?.layout ?? {};
+  if (recorded && !k3s) return [["being a k3s cluster", true, false]];
+  if (!recorded || !layout.k3s || !hasRunK3s(host, recorded)) return [];
+  const fields = { ...k3sFields, ...(recorded.role === "server" && k3sServerFields) };
+  return [["k3s's install directory", binDir, layout.binDir], ...compare(fields, recorded, layout.k3s)];
 }
 
 function compare<T>(fields: Partial<Record<keyof T, string>>, has: T, wanted: T): readonly Difference[] {

@@ -3,6 +3,7 @@ import type { Roster } from "../etcd/membership/roster.ts";
 import { addressIn } from "../etcd/peers.ts";
 import type { HostFacts } from "../host/facts.ts";
 import { marks } from "../host/record.ts";
+import type { K3sHealth } from "../k3s/observe.ts";
 import type { Target } from "../ssh/types.ts";
 import type { Fleet } from "./fleet.ts";
 
@@ -29,6 +30,12 @@ export function tracesInEtcd(rosters: readonly Roster[]): readonly Trace[] {
         address: addressIn(peerUrls),
       })),
   );
+}
+
+/** k3s names a member after its node, with a random suffix. */
+export function tracesInK3s(health: K3sHealth | undefined): readonly Trace[] {
+  const traces = tracesInEtcd(health?.roster ? [health.roster] : []);
+  return traces.map(({ name, address }) => ({ name: name.replace(/-[\da-f]{8}$/, ""), address }));
 }
 
 /** The hosts that an interrupted run took out of the cluster and did not get to clean. */

@@ -4,11 +4,13 @@ import { storeQuestions } from "../etcd/store.ts";
 import type { HostFacts } from "../host/facts.ts";
 import type { Layout } from "../host/record.ts";
 import type { Questions } from "../host/state.ts";
+import { k3sLayout, k3sQuestions } from "../k3s/layout.ts";
 import { containerdQuestions } from "../kubernetes/containerd.ts";
 import { nodeLayout } from "../kubernetes/layout.ts";
 import { nodeQuestions } from "../kubernetes/questions.ts";
 import { systemNeeds } from "../kubernetes/system.ts";
 import type { ClusterSpec, HostSpec } from "../spec/cluster.ts";
+import type { K3sNodeSpec, K3sSpec } from "../spec/k3s.ts";
 
 /** What the spec means for one host, across all that runs on it. */
 export interface HostDesign {
@@ -18,8 +20,9 @@ export interface HostDesign {
   readonly questions: (facts: HostFacts) => readonly Questions[];
 }
 
-export function designHosts({ hosts, etcd, kubernetes }: ClusterSpec): readonly HostDesign[] {
+export function designHosts({ hosts, etcd, kubernetes, k3s }: ClusterSpec): readonly HostDesign[] {
   const nodes = new Map(kubernetes?.nodes.map((node) => [node.host, node]));
+  const k3sNodes = new Map(k3s?.nodes.map((node) => [node.host, node]));
   return hosts.map((spec) => {
     const { binDir, etcdCertDir } = spec;
     const members = memberLayouts(etcd, spec);
@@ -36,7 +39,9 @@ export function designHosts({ hosts, etcd, kubernetes }: ClusterSpec): readonly 
     const node = nodes.get(spec.name);
     if (!kubernetes || !node) {
       const needs = { commands: members.length > 0 ? ["tar", "gzip", ...podman] : [] };
-      return { spec, layout: { binDir, etcdCertDir, members }, needs, questions: ofEtcd };
+      const design = { spec, layout: { binDir, etcdCertDir, members }, needs, questions: ofEtcd };
+      const k3sNode = k3sNodes.get(spec.name);
+      return k3s && k3sNode ? withK3s(design, k3s, k3sNode) : design;
     }
     const ofNode = systemNeeds(kubernetes, node);
     const needs = { ...ofNode, commands: [...ofNode.commands, ...podman] };
@@ -51,4 +56,15 @@ export function designHosts({ hosts, etcd, kubernetes }: ClusterSpec): readonly 
       ],
     };
   });
+}
+
+/** k3s brings its own runtime and tools, and sets the kernel up itself. `tar` is for the snapshots of SQLite. */
+function withK3s({ spec, layout, needs, questions }: HostDesign, k3s: K3sSpec, node: K3sNodeSpec): HostDesign {
+  const hasSqlite = node.role === "server" && k3s.datastore.kind === "sqlite";
+  return {
+    spec,
+    layout: { ...layout, k3s: k3sLayout(k3s, node, spec) },
+    needs: { commands: [...new Set([...needs.commands, ...(hasSqlite ? ["tar"] : [])])] },
+    questions: (facts) => [...questions(facts), ...k3sQuestions(k3s, node, facts)],
+  };
 }

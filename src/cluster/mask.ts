@@ -29,7 +29,7 @@ export function mask<T>(value: T, secrets: readonly string[]): T {
 /** The inventory no longer knows a secret that it has replaced, and does not mark one that it holds unvaulted. */
 function maskDiff(diff: string): string {
   const named = diff
-    .replace(/^(.*(?:secret|password|token)["']?(?:: |=)).+$/gim, `$1${hidden}`)
+    .replace(/^(.*(?:secret|password|token|secret-key|vpn-auth)["']?(?:: |=)).+$/gim, `$1${hidden}`)
     .replace(/name: \S*(?:secret|password|token)(?:\n.\s+value: .*)+/gi, (flag) =>
       flag.replace(/(value: ).*/g, `$1${hidden}`),
     );

@@ -7,12 +7,14 @@ import { type EtcdReview, reviewEtcd } from "../etcd/review.ts";
 import { ansibleFacts } from "../host/ansible-facts.ts";
 import type { HostFacts } from "../host/facts.ts";
 import { examineHost } from "../host/state.ts";
+import { type K3sHealth, probeK3s } from "../k3s/observe.ts";
+import { type K3sReview, reviewK3s } from "../k3s/review.ts";
 import { type KubernetesHealth, probeKubernetes } from "../kubernetes/observe.ts";
 import { tracesInNodes } from "../kubernetes/plan/strays.ts";
 import { type KubernetesReview, reviewKubernetes } from "../kubernetes/review.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
 import { checkChanges } from "./changes.ts";
-import { type Departed, tracesInEtcd, visitDeparted } from "./departed.ts";
+import { type Departed, tracesInEtcd, tracesInK3s, visitDeparted } from "./departed.ts";
 import type { Fleet } from "./fleet.ts";
 import { designHosts } from "./hosts.ts";
 import { checkOneCluster, checkSameCluster, recordsOf, rememberedBy } from "./identity.ts";
@@ -41,6 +43,7 @@ export interface Observation {
   readonly leavers: readonly Leaver[];
   readonly etcd: { readonly review: EtcdReview; readonly rosters: readonly Roster[] };
   readonly kubernetes?: { readonly review: KubernetesReview; readonly health: KubernetesHealth };
+  readonly k3s?: { readonly review: K3sReview; readonly health: K3sHealth };
 }
 
 /** Looks at every host, and refuses with all that it finds wrong in one report. It changes nothing. */
@@ -67,21 +70,27 @@ export async function observeCluster(fleet: Fleet, lockHolder?: string): Promise
     refuseIfAny(checkSameCluster(spec, records));
     const hosts = await examineHosts(fleet, spec, facts);
     findings.push(...spec.warnings.map((problem) => ({ ...problem, onlyWarns: true })));
-    findings.push(...checkFit(spec, hosts), ...(await checkReach(fleet, hosts)));
+    findings.push(...checkFit(spec, hosts), ...(await checkReach(fleet, spec, hosts)));
     refuseIfAny(checkChanges(spec, hosts));
 
     const now = Date.now();
     const etcd = reviewEtcd(spec, hosts, now);
     const { prune } = fleet;
     const kubernetes = spec.kubernetes && reviewKubernetes(spec, spec.kubernetes, hosts, now, prune);
+    const k3s = spec.k3s && reviewK3s(spec.k3s, hosts, now);
     report(fleet, findings.splice(0));
-    const [rosters, kubernetesHealth] = await Promise.all([
+    const [rosters, kubernetesHealth, k3sHealth] = await Promise.all([
       probeEtcd(etcd, fleet.channels),
       kubernetes && probeKubernetes(kubernetes, fleet.channels),
+      k3s && probeK3s(k3s, fleet.channels),
     ]);
     const clusterId = [...records.values()][0]?.cluster.id ?? randomBytes(8).toString("hex");
-    const census = { found: kubernetesHealth?.objects?.nodes, listed: spec.kubernetes?.nodes ?? [], leavers: [] };
-    const traces = [...tracesInEtcd(rosters), ...tracesInNodes(census)].filter(
+    const census = {
+      found: kubernetesHealth?.objects?.nodes ?? k3sHealth?.nodes,
+      listed: (spec.kubernetes ?? spec.k3s)?.nodes ?? [],
+      leavers: [],
+    };
+    const traces = [...tracesInEtcd(rosters), ...tracesInNodes(census), ...tracesInK3s(k3sHealth)].filter(
       ({ name }) => !unreachable.some(({ host }) => host === name),
     );
     const departed = prune ? await visitDeparted(fleet, hosts, traces, { clusterId, lockHolder }) : [];
@@ -96,6 +105,7 @@ export async function observeCluster(fleet: Fleet, lockHolder?: string): Promise
       unreachable: unreachable.filter(({ host = "" }) => fleet.chosen.has(host)),
       etcd: { review: etcd, rosters },
       kubernetes: kubernetes && kubernetesHealth && { review: kubernetes, health: kubernetesHealth },
+      k3s: k3s && k3sHealth && { review: k3s, health: k3sHealth },
     };
   } catch (error) {
     if (error instanceof KubekeelError) report(fleet, [...error.problems, ...findings]);

@@ -8,6 +8,7 @@ import { unitNames } from "../etcd/layout.ts";
 import { asStored, isMovingStore, storeNote } from "../etcd/store.ts";
 import { markPath } from "../host/files.ts";
 import { formatRecord, type HostRecord, marks, recordFormat, recordPath } from "../host/record.ts";
+import { k3sPart } from "../k3s/layout.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
 import type { Role } from "../spec/cluster.ts";
 import type { Leaver } from "./leavers.ts";
@@ -15,7 +16,7 @@ import type { Observation } from "./observe.ts";
 
 export function planRecords(observation: Observation): readonly Step<HostAction>[] {
   const { hosts, leavers } = observation;
-  const parts = [...Object.values(unitNames), kubernetesPart];
+  const parts = [...Object.values(unitNames), kubernetesPart, k3sPart];
   const formed = parts.filter((part) => witnessesOf(part, hosts).length > 0).map(marks.formed);
 
   return hosts.flatMap((host): readonly Step<HostAction>[] => {

@@ -11,6 +11,10 @@ import { warnOfStrays } from "../etcd/membership/checks.ts";
 import { joinStepIds } from "../etcd/membership/plan.ts";
 import { planEtcd, planSnapshot } from "../etcd/plan.ts";
 import { healthyStepIds } from "../etcd/step-ids.ts";
+import type { K3sAction } from "../k3s/actions/handlers.ts";
+import { k3sPart } from "../k3s/layout.ts";
+import { planK3s, warnOfK3sStrays } from "../k3s/plan/plan.ts";
+import { planK3sSnapshot } from "../k3s/plan/snapshot.ts";
 import type { KubernetesAction } from "../kubernetes/actions/handlers.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
 import { planKubernetes } from "../kubernetes/plan/plan.ts";
@@ -21,11 +25,13 @@ import { warnOfHeldAddons } from "../kubernetes/plan/upgrade.ts";
 import { noteCompanions } from "./companions.ts";
 import { planContainerd } from "./containerd.ts";
 import type { Observation } from "./observe.ts";
+import { k3sSituationOf } from "./plan-k3s.ts";
 import { releaseStepId, warnOfLeavers, withLeavers } from "./plan-leavers.ts";
 import { planRecords } from "./plan-records.ts";
 import type { ResetAction } from "./reset/plan.ts";
 
-export type ClusterAction = HostAction | EtcdAction | KubernetesAction | Extract<ResetAction, { type: "remove-files" }>;
+export type ClusterAction =
+  HostAction | EtcdAction | KubernetesAction | K3sAction | Extract<ResetAction, { type: "remove-files" }>;
 export type ClusterStep = Step<ClusterAction>;
 
 export interface ClusterPlan {
@@ -56,13 +62,16 @@ export function planCluster(observation: Observation): ClusterPlan {
       })
     : [];
 
+  const k3s = k3sSituationOf(observation);
+
   const containerd = planContainerd(hosts, spec.versions);
-  const onEtcd = kubernetesSteps.map((step) =>
+  const onEtcd = [...kubernetesSteps, ...(k3s ? planK3s(k3s) : [])].map((step) =>
     isDisruptive(step) ? placeAfter(step, [...etcdRestarts, ...ofEtcd.healthy]) : step,
   );
   // An API server is told of no member that is not there, and loses none before it has been told of the others.
   const joins = etcd.rosters.flatMap(joinStepIds);
-  const isClient = ({ service }: ClusterStep): boolean => service === "control-plane";
+  const isClient = ({ service }: ClusterStep): boolean =>
+    service === "control-plane" || service === k3s?.review.servers[0]?.unit;
   const work = withLeavers(observation, [
     ...hosts.flatMap(planSystem),
     ...etcdSteps,
@@ -82,11 +91,12 @@ export function planCluster(observation: Observation): ClusterPlan {
   const recorded = withSnapshots(observation, work).map((step) => placeAfter(step, [recordStepId(step.host)]));
   const steps = limitSteps(orderSteps([...planRecords(observation), ...recorded]), (host) => chosen.has(host));
 
-  const isNew = witnessesOf(kubernetes ? kubernetesPart : unitNames.main, hosts).length === 0;
+  const isNew = witnessesOf(kubernetes ? kubernetesPart : k3s ? k3sPart : unitNames.main, hosts).length === 0;
   const notes = isNew && spec.lacks.length > 0 ? [`The new cluster will lack ${spec.lacks.join("; ")}.`] : [];
   const warnings = [
     ...etcd.rosters.flatMap((roster) => warnOfStrays(roster, prune)),
     ...(kubernetes ? warnOfStrayNodes(straysOf({ ...kubernetes, leavers }), prune) : []),
+    ...(k3s ? warnOfK3sStrays(k3s) : []),
     ...warnOfLeavers(observation),
     ...(kubernetes ? warnOfHeldAddons({ ...kubernetes, chosen }) : []),
   ];
@@ -105,13 +115,16 @@ function isDisruptive({ impact }: ClusterStep): boolean {
 /** The main cluster is saved before any disruptive step, and the one for events before its own restarts. */
 function withSnapshots(observation: Observation, steps: readonly ClusterStep[]): readonly ClusterStep[] {
   const { etcd, chosen } = observation;
+  const k3s = k3sSituationOf(observation);
+  const embedded = k3s?.health.roster ? [k3s.health.roster] : [];
   // A join disturbs nobody, but it changes what the quorum is.
-  const joins = etcd.rosters.flatMap(joinStepIds);
+  const joins = [...etcd.rosters, ...embedded].flatMap(joinStepIds);
   const isRisky = (step: ClusterStep): boolean => isDisruptive(step) || joins.includes(step.id);
   const risky = steps.filter((step) => isRisky(step) && (step.clusterWide || chosen.has(step.host)));
-  const snapshots = etcd.rosters
+  const ofEtcd = etcd.rosters
     .filter(({ cluster: { name, unit } }) => risky.some(({ service }) => name === "main" || service === unit))
     .flatMap((roster) => planSnapshot(roster, observation.clusterId));
+  const snapshots = [...ofEtcd, ...(k3s && risky.length > 0 ? planK3sSnapshot(k3s) : [])];
   return [...snapshots, ...steps.map((step) => (isRisky(step) ? placeAfter(step, idsOf(snapshots)) : step))];
 }
 

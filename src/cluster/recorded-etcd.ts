@@ -4,7 +4,7 @@ import { type MemberHealth, probeMember } from "../etcd/health.ts";
 import { quotaOf } from "../etcd/space.ts";
 import type { MemberLayout } from "../host/record.ts";
 import type { Fleet } from "./fleet.ts";
-import { etcdAccess, noCredentials, type RecordedHost, readRecordedCluster } from "./recorded.ts";
+import { etcdAccess, membersOn, noCredentials, type RecordedHost, readRecordedCluster } from "./recorded.ts";
 
 /** A member as its host's record has it, and as it answers. */
 export interface RecordedMember {
@@ -29,7 +29,7 @@ export async function probeRecordedEtcd(
 ): Promise<{ readonly clusters: readonly RecordedEtcd[]; readonly problems: readonly Problem[] }> {
   const access = etcdAccess(hosts, now);
   const probes = hosts.flatMap((host) =>
-    host.record.layout.members.map(async (layout): Promise<RecordedMember> => {
+    membersOn(host).map(async (layout): Promise<RecordedMember> => {
       const endpoint = access && { host: host.name, address: layout.address, port: layout.clientPort, ...access };
       const health = endpoint ? await probeMember(channels, endpoint) : { fault: "it cannot be asked" };
       return { host, layout, endpoint, health, quotaBytes: quotaOf(host.files.get(layout.environmentFile) ?? "") };

@@ -2,8 +2,11 @@ import type { Endpoint } from "../engine/channels.ts";
 import { readPair } from "../engine/pair-files.ts";
 import { type Problem, refuseIfAny } from "../errors.ts";
 import { snapshotDir } from "../etcd/layout.ts";
-import type { HostRecord } from "../host/record.ts";
+import type { HostRecord, MemberLayout } from "../host/record.ts";
 import { examineHost, type HostState } from "../host/state.ts";
+import { endpointOf, findCredentials, type Placed } from "../k3s/access.ts";
+import { embeddedMember, stateQuestions } from "../k3s/layout.ts";
+import { storeOn } from "../k3s/node.ts";
 import { parseKubeconfig } from "../kubernetes/kubeconfig.ts";
 import { kubeconfigPath, paths } from "../kubernetes/layout.ts";
 import { tally } from "../pki/election.ts";
@@ -42,10 +45,15 @@ export async function readRecordedCluster(
 
   const examined = await fleet.each([...facts], async ([name, own]) => {
     if (!own.record) return [];
-    const { etcdCertDir, members, node } = own.record.layout;
+    const { etcdCertDir, members, node, k3s } = own.record.layout;
     const ofNode = node ? { folders: [node.certDir, paths.configDir], files: [paths.kubeletClient] } : {};
     const ofMembers = { files: members.map((one) => one.environmentFile), disks: members.map((one) => one.dataDir) };
-    const questions = [{ folders: [etcdCertDir, historyDir], listings: [snapshotDir] }, ofMembers, ofNode];
+    const questions = [
+      { folders: [etcdCertDir, historyDir], listings: [snapshotDir] },
+      ofMembers,
+      ofNode,
+      k3s ? stateQuestions(k3s) : {},
+    ];
     return [
       {
         ...(await examineHost(fleet.connectionTo(name), own, questions, { signal: fleet.signal })),
@@ -83,9 +91,22 @@ function chooseAccess(
   return certificate && key ? { authority: trusted.value, identity: { certificate, key } } : undefined;
 }
 
+/** The members of etcd on the host, the one inside a k3s server included. */
+export function membersOn(host: RecordedHost): readonly MemberLayout[] {
+  const { members, k3s } = host.record.layout;
+  return k3s && storeOn(host, k3s) === "etcd" ? [...members, embeddedMember(host, k3s)] : members;
+}
+
+function k3sServers(hosts: readonly RecordedHost[]): readonly Placed[] {
+  return hosts.flatMap((observed) => {
+    const layout = observed.record.layout.k3s;
+    return layout?.role === "server" ? [{ observed, layout }] : [];
+  });
+}
+
 export function etcdAccess(hosts: readonly RecordedHost[], now: number): Access | undefined {
   const candidates = hosts.flatMap((host) =>
-    host.record.layout.members.map(({ admin, authorityFile }) => ({
+    membersOn(host).map(({ admin, authorityFile }) => ({
       host: host.name,
       authority: host.files.get(authorityFile),
       ...readPair(host, admin),
@@ -95,18 +116,22 @@ export function etcdAccess(hosts: readonly RecordedHost[], now: number): Access 
 }
 
 export function adminAccess(hosts: readonly RecordedHost[], now: number): Access | undefined {
-  return chooseAccess(
-    hosts.map(({ name, files }) => ({ host: name, ...parseKubeconfig(files.get(kubeconfigPath("admin"))) })),
-    now,
+  return (
+    findCredentials(k3sServers(hosts), "api", now) ??
+    chooseAccess(
+      hosts.map(({ name, files }) => ({ host: name, ...parseKubeconfig(files.get(kubeconfigPath("admin"))) })),
+      now,
+    )
   );
 }
 
 export function apiEndpoints(hosts: readonly RecordedHost[], access: Access): readonly Endpoint[] {
-  return hosts.flatMap(({ name, record: { layout } }) =>
+  const ofKubernetes = hosts.flatMap(({ name, record: { layout } }) =>
     layout.node?.controlPlane
       ? [{ host: name, address: layout.node.address, port: layout.node.apiPort, ...access }]
       : [],
   );
+  return [...ofKubernetes, ...k3sServers(hosts).map((server) => endpointOf(server, "api", access))];
 }
 
 export function noCredentials(of: string): Problem {

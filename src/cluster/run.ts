@@ -8,6 +8,7 @@ import type { Step } from "../engine/step.ts";
 import { problemsOf, refuseIfAny } from "../errors.ts";
 import { etcdHandlers } from "../etcd/actions.ts";
 import { type SpaceAction, spaceHandlers } from "../etcd/space-actions.ts";
+import { k3sHandlers } from "../k3s/actions/handlers.ts";
 import { kubernetesHandlers } from "../kubernetes/actions/handlers.ts";
 import { networkDownloads } from "../kubernetes/network/packaged.ts";
 import type { Fleet } from "./fleet.ts";
@@ -24,6 +25,7 @@ const handlers: Handlers<ClusterAction | SpaceAction> = {
   ...etcdHandlers,
   ...spaceHandlers,
   ...kubernetesHandlers,
+  ...k3sHandlers,
   "remove-files": (action, { connection }) => tearDown(connection, action),
 };
 

@@ -83,7 +83,11 @@ export interface ListedMember {
   readonly isLearner: boolean;
 }
 
-const frameHeaderBytes = 5;
+export const frameHeaderBytes = 5;
+
+export function grpcHeaders(method: string): Readonly<Record<string, string>> {
+  return { ":method": "POST", ":path": `/etcdserverpb.${method}`, "content-type": "application/grpc", te: "trailers" };
+}
 
 /** One unary gRPC call to one member. */
 export async function callEtcd<M extends keyof Calls>(
@@ -101,13 +105,7 @@ export async function callEtcd<M extends keyof Calls>(
   const frame = Buffer.concat([Buffer.alloc(frameHeaderBytes), message]);
   frame.writeUInt32BE(message.length, 1);
 
-  const headers = {
-    ":method": "POST",
-    ":path": `/etcdserverpb.${method}`,
-    "content-type": "application/grpc",
-    te: "trailers",
-  };
-  const answer = await channels.to(endpoint).request(headers, frame, timeoutMs);
+  const answer = await channels.to(endpoint).request(grpcHeaders(method), frame, timeoutMs);
   if ("silence" in answer) throw failure(answer.silence);
   if (answer.headers["grpc-status"] !== "0") {
     throw failure(decodeURIComponent(String(answer.headers["grpc-message"] ?? `HTTP ${answer.headers[":status"]}`)));

@@ -1,4 +1,5 @@
 import type { Channels } from "../engine/channels.ts";
+import { isRunning } from "../host/state.ts";
 import type { ListedMember } from "./client.ts";
 import { askClusterVersion } from "./cluster-version.ts";
 import { type MemberHealth, probeMember } from "./health.ts";
@@ -13,10 +14,13 @@ export function probeEtcd({ clusters }: EtcdReview, channels: Channels): Promise
   return Promise.all(clusters.map((cluster) => probeCluster(cluster, channels)));
 }
 
-async function probeCluster(cluster: EtcdCluster, channels: Channels): Promise<Roster> {
+export async function probeCluster(
+  cluster: EtcdCluster,
+  channels: Channels,
+  runs = ({ host, layout }: Member): boolean => isRunning(host, layout.unit),
+): Promise<Roster> {
   const probes = [...cluster.members, ...cluster.formers].map(async (member): Promise<[Member, MemberHealth]> => {
-    const runs = member.host.units.get(member.layout.unit)?.activity === "active";
-    if (!runs) return [member, { fault: "it is not running" }];
+    if (!runs(member)) return [member, { fault: "it is not running" }];
     const { endpoint } = member;
     const [health, clusterVersion] = await Promise.all([
       probeMember(channels, endpoint),

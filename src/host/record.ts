@@ -82,8 +82,8 @@ export interface K3sLayout {
   readonly address: string;
   readonly accessAddress: string;
   readonly httpsPort: number;
-  /** `address:port` of the inventory's fixed address. */
-  readonly registration?: string;
+  /** The inventory's fixed address. */
+  readonly registration?: { readonly address: string; readonly port: number };
   readonly dataDir: string;
   readonly configFile: string;
   /** Whether an embedded one is SQLite or etcd is told by the disks. */

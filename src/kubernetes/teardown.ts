@@ -22,6 +22,7 @@ const podLinks = [
   "cni0",
   "kube-ipvs0",
   "flannel.1",
+  "flannel-v6.1",
   "flannel-wg",
   "vxlan.calico",
   "cilium_host",
@@ -42,6 +43,7 @@ systemctl kill --signal=KILL kubepods.slice 2>/dev/null || true
 # A member of etcd may still need it, and then it goes with the last of the host's files.
 grep -qs '^# etcd .* in containerd,' ${launchers} || remove_containerd ${[containerdRootDir, containerdStateDir]}
 systemctl stop kubepods.slice 2>/dev/null || true
+rm -f ${paths.kubeletKubeconfig}
 ` + podTracesScript(podSubnet)
   );
 }
@@ -52,7 +54,7 @@ export function podTracesScript(podSubnet: string, more: readonly string[] = [])
 folders=(${[...podState, ...more]})
 for folder in "\${folders[@]}"; do unmount_below "$folder"; done
 for folder in "\${folders[@]}"; do empty "$folder"; done
-rm -f /var/log/containers/*.log ${[paths.kubeletKubeconfig, inhibitorConfig, ...pluginConfigs.map((name) => `${paths.cniConfigs}/${name}`)]}
+rm -f /var/log/containers/*.log ${[inhibitorConfig, ...pluginConfigs.map((name) => `${paths.cniConfigs}/${name}`)]}
 
 for namespace in /run/netns/cni-*; do [[ ! -e $namespace ]] || ip netns delete "\${namespace##*/}"; done
 for link in ${podLinks}; do ip link delete $link 2>/dev/null || true; done

@@ -7,6 +7,7 @@ import {
 } from "../cluster/recorded.ts";
 import type { Channels, Endpoint } from "../engine/channels.ts";
 import { KubekeelError, refuseIfAny } from "../errors.ts";
+import { leadsToCluster } from "../k3s/observe.ts";
 import { probeApiServer } from "../kubernetes/client.ts";
 import { renderKubeconfig } from "../kubernetes/kubeconfig.ts";
 import { tally } from "../pki/election.ts";
@@ -43,7 +44,7 @@ export function kubeconfig(options: ClusterOptions): Promise<string> {
   });
 }
 
-/** The outside balancer if there is one, else an API server that is ready. */
+/** The outside balancer if there is one, or k3s's fixed address if it is up, else an API server that is ready. */
 async function chooseServer(
   hosts: readonly RecordedHost[],
   servers: readonly Endpoint[],
@@ -55,6 +56,9 @@ async function chooseServer(
   );
   if (balancer) return balancer.value;
   const health = await Promise.all(servers.map((server) => probeApiServer(channels, server)));
-  const node = nodes.get((servers.find((_, index) => !health[index]?.fault) ?? servers[0])?.host ?? "");
-  return `${node?.accessAddress}:${node?.apiPort}`;
+  const server = servers.find((_, index) => !health[index]?.fault) ?? servers[0];
+  const { node, k3s } = hosts.find(({ name }) => name === server?.host)?.record.layout ?? {};
+  const isUp = server && k3s?.registration && (await leadsToCluster(k3s.registration, server, channels));
+  const { address, port } = (isUp && k3s.registration) || { address: (node ?? k3s)?.accessAddress, port: server?.port };
+  return `${address}:${port}`;
 }

@@ -2,6 +2,7 @@ import type { ObservedHost } from "../../engine/observed-host.ts";
 import { unitPath } from "../../host/unit-file.ts";
 import { networkPorts } from "../../kubernetes/network/packaged.ts";
 import type { ClusterSpec } from "../../spec/cluster.ts";
+import { k3sPortsOn } from "./k3s.ts";
 
 export interface Port {
   readonly port: number;
@@ -17,10 +18,12 @@ export function isNew({ facts }: ObservedHost, unit: string): boolean {
   return !facts.ownFiles.has(unitPath(unit));
 }
 
-export function portsOn({ kubernetes }: ClusterSpec, { layout }: ObservedHost): readonly Port[] {
+export function portsOn({ kubernetes, k3s }: ClusterSpec, host: ObservedHost): readonly Port[] {
+  const { layout } = host;
   const ofEtcd = layout.members.flatMap(({ unit, clientPort, peerPort }) =>
     [clientPort, peerPort].map((port) => ({ port, user: unit, unit })),
   );
+  if (k3s) return [...ofEtcd, ...k3sPortsOn(k3s, host)];
   if (!kubernetes || !layout.node) return ofEtcd;
 
   const { apiPort, localBalancer, network } = kubernetes;

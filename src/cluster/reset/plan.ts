@@ -1,7 +1,7 @@
 import { orderSteps } from "../../engine/graph.ts";
 import { type Step, stepId } from "../../engine/step.ts";
 import { listHosts, type Problem, refuseIfAny } from "../../errors.ts";
-import type { HostRecord, MemberLayout, NodeLayout } from "../../host/record.ts";
+import type { HostRecord, K3sLayout, MemberLayout, NodeLayout } from "../../host/record.ts";
 import type { Role } from "../../spec/cluster.ts";
 import type { ClusterSource } from "../../spec/read.ts";
 import type { Survey } from "../fleet.ts";
@@ -10,6 +10,7 @@ import { checkOneCluster, recordsOf } from "../identity.ts";
 export type ResetAction =
   | { readonly type: "remove-node"; readonly node: NodeLayout }
   | { readonly type: "remove-member"; readonly member: MemberLayout }
+  | { readonly type: "remove-k3s"; readonly k3s: K3sLayout }
   | { readonly type: "remove-files" };
 
 /** From the records alone, so that it works whatever has become of the inventory's settings. Pure. */
@@ -30,7 +31,7 @@ export function planReset(
 
   // The API servers stop before their etcd does.
   const controlPlane = [...records]
-    .filter(([, { layout }]) => layout.node?.controlPlane)
+    .filter(([, { layout }]) => layout.node?.controlPlane || layout.k3s?.role === "server")
     .map(([host]) => stepId("remove-node", host));
   return orderSteps([...records].flatMap(([host, record]) => planHost(host, record, controlPlane)));
 }
@@ -41,7 +42,7 @@ function planHost(
   controlPlane: readonly string[],
 ): readonly Step<ResetAction>[] {
   const common = { host, reason: `it belongs to ${cluster.name} (${cluster.id})`, impact: "destructive" } as const;
-  const { node, members } = layout;
+  const { node, k3s, members } = layout;
   const services: Step<ResetAction>[] = members.map((member) => ({
     ...common,
     id: stepId(`remove-${member.unit}`, host),
@@ -58,6 +59,15 @@ function planHost(
       service: "kubelet",
       summary: "stop all pods, unmount their volumes, and delete the kubelet's and containerd's state",
       actions: [{ type: "remove-node", node }],
+    });
+  }
+  if (k3s) {
+    services.unshift({
+      ...common,
+      id: stepId("remove-node", host),
+      service: k3s.unit,
+      summary: `stop ${k3s.unit} and all pods, unmount their volumes, and delete its state`,
+      actions: [{ type: "remove-k3s", k3s }],
     });
   }
   const files: Step<ResetAction> = {
@@ -92,11 +102,15 @@ function checkWhatIsSpared(
 ): readonly Problem[] {
   const [first] = records.values();
   const spared = hosts.filter(({ name }) => !chosen.has(name)).map((host) => ({ ...host, seen: facts.get(host.name) }));
+  // k3s's servers are the members of their own datastore.
+  const isEmbedded = first?.layout.k3s?.datastore === "embedded";
+  const has = (roles: readonly Role[], role: Role): boolean =>
+    roles.includes(isEmbedded && role === "etcd" ? "control-plane" : role);
   const holds = (record: HostRecord | undefined, role: Role): boolean =>
-    record !== undefined && record.cluster.id === first?.cluster.id && record.roles.includes(role);
+    record !== undefined && record.cluster.id === first?.cluster.id && has(record.roles, role);
   const takes = (role: Role): boolean => [...records.values()].some((record) => holds(record, role));
   // A host that does not answer may well be a member, but is no safe place for the only keys.
-  const members = spared.filter(({ seen, roles }) => (seen ? holds(seen.record, "etcd") : roles.includes("etcd")));
+  const members = spared.filter(({ seen, roles }) => (seen ? holds(seen.record, "etcd") : has(roles, "etcd")));
   if (members.length === 0) return [];
 
   const names = listHosts(members.map(({ name }) => name));

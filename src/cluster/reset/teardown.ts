@@ -4,6 +4,7 @@ import { ledgerPath, type MemberLayout, marks, recordDir, recordPath, replacedDi
 import { mustRun } from "../../host/script.ts";
 import { hostsLineScript } from "../../host/system.ts";
 import { teardownFunctions } from "../../host/teardown.ts";
+import { removeK3s } from "../../k3s/actions/teardown.ts";
 import { paths } from "../../kubernetes/layout.ts";
 import { nodeScript } from "../../kubernetes/teardown.ts";
 import { sh } from "../../ssh/quote.ts";
@@ -11,10 +12,11 @@ import type { Connection } from "../../ssh/types.ts";
 import type { ResetAction } from "./plan.ts";
 
 export async function tearDown(connection: Connection, action: ResetAction): Promise<void> {
-  await mustRun(connection, "reset it", teardownFunctions + scriptOf(action));
+  if (action.type === "remove-k3s") await removeK3s(connection, action);
+  else await mustRun(connection, "reset it", teardownFunctions + scriptOf(action));
 }
 
-function scriptOf(action: ResetAction): string {
+function scriptOf(action: Exclude<ResetAction, { type: "remove-k3s" }>): string {
   switch (action.type) {
     case "remove-member":
       return memberScript(action.member);

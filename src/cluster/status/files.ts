@@ -1,5 +1,6 @@
 import type { Problem } from "../../errors.ts";
 import { snapshotDir, unitNames } from "../../etcd/layout.ts";
+import { k3sPart } from "../../k3s/layout.ts";
 import { parseKubeconfig } from "../../kubernetes/kubeconfig.ts";
 import { paths } from "../../kubernetes/layout.ts";
 import type { StatusReport } from "../../operations/status-report.ts";
@@ -12,10 +13,11 @@ export function certificateStatus(
   hosts: readonly RecordedHost[],
   now: number,
 ): Pick<StatusReport, "certificates" | "problems"> {
-  const found = hosts.flatMap(({ name: host, files, links, facts }) =>
+  const found = hosts.flatMap(({ name: host, files, links, facts, record }) =>
     [...files].flatMap(([path, text]) => {
       const isKubelets = path === paths.kubeletClient;
-      if (!isKubelets && (links.has(path) || !facts.ownFiles.has(path))) return [];
+      const isK3s = record.layout.k3s && path.startsWith(`${record.layout.k3s.dataDir}/`);
+      if (!isKubelets && !isK3s && (links.has(path) || !facts.ownFiles.has(path))) return [];
       const certificate = parseCertificate(path.endsWith(".conf") ? parseKubeconfig(text).certificate : text);
       if (!certificate) return [];
       // A kubelet picks its own moment to renew, which may be late.
@@ -43,10 +45,10 @@ export function certificateStatus(
 }
 
 export function lastSnapshot(hosts: readonly RecordedHost[]): StatusReport["lastSnapshot"] {
-  const prefix = `${snapshotDir}/${unitNames.main}-${hosts[0]?.record.cluster.id}-`;
+  const prefixes = [unitNames.main, k3sPart].map((name) => `${snapshotDir}/${name}-${hosts[0]?.record.cluster.id}-`);
   const snapshots = hosts.flatMap(({ name: host, stats }) =>
     [...stats]
-      .filter(([path]) => path.startsWith(prefix))
+      .filter(([path]) => prefixes.some((prefix) => path.startsWith(prefix)))
       .map(([path, { modified }]) => ({ host, path, taken: new Date(modified * 1000).toISOString() })),
   );
   return snapshots.sort((a, b) => b.taken.localeCompare(a.taken))[0] ?? null;

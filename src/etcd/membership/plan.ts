@@ -24,10 +24,6 @@ export function planMembership(roster: Roster, situation: EtcdSituation): Member
     ...awaitStepIds(cluster),
     ...seated.map(({ member }) => cureStepId(cluster.unit, member.host.name)),
   ];
-  const departures = leavers
-    .filter((stray) => !goesFirst(roster, stray))
-    .toSorted((a, b) => Number(isLeader(a.health)) - Number(isLeader(b.health)))
-    .map((stray) => ({ ...planDeparture(roster, stray, false), needs: joinStepIds(roster) }));
   return {
     steps: [
       ...roster.strays.flatMap((stray) =>
@@ -36,8 +32,21 @@ export function planMembership(roster: Roster, situation: EtcdSituation): Member
       ...expulsions,
       ...inSequence(joiners.map((seat) => placeAfter(planJoin(roster, seat, situation), ready))),
     ],
-    departures: inSequence(departures),
+    departures: planLeaving(roster, situation.prune).living,
   };
+}
+
+/** The removal of the members that the inventory lacks. */
+export function planLeaving(roster: Roster, prune: boolean): Record<"dead" | "living", readonly EtcdStep[]> {
+  const leavers = leaversOf(roster, prune);
+  const dead = leavers
+    .filter((stray) => goesFirst(roster, stray))
+    .map((stray) => planDeparture(roster, stray, isDead(roster, stray)));
+  const living = leavers
+    .filter((stray) => !goesFirst(roster, stray))
+    .toSorted((a, b) => Number(isLeader(a.health)) - Number(isLeader(b.health)))
+    .map((stray) => ({ ...planDeparture(roster, stray, false), needs: joinStepIds(roster) }));
+  return { dead, living: inSequence(living) };
 }
 
 /** Without a quorum all look ill, and a former member that has its data is about to be started. */
@@ -50,9 +59,8 @@ function goesFirst(roster: Roster, stray: Stray): boolean {
 }
 
 function planExpulsions(roster: Roster, prune: boolean): readonly EtcdStep[] {
-  const strays = leaversOf(roster, prune).filter((stray) => goesFirst(roster, stray));
   return inSequence([
-    ...strays.map((stray) => planDeparture(roster, stray, isDead(roster, stray))),
+    ...planLeaving(roster, prune).dead,
     ...roster.joiners.filter(({ entry }) => entry ?? !roster.listed).map((seat) => planExpulsion(roster, seat)),
   ]);
 }

@@ -1,0 +1,138 @@
+import { isDeepStrictEqual } from "node:util";
+import { proxyEnvironmentFor } from "../engine/proxy-exceptions.ts";
+import type { WantedContent, WantedFile } from "../engine/wanted-files.ts";
+import { commandLine, environmentFile, managedNotice, serviceFile, unitPath } from "../host/unit-file.ts";
+import type { Variables } from "../inventory/types.ts";
+import { fromYaml, toYaml } from "../kubernetes/documents.ts";
+import type { Strings } from "../spec/cluster.ts";
+import { foundConfig } from "./join-url.ts";
+import { bootstrapPath, linkNames, manifestsAmong, registriesPath } from "./layout.ts";
+import type { K3sNode } from "./node.ts";
+import type { K3sReview } from "./review.ts";
+import { tokenFile } from "./tokens.ts";
+
+/** What follows from the cluster's state, and not from the inventory alone. */
+export interface Placement {
+  readonly joinUrl?: string;
+  /** The `datastore-*` keys of the servers. */
+  readonly datastore: Strings;
+  /** It is the server that is up before any other. */
+  readonly isFirst: boolean;
+}
+
+/** The files that k3s reads only when it starts, but for its configuration. */
+export function startupFiles({ tokens }: K3sReview, node: K3sNode, { isFirst }: Placement): readonly WantedContent[] {
+  const { observed, paths, role, registries } = node;
+  const environment = proxyEnvironmentFor(
+    { ...observed.spec, proxyEnvironment: node.environment },
+    observed.files.get(paths.environment),
+  );
+  const hidden = (path: string, content: string): WantedContent => ({
+    path,
+    kind: "secret",
+    content,
+    followsSettings: true,
+  });
+  return [
+    tokenFile(node, paths.token, (role === "agent" && tokens.agent) || tokens.server, isFirst),
+    ...(role === "server" && tokens.agent ? [tokenFile(node, paths.agentToken, tokens.agent, isFirst)] : []),
+    hidden(paths.environment, environmentFile(environment)),
+    ...(registries ? [hidden(registriesPath(node), managedNotice + toYaml(registries))] : []),
+    { path: unitPath(node.unit), kind: "public", content: unitFile(node) },
+  ];
+}
+
+export function configFile({ tokens }: K3sReview, node: K3sNode, { joinUrl, datastore }: Placement): WantedContent {
+  const isServer = node.role === "server";
+  const config: Variables = {
+    ...node.config,
+    ...(isServer && datastore),
+    "token-file": node.paths.token,
+    ...(isServer && tokens.agent && { "agent-token-file": node.paths.agentToken }),
+    ...(joinUrl && { server: joinUrl }),
+  };
+  const sorted = Object.fromEntries(Object.entries(config).sort(([a], [b]) => (a < b ? -1 : 1)));
+  return { path: node.configFile, kind: "config", content: managedNotice + toYaml(sorted) };
+}
+
+export function changedKeys(node: K3sNode, { content }: WantedContent): readonly string[] {
+  const [found, wanted = {}] = [foundConfig(node), ...fromYaml<Record<string, unknown>>(String(content))];
+  return Object.keys({ ...found, ...wanted }).filter((key) => !isDeepStrictEqual(found?.[key], wanted[key]));
+}
+
+export function bootstrapFile({ store }: K3sReview): WantedContent {
+  const content = environmentFile(store === "etcd" ? { K3S_CLUSTER_INIT: "true" } : {});
+  return { path: bootstrapPath, kind: "public", content, note: "removed as soon as k3s is ready" };
+}
+
+/** The files that need no restart. k3s watches its manifests. A program of the same name keeps its place. */
+export function otherFiles({ k3s }: K3sReview, { role, observed, installDir, paths }: K3sNode): readonly WantedFile[] {
+  const isTaken = (name: string): boolean =>
+    (observed.stats.has(`${installDir}/${name}`) && observed.links.get(`${installDir}/${name}`) !== "k3s") ||
+    (name !== "kubectl" && observed.stats.has(`/usr/bin/${name}`));
+  const manifests = role === "server" ? k3s.manifests : [];
+  return [
+    ...linkNames.filter((name) => !isTaken(name)).map((name) => ({ path: `${installDir}/${name}`, linkTo: "k3s" })),
+    ...manifests.map(({ name, content }) => ({ path: `${paths.manifests}/${name}`, kind: "secret" as const, content })),
+  ];
+}
+
+/** All that kubekeel may have written, and removes when it is not wanted. */
+export function optionalFiles(node: K3sNode): readonly string[] {
+  const { observed, paths } = node;
+  return [bootstrapPath, paths.agentToken, registriesPath(node), ...manifestsAmong(observed.facts.ownFiles, paths)];
+}
+
+/**
+ * Left to itself, a server that has lost its data and knows no other would start a new, empty cluster, and one that was
+ * removed would join again.
+ */
+const guard = [
+  'if test -e "$1"; then echo "not started: this server was removed from its cluster, as $1 says" >&2; exit 1; fi',
+  'test -e "$2" || test -e "$3" || test -e "$4" || grep -q "^server:" "$5" || { echo "not started: no data in $2 or $3" >&2; exit 1; }',
+].join("; ");
+
+type Section = Parameters<typeof serviceFile>[0];
+
+function unitFile({ role, layout, paths, installDir, configFile: config, unitSettings }: K3sNode): string {
+  const mayFound = role === "server" && layout.datastore === "embedded";
+  const ofFounder = {
+    ExecStartPre: commandLine(
+      "/bin/sh",
+      "-c",
+      guard,
+      "sh",
+      paths.tombstone,
+      paths.etcdLog,
+      paths.sqlite,
+      bootstrapPath,
+      config,
+    ),
+    ExecStartPost: commandLine("/bin/rm", "-f", bootstrapPath),
+  };
+  const withOwn = (section: string, usual: Section): Section => {
+    const entries = { ...usual };
+    for (const { key, value } of unitSettings.filter((setting) => setting.section === section))
+      entries[key] = [entries[key] ?? [], value].flat();
+    return entries;
+  };
+  return serviceFile(
+    withOwn("Unit", { Description: `k3s ${role}`, Wants: "network-online.target", StartLimitIntervalSec: "0" }),
+    withOwn("Service", {
+      Type: "notify",
+      EnvironmentFile: [`-${paths.environment}`, ...(mayFound ? [`-${bootstrapPath}`] : [])],
+      ExecStart: commandLine(`${installDir}/k3s`, role, "--config", config),
+      ...(mayFound && ofFounder),
+      // The pods outlive a restart.
+      KillMode: "process",
+      Delegate: "yes",
+      Restart: "always",
+      RestartSec: "5s",
+      TimeoutStartSec: "0",
+      LimitNOFILE: "1048576",
+      LimitNPROC: "infinity",
+      LimitCORE: "infinity",
+      TasksMax: "infinity",
+    }),
+  );
+}

@@ -1,0 +1,44 @@
+import { checkK3sPath } from "../../artifacts/k3s.ts";
+import { minorOf, type RunningPart } from "../../artifacts/upgrade-paths.ts";
+import { isOwed } from "../../engine/observed-host.ts";
+import type { Problem } from "../../errors.ts";
+import { checkRoster } from "../../etcd/membership/checks.ts";
+import { presentVersion } from "../../host/programs.ts";
+import { isRunning } from "../../host/state.ts";
+import { hasRunK3s, type K3sNode } from "../node.ts";
+import type { K3sSituation } from "./situation.ts";
+
+export function checkSituation(situation: K3sSituation): readonly Problem[] {
+  return [...checkMembers(situation), ...checkK3sPath(situation.review.k3s.version, runningParts(situation))];
+}
+
+function checkMembers({ review, health: { roster }, prune }: K3sSituation): readonly Problem[] {
+  if (!roster || !review.holders.some(({ store }) => store === "etcd")) return [];
+  const fix =
+    "bring one of them back with its data, or run `k3s server --cluster-reset` on a survivor, as docs/k3s.md describes";
+  return checkRoster(roster, { prune, servesApi: true }).map((problem) =>
+    problem.code === "quorum-lost" ? { ...problem, fix } : problem,
+  );
+}
+
+function runningParts({ review, health, chosen }: K3sSituation): readonly RunningPart[] {
+  const nodes = [...review.holders, ...review.agents.filter((agent) => hasRunK3s(agent.observed, agent.layout))];
+  const seen = nodes.flatMap((node): readonly RunningPart[] => {
+    const version = presentVersion(node.observed, "k3s");
+    if (!version || isFailedPatch(node, version, review.k3s.version)) return [];
+    const outOfReach = chosen.has(node.host) ? undefined : "--limit leaves it out";
+    return [{ host: node.host, part: node.role === "server" ? "API server" : "kubelet", version, outOfReach }];
+  });
+  const answered = new Set([...review.servers, ...review.agents].map(({ name }) => name));
+  const others = [...(health.nodes ?? [])].flatMap(([host, { status }]): readonly RunningPart[] => {
+    const version = status?.nodeInfo?.kubeletVersion;
+    const outOfReach = "its host is not in the inventory, or does not answer";
+    return version && !answered.has(host) ? [{ host, part: "kubelet", version, outOfReach }] : [];
+  });
+  return [...seen, ...others];
+}
+
+/** A release that never came up has changed nothing that its own minor release cannot read, so it may be put back. */
+function isFailedPatch({ observed, unit }: K3sNode, version: string, wanted: string): boolean {
+  return isOwed(observed, unit) && !isRunning(observed, unit) && minorOf(version) === minorOf(wanted);
+}

@@ -1,0 +1,135 @@
+import type { HostAction } from "../../engine/host-actions.ts";
+import { installStepId, systemStepId } from "../../engine/program-review.ts";
+import { activation, describeUpgrades, stagingStepId } from "../../engine/program-upgrade.ts";
+import { reviewUnit, type UnitReview } from "../../engine/unit-review.ts";
+import { type FileReview, reviewFiles, type WantedContent } from "../../engine/wanted-files.ts";
+import { certificatesStepId } from "../../etcd/step-ids.ts";
+import { isRunning } from "../../host/state.ts";
+import { bootstrapFile, changedKeys, configFile, optionalFiles, otherFiles, startupFiles } from "../files.ts";
+import { chooseJoinUrl, registrationUrl } from "../join-url.ts";
+import { bootstrapPath, k3sPart, registriesPath } from "../layout.ts";
+import { isStopped, type K3sNode } from "../node.ts";
+import { type Programs, reviewPrograms } from "../programs.ts";
+import type { Server } from "../review.ts";
+import { type AnyAction, ids, isMigrating, type K3sStep, type Planning, seatOf } from "./situation.ts";
+
+/** What one host's k3s needs, before it is decided when. */
+export interface Setup<N extends K3sNode = K3sNode> extends Programs {
+  readonly node: N;
+  readonly unit?: UnitReview;
+  /** The keys of `config.yaml` that change. */
+  readonly changedKeys: readonly string[];
+  /** For the server that makes the datastore: what takes that power from it again. */
+  readonly closing: readonly HostAction[];
+}
+
+/** k3s reads these only when a node first gets in. kubekeel changes labels and taints through the API. */
+const keysForJoining = ["server", "node-label", "node-taint"];
+
+/** Importing the images of an air-gapped release can take minutes. */
+const startSeconds = 600;
+
+export function setUp<N extends K3sNode>(planning: Planning, node: N): Setup<N> {
+  const { review, seated, ownEtcd } = planning;
+  const { host, observed, unit, role } = node;
+  const server = seated.find((one) => one.host === host);
+  const isFirst = review.founder?.host === host;
+  const makesStore = server !== undefined && review.store !== "external" && (isFirst || isMigrating(planning, server));
+
+  const lasting = { joinUrl: joinUrlOf(planning, node), datastore: planning.datastoreKeys(node), isFirst };
+  // With a `server` it would join that one, and not make the datastore.
+  const placement = makesStore ? { ...lasting, joinUrl: undefined } : lasting;
+  const config = configFile(review, node, placement);
+  const changed = changedKeys(node, config);
+  const isIn = server?.store !== undefined || isRunning(observed, unit);
+  const isQuiet = isIn && changed.every((key) => keysForJoining.includes(key));
+
+  // A first start owes no restart: the run that follows a kill would disturb a voter that has only just joined.
+  const isPristine = isStopped(node) && !server?.store;
+  const restarting = (file: WantedContent): WantedContent => (isPristine ? file : { ...file, restarts: [unit] });
+  const wanted = [
+    ...startupFiles(review, node, placement).map(restarting),
+    ...otherFiles(review, node),
+    isQuiet ? config : restarting(config),
+    ...(makesStore ? [restarting(bootstrapFile(review))] : []),
+  ];
+  const unwanted = optionalFiles(node).filter((path) => !wanted.some((file) => file.path === path));
+  const files = owingForRemovals(reviewFiles(observed, wanted, unwanted), node);
+  const certificates = role === "server" ? ownEtcd?.certificates.get(host) : undefined;
+  const closing = { type: "write-files", files: [configFile(review, node, lasting)], remove: [bootstrapPath] } as const;
+  return {
+    ...reviewPrograms(review.k3s, node),
+    node,
+    unit: reviewUnit(observed, unit, files, certificates && [certificates]),
+    changedKeys: changed,
+    closing: makesStore ? [closing] : [],
+  };
+}
+
+/** A k3s that runs still has the registries of a file that is deleted. */
+function owingForRemovals(files: FileReview, node: K3sNode): FileReview {
+  if (!files.changes.some(({ path, kind }) => kind === "delete" && path === registriesPath(node))) return files;
+  const owes = [node.unit];
+  return { ...files, owes, actions: files.actions.map((action) => ({ ...action, owes })) };
+}
+
+function joinUrlOf({ review, health, seated, joiners }: Planning, node: K3sNode): string | undefined {
+  if (node.role === "server" && review.store !== "etcd") return undefined;
+  const url = registrationUrl(review.k3s);
+  const registration = url ? { url, answers: health.registrationAnswers ?? false } : undefined;
+  return chooseJoinUrl(node, { servers: [...seated, ...joiners], serving: seated, registration });
+}
+
+export function about(
+  { ownEtcd }: Planning,
+  { node, unit, upgrades }: Setup,
+): Omit<K3sStep, "id" | "summary" | "actions"> {
+  const { host, role } = node;
+  const ofEtcd = role === "server" && ownEtcd ? [certificatesStepId(host), ...ownEtcd.healthy] : [];
+  return {
+    host,
+    service: node.unit,
+    reason: describeUpgrades(upgrades.slice(-1)) || (unit?.reason ?? ""),
+    impact: "none",
+    changes: unit?.changes,
+    needs: [systemStepId(host), installStepId(k3sPart, host), stagingStepId(k3sPart, host), ...ofEtcd],
+  };
+}
+
+/** Writes the files, puts a new release in place, and has systemd start it, without waiting. */
+export function launching({ node, unit, upgrades }: Setup): readonly HostAction[] {
+  const restart = { type: "restart-unit", unit: node.unit } as const;
+  const act = unit?.need === "start" && upgrades.length === 0 ? unit.act : [restart];
+  return [...(unit?.prepare ?? []), ...activation(upgrades, [node.unit]), ...act];
+}
+
+export function awaitingUnit({ unit }: K3sNode): HostAction {
+  return { type: "await-unit", unit, seconds: startSeconds };
+}
+
+/** Until the server's member, if it has one, is a voter, and its API is ready. */
+export function awaitingServer(planning: Planning, server: Server): readonly AnyAction[] {
+  const { unit, api, member } = server;
+  return [
+    ...(seatOf(planning, server) ? [{ type: "await-member", unit, member: member.endpoint } as const] : []),
+    { type: "await-api", unit, server: api },
+  ];
+}
+
+export function settled({ unit }: K3sNode): HostAction {
+  return { type: "settle", services: [unit] };
+}
+
+/** Why a k3s that runs must restart, if it must. */
+export function restartReason({ review }: Planning, { node, unit, upgrades }: Setup): string | undefined {
+  if (upgrades.length > 0) return describeUpgrades(upgrades.slice(-1));
+  if (unit?.need === "restart") return unit.reason;
+  return review.renewals.has(node.host) ? "k3s renews its certificates only when it starts" : undefined;
+}
+
+export function planUpdate(planning: Planning, setup: Setup): readonly K3sStep[] {
+  const { node, unit } = setup;
+  if (unit?.need !== "update") return [];
+  const actions = [...unit.prepare, ...unit.act];
+  return [{ ...about(planning, setup), id: ids.update(node.host), summary: `update ${node.unit}'s files`, actions }];
+}

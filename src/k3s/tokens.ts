@@ -1,0 +1,138 @@
+import type { WantedContent } from "../engine/wanted-files.ts";
+import { KubekeelError, listHosts } from "../errors.ts";
+import { electSecret, lostSecret, tally } from "../pki/election.ts";
+import type { Material } from "../pki/material.ts";
+import type { K3sSpec } from "../spec/k3s.ts";
+import type { K3sNode } from "./node.ts";
+
+/** k3s's tokens are a bare password, or `K10<hash of the CA>::<user>:<password>`, which also pins the cluster. */
+interface Parsed {
+  readonly password: string;
+  readonly hash?: string;
+}
+
+export interface Token {
+  readonly password: Material;
+  /** Absent until a server has made the CA. */
+  readonly hash?: string;
+  /** In the long form, which exists once a server has started. */
+  readonly pinned: Material;
+}
+
+export interface Tokens {
+  readonly server: Token;
+  /** Absent where the agents use the servers' token, as they do by default. */
+  readonly agent?: Token;
+}
+
+export function parseToken(text: string | undefined): Parsed | undefined {
+  const token = text?.trim();
+  if (!token) return undefined;
+  const [, hash, password = token] = /^K10([\da-f]*)::[^:]*:(.+)$/s.exec(token) ?? [];
+  return { password, hash: hash || undefined };
+}
+
+export interface TokenSources {
+  readonly k3s: K3sSpec;
+  readonly nodes: readonly K3sNode[];
+  /** The servers that have the cluster's state. */
+  readonly holders: readonly K3sNode[];
+  /** The server that is up before any host joins. */
+  readonly first: K3sNode;
+  readonly hasRun: boolean;
+}
+
+/** The password encrypts the CAs in the datastore, so a server that is given another never starts again. */
+export function settleTokens(sources: TokenSources): Tokens {
+  const { k3s, first } = sources;
+  const speaker = chooseSpeaker(sources);
+  if (!speaker) return tokensToCome(sources);
+
+  const issued = issuedBy(speaker, "issuedToken");
+  const ofAgents = issuedBy(speaker, "issuedAgentToken") ?? issued;
+  if (!issued || !ofAgents) throw new Error(`${first.host} has no token`);
+  refuseMisfit("token", k3s.token, issued, speaker);
+  refuseMisfit("agent token", k3s.agentToken, ofAgents, speaker);
+  const known = (user: string, { password, hash }: Parsed): Token => ({
+    password,
+    hash,
+    pinned: `K10${hash ?? ""}::${user}:${password}\n`,
+  });
+  return {
+    server: known("server", issued),
+    agent: ofAgents.password === issued.password ? undefined : known("node", ofAgents),
+  };
+}
+
+function issuedBy({ observed, paths }: K3sNode, file: "issuedToken" | "issuedAgentToken"): Parsed | undefined {
+  return parseToken(observed.files.get(paths[file]));
+}
+
+/** After `k3s token rotate` the servers differ until all have restarted. The new token is the one written last. */
+function chooseSpeaker({ k3s, holders }: TokenSources): K3sNode | undefined {
+  const written = ({ observed, paths }: K3sNode): number => observed.stats.get(paths.issuedToken)?.modified ?? 0;
+  const speakers = holders.filter((one) => issuedBy(one, "issuedToken")).sort((a, b) => written(b) - written(a));
+  const passwords = tally(
+    speakers.map((one) => ({ host: one.host, value: issuedBy(one, "issuedToken")?.password ?? "" })),
+  );
+  if (passwords.length < 2 || k3s.token) return speakers[0];
+  throw new KubekeelError({
+    code: "secret-conflict",
+    cause: `the servers have different tokens: ${passwords.map(({ hosts }) => listHosts(hosts)).join(" and ")}`,
+    fix: "if it was rotated, put the new one in the inventory",
+  });
+}
+
+function refuseMisfit(label: string, given: string | undefined, actual: Parsed, { host, paths }: K3sNode): void {
+  const token = parseToken(given);
+  if (!token || fits(token, actual)) return;
+  const path = label === "token" ? paths.issuedToken : paths.issuedAgentToken;
+  throw new KubekeelError({
+    code: "secret-conflict",
+    cause: `the inventory's ${label} ${token.password === actual.password ? "names the CA of another cluster" : "is not the cluster's"}`,
+    fix: `take it out of the inventory, or copy it from ${path} on ${host}`,
+  });
+}
+
+function fits(token: Parsed, { password, hash }: Pick<Token, "password" | "hash">): boolean {
+  return token.password === password && (!token.hash || token.hash === hash);
+}
+
+/** No server has got as far as writing its tokens. What an earlier run handed out still counts. */
+function tokensToCome({ k3s, nodes, holders, first, hasRun }: TokenSources): Tokens {
+  const isInUse = hasRun || holders.length > 0;
+  const handedOut = (file: "token" | "agentToken", among: readonly K3sNode[]): string | undefined => {
+    const votes = among.flatMap(({ host, observed, paths }) => {
+      const token = observed.facts.ownFiles.has(paths[file]) && parseToken(observed.files.get(paths[file]));
+      return token ? [{ host, value: token.password }] : [];
+    });
+    return electSecret("the token", votes, isInUse);
+  };
+  const given = parseToken(k3s.token);
+  if (given?.hash && !isInUse && k3s.datastore.kind !== "outside") {
+    throw new KubekeelError({
+      code: "secret-conflict",
+      cause: "the inventory's token names the CA of another cluster: this one is new, and will make its own",
+      fix: "give only the password, which follows `::server:`",
+    });
+  }
+  const used = handedOut("token", holders.length > 0 ? holders : nodes);
+  if (isInUse && used) refuseMisfit("token", given?.password, { password: used }, first);
+  if (isInUse && !used && !given) throw lostSecret("its token");
+
+  const server: Material = given?.password ?? used ?? { make: "token", id: "k3s" };
+  const agent = parseToken(k3s.agentToken)?.password ?? (isInUse ? handedOut("agentToken", nodes) : undefined);
+  const copy = (path: string): Material => ({ make: "copy", host: first.host, path });
+  return {
+    server: { password: server, pinned: copy(first.paths.issuedToken) },
+    agent: agent && agent !== server ? { password: agent, pinned: copy(first.paths.issuedAgentToken) } : undefined,
+  };
+}
+
+/** A file that fits is kept, in whichever form. The server that makes the CA can only be given the bare password. */
+export function tokenFile({ observed }: K3sNode, path: string, token: Token, isFirst: boolean): WantedContent {
+  const found = observed.files.get(path);
+  const parsed = parseToken(found);
+  if (found && parsed && fits(parsed, token)) return { path, kind: "secret", content: found };
+  return { path, kind: "secret", content: isFirst && !token.hash ? token.password : token.pinned };
+}
