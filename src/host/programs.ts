@@ -13,6 +13,8 @@ export interface Installation {
   readonly folder: string;
   /** For a gzipped tar, the folder inside it whose executables are installed. Absent for a bare executable. */
   readonly archiveFolder?: string;
+  /** It is a file that comes and goes with a program's release, and is none itself. */
+  readonly isData?: boolean;
 }
 
 type Source = Pick<Upload, "input"> & { readonly size: number };
@@ -102,7 +104,7 @@ rm -rf -- "$stage"; mkdir -- "$stage"; cd -- "$stage"
 `;
 }
 
-function unpacking({ name, archiveFolder }: Installation, { size }: Source): string {
+function unpacking({ name, archiveFolder, isData }: Installation, { size }: Source): string {
   const receive =
     archiveFolder === undefined
       ? sh`cat >${name}; [[ $(stat -c %s ${name}) == ${size} ]]; chmod 755 ${name}`
@@ -113,7 +115,7 @@ for program in *; do
   [[ -f $program && -x $program && $program != LICENSE && $program != *.md ]] && programs+=("$program")
 done
 ((\${#programs[@]})) || { echo 'the archive holds no program' >&2; exit 1; }
-chmod 755 -- "\${programs[@]}"
+chmod ${isData ? 644 : 755} -- "\${programs[@]}"
 sync -- "\${programs[@]}"
 `;
 }

@@ -22,7 +22,7 @@ export function reviewPrograms({ version, airgap }: K3sSpec, { host, observed, i
     download: k3sBinary(release, architecture),
   });
   const images = (release: string): Delivery => ({
-    installation: { name: k3sImagesName(architecture), version: release, folder: paths.images },
+    installation: { name: k3sImagesName(architecture), version: release, folder: paths.images, isData: true },
     download: k3sImages(release, architecture),
   });
   const files = (airgap ? [images, binary] : [binary]).map((of) => ({

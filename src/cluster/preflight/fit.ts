@@ -8,6 +8,7 @@ import { componentVersion, upgradesOf } from "../../kubernetes/programs.ts";
 import type { ClusterSpec } from "../../spec/cluster.ts";
 import { checkContainers } from "./containers.ts";
 import { type Finding, unlessWaived } from "./finding.ts";
+import { checkNewK3sNode } from "./k3s.ts";
 import { checkCgroups, checkNewNode } from "./node.ts";
 import { isNew, portsOn } from "./ports.ts";
 
@@ -25,6 +26,7 @@ export function checkFit(spec: ClusterSpec, hosts: readonly ObservedHost[]): rea
       ...checkPorts(spec, host),
       ...checkDisks(host),
       ...checkModules(host),
+      ...(host.layout.k3s && isNew(host, host.layout.k3s.unit) ? checkNewK3sNode(host) : []),
     ]),
     ...checkContainers(spec, hosts),
     ...newNodes.flatMap((node) => checkNewNode(spec, node, nodes)),
@@ -69,7 +71,7 @@ function checkEtcdVersion(
 
 export function checkAddresses({ name, layout, facts }: ObservedHost): readonly Finding[] {
   const own = facts.addresses.map(({ address }) => address);
-  const wanted = new Set([...layout.members, ...(layout.node ? [layout.node] : [])].map(({ address }) => address));
+  const wanted = new Set([...layout.members, layout.node, layout.k3s].flatMap((part) => part?.address ?? []));
   return [...wanted]
     .filter((address) => !own.includes(address) && !address.startsWith("127.") && address !== "0.0.0.0")
     .map((address) => ({
@@ -115,6 +117,8 @@ function checkDisks(host: ObservedHost): readonly Finding[] {
     [layout.members.length > 0 && !installedVersion(facts, "etcd") ? layout.binDir : undefined, 128],
     [layout.node && !installedVersion(facts, "kubelet") ? layout.binDir : undefined, 512],
     [isNew(host, "kubelet") ? layout.node?.containerdRootDir : undefined, 2048],
+    [layout.k3s && !installedVersion(facts, "k3s") ? layout.binDir : undefined, 128],
+    [layout.k3s && isNew(host, layout.k3s.unit) ? layout.k3s.dataDir : undefined, 1024],
   ];
   const needed = new Map<string, { freeMb: number; neededMb: number }>();
   for (const [path, megabytes] of demands) {
