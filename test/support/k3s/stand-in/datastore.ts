@@ -93,4 +93,5 @@ export async function migrateFromSqlite(machine: Machine, { client }: Datastore)
   await Promise.all((await sqlite.client.list("/registry")).map(({ key, value }) => client.create(key, value)));
   await sqlite.stop();
   renameSync(stateFile, `${stateFile}.migrated`);
+  rmSync(databasePath(machine, "kine"), { recursive: true });
 }
