@@ -50,7 +50,11 @@ export async function refusal(call: Promise<unknown>): Promise<readonly Problem[
 /** Applies, and tells what was planned and what happened. */
 export async function applied(options: Options): Promise<{ steps: Plan["steps"]; events: readonly RunEvent[] }> {
   const events: RunEvent[] = [];
-  await apply({ ...options, onEvent: (event) => events.push(event) }).catch((error: KubekeelError) => {
+  const onEvent = (event: RunEvent): void => {
+    events.push(event);
+    options.onEvent?.(event);
+  };
+  await apply({ ...options, onEvent }).catch((error: KubekeelError) => {
     throw new Error(JSON.stringify(error.problems, null, 2), { cause: error });
   });
   return { steps: events.flatMap((event) => (event.type === "planned" ? event.plan.steps : [])), events };
