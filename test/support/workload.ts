@@ -1,0 +1,73 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { patience } from "./cluster.ts";
+import { kubectlOn } from "./kubernetes.ts";
+import type { TestLab } from "./lab.ts";
+
+const labels = { app: "web" };
+const selector = { matchLabels: labels };
+
+const container = {
+  name: "web",
+  image: "busybox:lab",
+  // As process 1 the server would ignore SIGTERM.
+  command: ["sh", "-c", "trap exit TERM; echo ok >/tmp/index.html; httpd -f -p 0.0.0.0:8080 -h /tmp & wait"],
+  readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 5 },
+  // It serves on until every kube-proxy has dropped it, as any service must that is to lose no request.
+  lifecycle: { preStop: { sleep: { seconds: 5 } } },
+};
+
+const spread = {
+  maxSkew: 1,
+  topologyKey: "kubernetes.io/hostname",
+  whenUnsatisfiable: "DoNotSchedule",
+  nodeTaintsPolicy: "Honor",
+  labelSelector: selector,
+};
+
+const objects = [
+  {
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    spec: {
+      replicas: 2,
+      selector,
+      template: { metadata: { labels }, spec: { containers: [container], topologySpreadConstraints: [spread] } },
+    },
+  },
+  { apiVersion: "v1", kind: "Service", spec: { selector: labels, ports: [{ port: 80, targetPort: 8080 }] } },
+  { apiVersion: "policy/v1", kind: "PodDisruptionBudget", spec: { selector, minAvailable: 1 } },
+].map((object) => ({ ...object, metadata: { name: "web" } }));
+
+/** Two replicas of a web server under a disruption budget, and a client on `caller` that asks their Service without pause. */
+export async function startGuardedWorkload(lab: TestLab, via: string, workers: readonly string[], caller: string) {
+  const kubectl = kubectlOn(lab, via);
+  const image = await readFile(join(lab.mirror, "images", "busybox_lab.tar"));
+  await Promise.all(workers.map((host) => lab.exec(host, "ctr -n k8s.io images import -", image)));
+  await kubectl("apply -f -", JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }));
+  await kubectl("rollout status deployment web --timeout=120s");
+
+  const call = `curl -s -m 10 http://${await kubectl("get service web -o jsonpath={.spec.clusterIP}")}/`;
+  await expect.poll(() => lab.exec(caller, call), patience).toBe("ok");
+  const loop = `while :; do { ${call} || echo "error $? at $(date +%T)"; } >>/run/answers; sleep 0.2; done`;
+  await lab.exec(caller, "cat >/run/caller.sh; systemd-run --quiet --unit caller bash /run/caller.sh", loop);
+
+  return {
+    /** `NAME NODE` of each replica. */
+    replicas: async () =>
+      (await kubectl("get pods -l app=web --no-headers -o custom-columns=:.metadata.name,:.spec.nodeName"))
+        .split("\n")
+        .map((line) => line.replace(/ +/, " ")),
+    setBudget: (minAvailable: number) =>
+      kubectl(`patch pdb web --type merge -p '{"spec":{"minAvailable":${minAvailable}}}'`),
+    /** Since the last call of this. */
+    async expectEveryCallAnswered() {
+      const answers = (
+        await lab.exec(caller, "systemctl is-active -q caller; cat /run/answers; : >/run/answers")
+      ).split("\n");
+      expect(answers.length).toBeGreaterThan(20);
+      expect.soft(answers.filter((answer) => answer !== "ok")).toEqual([]);
+    },
+  };
+}
