@@ -5,18 +5,24 @@ export interface ListedPod {
   readonly metadata: {
     readonly name: string;
     readonly namespace: string;
+    readonly uid: string;
+    readonly labels?: Strings;
     readonly deletionTimestamp?: string;
     readonly annotations?: Strings;
     readonly ownerReferences?: readonly { readonly kind: string; readonly controller?: boolean }[];
   };
   readonly spec?: { readonly nodeName?: string; readonly hostNetwork?: boolean };
-  readonly status?: { readonly conditions?: readonly { readonly type: string; readonly status: string }[] };
+  readonly status?: {
+    readonly phase?: string;
+    readonly conditions?: readonly { readonly type: string; readonly status: string; readonly reason?: string }[];
+  };
 }
 
 export interface PodQuery {
   readonly node?: string;
   readonly namespace?: string;
-  readonly labels?: Strings;
+  /** Labels that it has, or a selector as `kubectl` takes one. */
+  readonly labels?: Strings | string;
 }
 
 export async function listPods(
@@ -25,13 +31,8 @@ export async function listPods(
 ): Promise<readonly ListedPod[]> {
   const query = new URLSearchParams();
   if (node) query.set("fieldSelector", `spec.nodeName=${node}`);
-  if (labels)
-    query.set(
-      "labelSelector",
-      Object.entries(labels)
-        .map((pair) => pair.join("="))
-        .join(","),
-    );
+  const terms = typeof labels === "string" ? [labels] : Object.entries(labels ?? {}).map((pair) => pair.join("="));
+  if (terms.length > 0) query.set("labelSelector", terms.join(","));
   const scope = namespace ? `/namespaces/${namespace}` : "";
   return (await api.get<{ items: readonly ListedPod[] }>(`/api/v1${scope}/pods?${query}`))?.items ?? [];
 }

@@ -40,7 +40,7 @@ const objects = [
   { apiVersion: "policy/v1", kind: "PodDisruptionBudget", spec: { selector, minAvailable: 1 } },
 ].map((object) => ({ ...object, metadata: { name: "web" } }));
 
-/** Two replicas of a web server under a disruption budget, and a client on `caller` that asks their Service without pause. */
+/** Two replicas of a web server under a disruption budget. A client on `caller` keeps calling their Service, and DNS's. */
 export async function startGuardedWorkload(lab: TestLab, via: string, workers: readonly string[], caller: string) {
   const kubectl = kubectlOn(lab, via);
   const image = await readFile(join(lab.mirror, "images", "busybox_lab.tar"));
@@ -50,7 +50,11 @@ export async function startGuardedWorkload(lab: TestLab, via: string, workers: r
 
   const call = `curl -s -m 10 http://${await kubectl("get service web -o jsonpath={.spec.clusterIP}")}/`;
   await expect.poll(() => lab.exec(caller, call), patience).toBe("ok");
-  const loop = `while :; do { ${call} || echo "error $? at $(date +%T)"; } >>/run/answers; sleep 0.2; done`;
+  const dns = await kubectl("-n kube-system get service kube-dns -o jsonpath={.spec.clusterIP}");
+  const loop = `while sleep 0.2; do
+    timeout 10 bash -c '</dev/tcp/${dns}/53' || echo "no DNS server at $(date +%T)"
+    ${call} || echo "error $? at $(date +%T)"
+  done >>/run/answers`;
   await lab.exec(caller, "cat >/run/caller.sh; systemd-run --quiet --unit caller bash /run/caller.sh", loop);
 
   return {

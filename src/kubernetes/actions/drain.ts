@@ -5,6 +5,8 @@ import { KubekeelError } from "../../errors.ts";
 import type { DrainSpec } from "../../spec/cluster.ts";
 import { KubernetesApi } from "../client.ts";
 import { cordonAnnotation, isOwedUncordon, type NodeObject, nodesPath } from "../objects.ts";
+import { controllerOf, isServing, type ListedPod, listPods } from "../pods.ts";
+import { isDnsPod, lastDnsPod } from "./last-dns-pod.ts";
 
 interface OnNode {
   readonly api: readonly Endpoint[];
@@ -22,20 +24,8 @@ export type DrainAction = ({ readonly type: "drain" } & Drain) | ({ readonly typ
 
 export const drainHandlers: Handlers<DrainAction> = { cordon, drain, uncordon };
 
-interface PodOnNode {
-  readonly metadata: {
-    readonly name: string;
-    readonly namespace: string;
-    readonly uid: string;
-    readonly deletionTimestamp?: string;
-    readonly annotations?: Readonly<Record<string, string>>;
-    readonly ownerReferences?: readonly { readonly kind: string; readonly controller?: boolean }[];
-  };
-  readonly status?: {
-    readonly phase?: string;
-    readonly conditions?: readonly { readonly type: string; readonly status: string }[];
-  };
-}
+/** Waiting for another DNS server is a courtesy, which never makes a drain fail. */
+const dnsPatienceSeconds = 60;
 
 interface Obstacle {
   readonly pod: string;
@@ -46,14 +36,20 @@ async function drain(request: Drain, context: ActionContext): Promise<void> {
   const api = new KubernetesApi(context.channels, request.api);
   await cordon(request, context);
 
+  const dnsDeadline = performance.now() + Math.min(dnsPatienceSeconds, request.timeoutSeconds / 2) * 1000;
   let present: ReadonlySet<string> | undefined;
   let obstacles: readonly Obstacle[] = [];
   const check = async (): Promise<string | undefined> => {
-    const pods = (await podsOn(api, request)).filter(mustLeave);
+    const pods = (await listPods(api, { node: request.node, labels: request.podSelector })).filter(mustLeave);
     // A pod that arrives in spite of the cordon tolerates it, and would come back after each eviction.
     present ??= new Set(pods.map(({ metadata }) => metadata.uid));
     const left = pods.filter(({ metadata }) => present?.has(metadata.uid));
-    obstacles = (await Promise.all(left.map((pod) => evict(api, pod, request)))).flat();
+    const sparesDns = !request.kubeletIsGone && performance.now() < dnsDeadline && left.some(isDnsPod);
+    const spared = sparesDns ? await lastDnsPod(api, request.node) : undefined;
+    const attempts = left.map((pod) =>
+      pod.metadata.uid === spared ? [{ pod: nameOf(pod), why: "it is the last DNS server" }] : evict(api, pod, request),
+    );
+    obstacles = (await Promise.all(attempts)).flat();
     const [first, ...others] = obstacles;
     return first && `${first.pod}${others.length > 0 ? ` and ${others.length} more` : ""} to leave`;
   };
@@ -111,29 +107,25 @@ async function changeNode(
   await waitUntil({ seconds: 60, check, failure }, context);
 }
 
-async function podsOn(api: KubernetesApi, { node, podSelector }: Drain): Promise<readonly PodOnNode[]> {
-  const query = new URLSearchParams({ fieldSelector: `spec.nodeName=${node}` });
-  if (podSelector) query.set("labelSelector", podSelector);
-  return (await api.get<{ items: readonly PodOnNode[] }>(`/api/v1/pods?${query}`))?.items ?? [];
-}
-
 /** Static pods and those of DaemonSets belong to the node, and one that has finished has nothing left to stop. */
-function mustLeave({ metadata, status }: PodOnNode): boolean {
-  const isStatic = metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined;
-  const isDaemon = metadata.ownerReferences?.some(({ kind, controller }) => controller && kind === "DaemonSet");
-  return !isStatic && !isDaemon && status?.phase !== "Succeeded" && status?.phase !== "Failed";
+function mustLeave(pod: ListedPod): boolean {
+  const isStatic = pod.metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined;
+  const hasFinished = pod.status?.phase === "Succeeded" || pod.status?.phase === "Failed";
+  return !isStatic && !hasFinished && controllerOf(pod) !== "DaemonSet";
 }
 
 /** Asks the pod to leave, and says what is still to wait for. */
 async function evict(
   api: KubernetesApi,
-  { metadata, status }: PodOnNode,
+  pod: ListedPod,
   { graceSeconds, kubeletIsGone }: Drain,
 ): Promise<readonly Obstacle[]> {
-  const pod = `${metadata.namespace}/${metadata.name}`;
-  const refusal = metadata.deletionTimestamp ? undefined : await api.evict(metadata, graceSeconds);
-  if (!kubeletIsGone) return [{ pod, why: refusal ?? "it was evicted, and has not stopped yet" }];
+  const refusal = pod.metadata.deletionTimestamp ? undefined : await api.evict(pod.metadata, graceSeconds);
   // A budget also holds on to a pod that is dead already, which would keep its replacement from ever being made.
-  const serves = status?.conditions?.some((condition) => condition.type === "Ready" && condition.status === "True");
-  return refusal && serves ? [{ pod, why: refusal }] : [];
+  if (kubeletIsGone && !(refusal && isServing(pod))) return [];
+  return [{ pod: nameOf(pod), why: refusal ?? "it was evicted, and has not stopped yet" }];
+}
+
+function nameOf({ metadata }: ListedPod): string {
+  return `${metadata.namespace}/${metadata.name}`;
 }
