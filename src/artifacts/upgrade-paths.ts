@@ -1,5 +1,5 @@
 import { listHosts, type Problem } from "../errors.ts";
-import { isAtLeast, releaseSets } from "./versions.ts";
+import { isAtLeast, releaseSets, settingOf } from "./versions.ts";
 
 /** One part of Kubernetes, as it runs on one host. */
 export interface RunningPart {
@@ -91,9 +91,9 @@ export interface RuntimeChange {
 }
 
 const runtimeSettings: Readonly<Record<string, string>> = {
-  containerd: "containerd_version",
-  runc: "runc_version",
-  "cni-plugins": "cni_version",
+  containerd: settingOf.containerd,
+  runc: settingOf.runc,
+  "cni-plugins": settingOf.cniPlugins,
 };
 
 /** Each program gets one refusal, for all the hosts that share its first fault. */

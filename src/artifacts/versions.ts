@@ -11,6 +11,17 @@ export interface Versions {
   readonly pause: string;
 }
 
+/** The inventory's name for each. */
+export const settingOf = {
+  kubernetes: "kube_version",
+  etcd: "etcd_version",
+  containerd: "containerd_version",
+  runc: "runc_version",
+  cniPlugins: "cni_version",
+  coredns: "coredns_version",
+  pause: "pod_infra_version",
+} as const satisfies Record<keyof Versions, string>;
+
 export interface VersionProblem {
   readonly component: keyof Versions;
   readonly problem: Problem;

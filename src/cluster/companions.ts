@@ -1,7 +1,6 @@
 import { compareReleases, minorOf } from "../artifacts/upgrade-paths.ts";
-import { chooseVersions, type Versions } from "../artifacts/versions.ts";
+import { chooseVersions, settingOf, type Versions } from "../artifacts/versions.ts";
 import { componentVersion } from "../kubernetes/programs.ts";
-import { settingOf } from "../spec/build/versions.ts";
 import type { Observation } from "./observe.ts";
 
 /** No version moves unless the inventory says so. An upgrade to a new minor release names those that fall behind. */

@@ -1,19 +1,9 @@
-import { checkVersions, chooseVersions, isAtLeast, type Versions } from "../../artifacts/versions.ts";
+import { checkVersions, chooseVersions, isAtLeast, settingOf, type Versions } from "../../artifacts/versions.ts";
 import type { Variables } from "../../inventory/types.ts";
 import type { SettingsReader } from "../reader.ts";
 import { versions as versionSettings } from "../settings/downloads.ts";
 import type { SettingName } from "../settings/index.ts";
 import type { Context } from "./context.ts";
-
-export const settingOf = {
-  kubernetes: "kube_version",
-  etcd: "etcd_version",
-  containerd: "containerd_version",
-  runc: "runc_version",
-  cniPlugins: "cni_version",
-  coredns: "coredns_version",
-  pause: "pod_infra_version",
-} as const satisfies Record<keyof Versions, SettingName>;
 
 function componentsOf(read: SettingsReader, kubernetes: boolean): (keyof Versions)[] {
   if (kubernetes) return Object.keys(settingOf) as (keyof Versions)[];

@@ -104,6 +104,9 @@ export const commands: Part["commands"] = {
     for (const [path] of podsOf(world)) world.patch(path, { metadata: { labels: { kind: "plain" } } });
   },
   "pods-left": ({ world }) => [["pods:", ...podsOf(world).map(([, { metadata }]) => metadata.name)].join(" ")],
+  "boot-with-cgroup-v1"({ world }, name) {
+    world.host(name).quirks = { ...world.host(name).quirks, cgroupVersion: 1 };
+  },
   "cordon-by-hand": ({ world }, name) => void world.patch(`${nodesPath}/${name}`, { spec: { unschedulable: true } }),
   /** `foreign-node NAME VERSION [control-plane]` */
   "foreign-node"({ world }, name, version, role) {
