@@ -9,9 +9,10 @@ import { peerUrl, snapshotDir, unitNames } from "../etcd/layout.ts";
 import type { Peer } from "../etcd/peers.ts";
 import { clearAlarmStep } from "../etcd/plan-space.ts";
 import { describeSize, hasRoom, isOutOfSpace } from "../etcd/space.ts";
+import type { K3sAction } from "../k3s/actions/handlers.ts";
 import type { RecordedEtcd, RecordedMember } from "./recorded-etcd.ts";
 
-type DefragStep = Step<EtcdAction>;
+type DefragStep = Step<EtcdAction | K3sAction>;
 
 interface Voter extends RecordedMember {
   readonly endpoint: Endpoint;
@@ -31,7 +32,7 @@ export function planDefrag(
   const plans = concerned.map((cluster) => planCluster(cluster, chosen));
   return {
     steps: orderSteps(inSequence(plans.flatMap(({ steps }) => steps))),
-    notes: plans.length > 0 ? plans.flatMap(({ notes }) => notes) : ["No host within --limit has a member of etcd."],
+    notes: plans.length > 0 ? plans.flatMap(({ notes }) => notes) : ["There is no member of etcd to defragment."],
   };
 }
 
@@ -89,8 +90,9 @@ function checkDisk({ host, layout, status }: Voter, keepsSnapshot: boolean): rea
   return [{ code: "disk-full", host: host.name, cause, fix: "free some space there" }];
 }
 
-function planSnapshot(unit: string, { host, layout }: Voter): DefragStep {
-  const request = { member: layout, binDir: host.record.layout.binDir, clusterId: host.record.cluster.id };
+function planSnapshot(unit: string, { host, layout, k3s, endpoint }: Voter): DefragStep {
+  const clusterId = host.record.cluster.id;
+  const request = { member: layout, binDir: host.record.layout.binDir, clusterId };
   return {
     id: stepId(`snapshot-${unit}`, host.name),
     host: host.name,
@@ -99,7 +101,7 @@ function planSnapshot(unit: string, { host, layout }: Voter): DefragStep {
     reason: "its database is about to be rewritten",
     impact: "none",
     clusterWide: true,
-    actions: [{ type: "snapshot", request }],
+    actions: [k3s ? { type: "save-k3s", clusterId, k3s, member: endpoint } : { type: "snapshot", request }],
   };
 }
 

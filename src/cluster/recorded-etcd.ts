@@ -1,8 +1,9 @@
 import type { Channels, Endpoint } from "../engine/channels.ts";
-import { KubekeelError, type Problem, refuseIfAny } from "../errors.ts";
+import { type Problem, refuseIfAny } from "../errors.ts";
 import { type MemberHealth, probeMember } from "../etcd/health.ts";
 import { quotaOf } from "../etcd/space.ts";
-import type { MemberLayout } from "../host/record.ts";
+import type { K3sLayout, MemberLayout } from "../host/record.ts";
+import type { Role } from "../spec/cluster.ts";
 import type { Fleet } from "./fleet.ts";
 import { etcdAccess, membersOn, noCredentials, type RecordedHost, readRecordedCluster } from "./recorded.ts";
 
@@ -10,6 +11,8 @@ import { etcdAccess, membersOn, noCredentials, type RecordedHost, readRecordedCl
 export interface RecordedMember {
   readonly host: RecordedHost;
   readonly layout: MemberLayout;
+  /** The server that it runs inside, if it is k3s's own. */
+  readonly k3s?: K3sLayout;
   /** Absent when no host has a certificate to ask it with. */
   readonly endpoint?: Endpoint;
   readonly health: MemberHealth;
@@ -32,7 +35,9 @@ export async function probeRecordedEtcd(
     membersOn(host).map(async (layout): Promise<RecordedMember> => {
       const endpoint = access && { host: host.name, address: layout.address, port: layout.clientPort, ...access };
       const health = endpoint ? await probeMember(channels, endpoint) : { fault: "it cannot be asked" };
-      return { host, layout, endpoint, health, quotaBytes: quotaOf(host.files.get(layout.environmentFile) ?? "") };
+      const k3s = host.record.layout.members.includes(layout) ? undefined : host.record.layout.k3s;
+      const settings = host.files.get(k3s?.configFile ?? layout.environmentFile) ?? "";
+      return { host, layout, k3s, endpoint, health, quotaBytes: quotaOf(settings) };
     }),
   );
   const probed = await Promise.all(probes);
@@ -49,11 +54,10 @@ export async function readRecordedEtcd(
   fleet: Fleet,
   { lockHolder, within }: { readonly lockHolder?: string; readonly within?: ReadonlySet<string> } = {},
 ): Promise<{ readonly clusters: readonly RecordedEtcd[]; readonly problems: readonly Problem[] }> {
-  const names = fleet.source.hosts.filter(({ roles }) => roles.includes("etcd")).map(({ name }) => name);
-  if (names.length === 0) {
-    const fix = "use the tools of the cluster's own datastore";
-    throw new KubekeelError({ code: "usage", cause: "this inventory has no etcd that kubekeel runs", fix });
-  }
+  const withRole = (role: Role): readonly string[] =>
+    fleet.source.hosts.filter(({ roles }) => roles.includes(role)).map(({ name }) => name);
+  // With no hosts of its own, etcd can only be inside k3s's servers.
+  const names = withRole("etcd").length > 0 ? withRole("etcd") : withRole("control-plane");
   const only = new Set(names.filter((name) => within?.has(name) ?? true));
   const { hosts, problems } = await readRecordedCluster(fleet, { lockHolder, only });
   if (hosts.length === 0) refuseIfAny(problems);

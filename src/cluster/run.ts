@@ -7,7 +7,6 @@ import { hostHandlers } from "../engine/host-actions.ts";
 import type { Step } from "../engine/step.ts";
 import { problemsOf, refuseIfAny } from "../errors.ts";
 import { etcdHandlers } from "../etcd/actions.ts";
-import { type SpaceAction, spaceHandlers } from "../etcd/space-actions.ts";
 import { k3sHandlers } from "../k3s/actions/handlers.ts";
 import { kubernetesHandlers } from "../kubernetes/actions/handlers.ts";
 import { networkDownloads } from "../kubernetes/network/packaged.ts";
@@ -17,13 +16,12 @@ import type { ClusterAction } from "./plan.ts";
 import { tearDown } from "./reset/teardown.ts";
 import { type RebootAction, rebootHandlers } from "./restart/reboot.ts";
 
-/** `apply`'s actions, and those that only other commands have. */
-export type AnyAction = ClusterAction | SpaceAction | RebootAction;
+/** `apply`'s actions, and the one that only `restart` has. */
+export type AnyAction = ClusterAction | RebootAction;
 
-const handlers: Handlers<ClusterAction | SpaceAction> = {
+const handlers: Handlers<ClusterAction> = {
   ...hostHandlers,
   ...etcdHandlers,
-  ...spaceHandlers,
   ...kubernetesHandlers,
   ...k3sHandlers,
   "remove-files": (action, { connection }) => tearDown(connection, action),

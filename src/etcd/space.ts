@@ -1,4 +1,3 @@
-import { parseProperties } from "../host/report.ts";
 import type { Strings } from "../spec/cluster.ts";
 import type { StatusResponse } from "./client.ts";
 
@@ -21,10 +20,11 @@ export function faultsOf({ errors }: StatusResponse): readonly string[] {
   return errors.filter((error) => !/alarm:\s*NOSPACE/.test(error));
 }
 
-/** From a member's variables, or the text of its environment file. Null if the quota is turned off. */
-export function quotaOf(environment: Strings | string): number | null {
-  const variables = typeof environment === "string" ? parseProperties(environment) : environment;
-  const bytes = Number(variables.ETCD_QUOTA_BACKEND_BYTES) || defaultQuotaBytes;
+/** From a member's variables, its environment file, or the flags in k3s's configuration. Null if it is turned off. */
+export function quotaOf(settings: Strings | string): number | null {
+  const inFile = /^(?:ETCD_QUOTA_BACKEND_BYTES|[^#\n]*quota-backend-bytes)="?(-?\d+)/m;
+  const given = typeof settings === "string" ? inFile.exec(settings)?.[1] : settings.ETCD_QUOTA_BACKEND_BYTES;
+  const bytes = Number(given) || defaultQuotaBytes;
   return bytes < 0 ? null : bytes;
 }
 

@@ -26,6 +26,10 @@ export function etcdCtl(options: EtcdCtlOptions): Promise<number> {
       const cause = `no host${options.limit ? " within --limit" : ""} that answers has a member of the ${cluster} cluster`;
       throw new KubekeelError({ code: "no-cluster", cause, fix: "see `kubekeel status`" }, ...problems);
     }
+    if (members[0].k3s) {
+      const fix = `run an etcdctl of your own on a server, with the certificates beside ${members[0].layout.authorityFile}`;
+      throw new KubekeelError({ code: "usage", cause: "k3s's embedded etcd comes without etcdctl", fix });
+    }
     for (const problem of problems) fleet.emit({ type: "warning", problem });
 
     const { host, layout: member } = members[0];

@@ -1,5 +1,5 @@
 import type { Endpoint } from "../../engine/channels.ts";
-import { type Problem, refuseIfAny } from "../../errors.ts";
+import { refuseIfAny } from "../../errors.ts";
 import { balancerOn } from "../../kubernetes/balancer.ts";
 import { componentNames } from "../../kubernetes/layout.ts";
 import type { Node } from "../../kubernetes/node.ts";
@@ -10,15 +10,19 @@ import { kubeletChecks } from "../../kubernetes/plan/services.ts";
 import type { KubernetesReview } from "../../kubernetes/review.ts";
 import type { StaticPod } from "../../kubernetes/static-pod.ts";
 import type { Observation } from "../observe.ts";
+import { checkApiServers, healthyFirst, isDrainable } from "./nodes.ts";
 import type { RestartPart, Service } from "./parts.ts";
 
 type Kubernetes = NonNullable<Observation["kubernetes"]>;
 
 export function kubernetesPart(kubernetes: Kubernetes, chosen: ReadonlySet<string>): RestartPart {
   const { review, health } = kubernetes;
-  refuseIfAny(checkPeers(kubernetes, chosen));
-  const isAiling = ({ host }: Endpoint): number => Number(!!health.apiServers.get(host)?.fault);
-  const api = review.apiServers.map(({ endpoint }) => endpoint).sort((a, b) => isAiling(a) - isAiling(b));
+  const api = healthyFirst(
+    review.apiServers.map(({ endpoint }) => endpoint),
+    health.apiServers,
+  );
+  refuseIfAny(checkApiServers(api, health.apiServers, chosen));
+  const workers = review.nodes.filter(({ worker }) => worker).length;
   const hasNetwork = bringsNetwork(review.kubernetes.network.plugin);
   return {
     services: review.nodes.flatMap((node) => [
@@ -26,24 +30,16 @@ export function kubernetesPart(kubernetes: Kubernetes, chosen: ReadonlySet<strin
       ...controlPlaneOf(review, api, node),
       ...balancerOf(review, node),
     ]),
-    nodes: review.nodes.map(({ host, name }) => ({
+    nodes: review.nodes.map(({ host, name, worker }) => ({
       host,
       name,
       api,
+      drains: isDrainable(health.objects?.nodes, name),
+      isOnlyWorker: worker && workers === 1,
       ready: { type: "await-cluster", api, nodes: [{ name, host }], hasNetwork },
     })),
     preludes: [],
   };
-}
-
-function checkPeers({ review, health }: Kubernetes, chosen: ReadonlySet<string>): readonly Problem[] {
-  const hosts = review.apiServers.map(({ node }) => node.host);
-  return hosts.flatMap((host): readonly Problem[] => {
-    const { fault } = health.apiServers.get(host) ?? {};
-    if (!fault || !hosts.some((other) => other !== host && chosen.has(other))) return [];
-    const cause = `this API server is not ready (${fault}), so no other may restart`;
-    return [{ code: "control-plane-degraded", host, cause, fix: "mend it first, or restart it alone with --limit" }];
-  });
 }
 
 function runtimeOf(review: KubernetesReview, api: readonly Endpoint[], node: Node): Service {

@@ -10,7 +10,7 @@ export type RestartStep = Step<ClusterAction | RebootAction>;
 export interface RestartPart {
   /** Each host's in the order in which they start. */
   readonly services: readonly Service[];
-  readonly nodes?: readonly DrainableNode[];
+  readonly nodes?: readonly NodeInService[];
   /** What goes before the first host's turn. */
   readonly preludes: readonly ClusterStep[];
 }
@@ -35,8 +35,11 @@ export interface Service {
   readonly recovery: readonly ClusterAction[];
 }
 
-export interface DrainableNode extends NamedNode {
+export interface NodeInService extends NamedNode {
   readonly api: readonly Endpoint[];
+  readonly drains: boolean;
+  /** No other node takes its pods, so its drain is an outage. */
+  readonly isOnlyWorker?: boolean;
   /** The wait until it takes pods again. */
   readonly ready: ClusterAction;
 }

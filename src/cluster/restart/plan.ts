@@ -1,7 +1,9 @@
 import { KubekeelError, listHosts } from "../../errors.ts";
 import type { Observation } from "../observe.ts";
 import { type ClusterStep, planCluster } from "../plan.ts";
+import { k3sSituationOf } from "../plan-k3s.ts";
 import { etcdPart } from "./etcd.ts";
+import { k3sPart } from "./k3s.ts";
 import { kubernetesPart } from "./kubernetes.ts";
 import type { RestartPart, RestartStep } from "./parts.ts";
 import { planTurns } from "./turns.ts";
@@ -21,6 +23,7 @@ export function planRestart(observation: Observation, reboot: boolean): RestartP
   const pending = planCluster({ ...observation, chosen: new Set(hosts.map(({ name }) => name)) }).steps;
   refuseIfChanging(pending.filter((step) => !isWait(step) && !isUncordon(step)));
 
+  const k3s = k3sSituationOf(observation);
   const parts: readonly RestartPart[] = [
     // The nodes that a killed run left cordoned take pods again before any other is drained.
     {
@@ -29,6 +32,7 @@ export function planRestart(observation: Observation, reboot: boolean): RestartP
     },
     etcdPart(etcd.rosters, clusterId, chosen),
     ...(kubernetes ? [kubernetesPart(kubernetes, chosen)] : []),
+    ...(k3s ? [k3sPart(k3s)] : []),
   ];
   const steps = planTurns(parts, { chosen, reboot, rollout: spec.rollout });
   return {

@@ -3,7 +3,7 @@ import { idsOf, placeAfter, stepId } from "../../engine/step.ts";
 import { inTurns } from "../../engine/turns.ts";
 import { whileDrained } from "../../kubernetes/plan/drain.ts";
 import type { RolloutSpec } from "../../spec/cluster.ts";
-import type { DrainableNode, RestartPart, RestartStep, Service } from "./parts.ts";
+import type { NodeInService, RestartPart, RestartStep, Service } from "./parts.ts";
 
 export interface RestartRequest {
   readonly chosen: ReadonlySet<string>;
@@ -86,10 +86,12 @@ function planReboot(host: string, services: readonly Service[]): readonly Restar
   ];
 }
 
-function planNode(node: DrainableNode, request: RestartRequest, work: readonly RestartStep[]): readonly RestartStep[] {
+function planNode(node: NodeInService, request: RestartRequest, work: readonly RestartStep[]): readonly RestartStep[] {
   const why = request.reboot ? "its host reboots" : "its services restart";
+  const drained = node.drains ? whileDrained({ api: node.api, rollout: request.rollout }, node, why, work) : work;
+  const isOutage = ({ id }: RestartStep): boolean => !!node.isOnlyWorker && id === stepId("drain", node.host);
   return [
-    ...whileDrained({ api: node.api, rollout: request.rollout }, node, why, work),
+    ...drained.map((step) => (isOutage(step) ? { ...step, outage: true } : step)),
     {
       id: stepId("ready", node.host),
       host: node.host,

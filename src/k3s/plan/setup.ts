@@ -11,7 +11,15 @@ import { bootstrapPath, k3sPart, registriesPath } from "../layout.ts";
 import { isStopped, type K3sNode } from "../node.ts";
 import { type Programs, reviewPrograms } from "../programs.ts";
 import type { Server } from "../review.ts";
-import { type AnyAction, ids, isMigrating, type K3sStep, type Planning, seatOf } from "./situation.ts";
+import {
+  type AnyAction,
+  ids,
+  isMigrating,
+  type K3sSituation,
+  type K3sStep,
+  type Planning,
+  seatOf,
+} from "./situation.ts";
 
 /** What one host's k3s needs, before it is decided when. */
 export interface Setup<N extends K3sNode = K3sNode> extends Programs {
@@ -108,10 +116,10 @@ export function awaitingUnit({ unit }: K3sNode): HostAction {
 }
 
 /** Until the server's member, if it has one, is a voter, and its API is ready. */
-export function awaitingServer(planning: Planning, server: Server): readonly AnyAction[] {
+export function awaitingServer(situation: K3sSituation, server: Server): readonly AnyAction[] {
   const { unit, api, member } = server;
   return [
-    ...(seatOf(planning, server) ? [{ type: "await-member", unit, member: member.endpoint } as const] : []),
+    ...(seatOf(situation, server) ? [{ type: "await-member", unit, member: member.endpoint } as const] : []),
     { type: "await-api", unit, server: api },
   ];
 }

@@ -85,6 +85,7 @@ test("status names lag, an odd hash, and a member that has never started", () =>
 test("a quota is 2 GiB unless it is set, and none if it is negative", () => {
   const files = ["", "ETCD_QUOTA_BACKEND_BYTES=0", 'ETCD_QUOTA_BACKEND_BYTES="5"', "ETCD_QUOTA_BACKEND_BYTES=-1"];
   expect(files.map(quotaOf)).toEqual([2 ** 31, 2 ** 31, 5, null]);
+  expect(quotaOf('etcd-arg:\n  - "--quota-backend-bytes=7"\n')).toBe(7);
 });
 
 test("etcdctl gets its arguments as they are, and no variable that a flag of theirs would clash with", () => {
