@@ -30,7 +30,7 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     };
 
   const program = new Command("kubekeel")
-    .description("Builds and operates highly available etcd and Kubernetes clusters from an Ansible inventory.")
+    .description("Builds and operates highly available etcd, Kubernetes and k3s clusters from an Ansible inventory.")
     .version(manifest.version, "--version", "print the version")
     .helpOption("-h, --help", "show this help")
     .helpCommand("help [command]", "show a command's help")
@@ -72,11 +72,9 @@ function addClusterCommands(program: Command, actionOf: ActionOf): void {
     .option(...prune)
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/apply.ts")).applyVerb));
-  addClusterFlags(
-    verb("status", "show health, versions, certificate expiry and the last runs"),
-    "Inventory",
-    "Connection",
-  ).action(actionOf(async () => (await import("./commands/status.ts")).statusVerb));
+  addClusterFlags(verb("status", "show health, versions, expiry and the last runs"), "Inventory", "Connection").action(
+    actionOf(async () => (await import("./commands/status.ts")).statusVerb),
+  );
   addClusterFlags(verb("kubeconfig", "print an admin kubeconfig, or merge it into yours"), "Inventory", "Connection")
     .option("--merge", "merge it into $KUBECONFIG or ~/.kube/config")
     .option("--replace", "with --merge, replace another cluster's entries of the same name")
