@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { proxyEnvironmentFor } from "../engine/proxy-exceptions.ts";
 import type { WantedContent, WantedFile } from "../engine/wanted-files.ts";
+import type { K3sLayout } from "../host/record.ts";
 import { commandLine, environmentFile, managedNotice, serviceFile, unitPath } from "../host/unit-file.ts";
 import type { Variables } from "../inventory/types.ts";
 import { fromYaml, toYaml } from "../kubernetes/documents.ts";
 import type { Strings } from "../spec/cluster.ts";
 import { foundConfig } from "./join-url.ts";
-import { bootstrapPath, linkNames, manifestsAmong, registriesPath } from "./layout.ts";
+import { bootstrapPath, linkNames, manifestsAmong, pathsOf, registriesPath } from "./layout.ts";
 import type { K3sNode } from "./node.ts";
 import type { K3sReview } from "./review.ts";
 import { tokenFile } from "./tokens.ts";
@@ -87,27 +88,22 @@ export function optionalFiles(node: K3sNode): readonly string[] {
  * Left to itself, a server that has lost its data and knows no other would start a new, empty cluster, and one that was
  * removed would join again.
  */
-const guard = [
-  'if test -e "$1"; then echo "not started: this server was removed from its cluster, as $1 says" >&2; exit 1; fi',
-  'test -e "$2" || test -e "$3" || test -e "$4" || grep -q "^server:" "$5" || { echo "not started: no data in $2 or $3" >&2; exit 1; }',
-].join("; ");
+export function startGuard(layout: K3sLayout, bootstrap = bootstrapPath): readonly string[] {
+  const { tombstone, etcdLog, sqlite } = pathsOf(layout);
+  const refuse = (why: string): string => `{ echo "not started: ${why}" >&2; exit 1; }`;
+  const script = [
+    `test ! -e "$1" || ${refuse("this server was removed from its cluster, as $1 says")}`,
+    `test -e "$2" || test -e "$3" || test -e "$4" || grep -q "^server:" "$5" || ${refuse("no data in $2 or $3")}`,
+  ];
+  return ["/bin/sh", "-c", script.join("; "), "sh", tombstone, etcdLog, sqlite, bootstrap, layout.configFile];
+}
 
 type Section = Parameters<typeof serviceFile>[0];
 
 function unitFile({ role, layout, paths, installDir, configFile: config, unitSettings }: K3sNode): string {
   const mayFound = role === "server" && layout.datastore === "embedded";
   const ofFounder = {
-    ExecStartPre: commandLine(
-      "/bin/sh",
-      "-c",
-      guard,
-      "sh",
-      paths.tombstone,
-      paths.etcdLog,
-      paths.sqlite,
-      bootstrapPath,
-      config,
-    ),
+    ExecStartPre: commandLine(...startGuard(layout)),
     ExecStartPost: commandLine("/bin/rm", "-f", bootstrapPath),
   };
   const withOwn = (section: string, usual: Section): Section => {

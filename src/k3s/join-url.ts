@@ -1,4 +1,3 @@
-import { isRunning } from "../host/state.ts";
 import { fromYaml } from "../kubernetes/documents.ts";
 import type { K3sSpec } from "../spec/k3s.ts";
 import { serverUrl } from "./layout.ts";
@@ -35,7 +34,8 @@ export function chooseJoinUrl(node: K3sNode, { servers, serving, registration }:
   if (urlsOf(servers).length === 0) return undefined;
   const answering = [...(registration?.answers ? [registration.url] : []), ...urlsOf(serving)];
   const isIn =
-    serving.some(({ host }) => host === node.host) || (node.role === "agent" && isRunning(node.observed, node.unit));
+    serving.some(({ host }) => host === node.host) ||
+    (node.role === "agent" && node.observed.files.has(node.paths.kubeletCertificate));
   const usable = isIn ? [registration?.url, ...urlsOf(servers)] : answering;
   const found = foundJoinUrl(node);
   return usable.includes(found) ? found : (answering[0] ?? urlsOf(servers)[0]);

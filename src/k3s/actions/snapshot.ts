@@ -17,7 +17,7 @@ export interface Saving {
  * A host has no sqlite3, and k3s keeps running. The database and then its log are a consistent pair if the log was not
  * begun anew meanwhile, since the log then has every page that a checkpoint changed. A new log has a new header.
  */
-const copySqlite = `
+export const copySqlite = `
 copy=$staged.d; trap 'rm -rf -- "$staged" "$copy"' EXIT
 mark() { if [[ -s $source-wal ]]; then od -An -N32 -tx1 -- "$source-wal"; else stat -c %y -- "$source"; fi; }
 for ((tries = 1; ; tries++)); do

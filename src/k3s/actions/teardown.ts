@@ -52,8 +52,8 @@ else
   # One rename takes the data away, so a kill never leaves half a store that etcd might start on.
   empty "$etcd/member.reset"
   [[ ! -d $etcd/member ]] || mv -T -- "$etcd/member" "$etcd/member.reset"
-  for folder in "$etcd" "$etcd"-{tmp,old-*}; do empty "$folder"; done
-  rm -f -- ${paths.sqlite}{,-wal,-shm,.migrated}
+  for folder in "$etcd" "$etcd"-{tmp,old-*} "$data"/server/{tls,cred}.removed-*; do empty "$folder"; done
+  rm -f -- ${paths.sqlite}{,-wal,-shm}{,.removed-*} ${paths.sqlite}.migrated
 fi
 rm -f -- "$etcd"/{name,config,tombstone} "$data"/server/{token,node-token,agent-token,kine.sock} "$data"/agent/images/.cache.json
 rm -f -- ${[nodePasswordPath, "/etc/rancher/k3s/k3s.yaml", bootstrapPath, ...packaged.map((name) => `${paths.manifests}/${name}.yaml`)]}

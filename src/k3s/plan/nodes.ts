@@ -1,15 +1,27 @@
 import { idsOf } from "../../engine/step.ts";
 import { compareNode, ownership } from "../../kubernetes/node-object.ts";
 import { hasRegistered, whyNotReady } from "../../kubernetes/objects.ts";
+import { planOwedUncordon } from "../../kubernetes/plan/drain.ts";
 import type { K3sNode } from "../node.ts";
 import { ids, type K3sStep, type Planning } from "./situation.ts";
 
-/** k3s sets labels and taints only when a node registers. This keeps them so, and marks the Node as kubekeel's. */
-export function planNodeObject(
-  { health, review, api }: Planning,
-  node: K3sNode,
-  own: readonly K3sStep[],
+/** Each comes after the rest of its host's steps. */
+export function planNodeObjects(
+  planning: Planning,
+  nodes: readonly K3sNode[],
+  steps: readonly K3sStep[],
 ): readonly K3sStep[] {
+  const byHost = new Map(nodes.map(({ host }): [string, K3sStep[]] => [host, []]));
+  for (const step of steps) byHost.get(step.host)?.push(step);
+  return nodes.flatMap((node) => {
+    const own = byHost.get(node.host) ?? [];
+    const uncordon = planOwedUncordon(planning.api, node, planning.health.nodes?.get(node.name), own);
+    return [...planNodeObject(planning, node, own), ...uncordon];
+  });
+}
+
+/** k3s sets labels and taints only when a node registers. This keeps them so, and marks the Node as kubekeel's. */
+function planNodeObject({ health, review, api }: Planning, node: K3sNode, own: readonly K3sStep[]): readonly K3sStep[] {
   const { host, name, unit, labels, taints } = node;
   const wanted = { name, labels, taints, annotations: ownership(labels, taints) };
   const isForgotten = own.some(({ actions }) => actions.some(({ type }) => type === "forget-node"));

@@ -1,12 +1,9 @@
 import { formedStepId, planFormed } from "../../engine/formed.ts";
 import { isOwed } from "../../engine/observed-host.ts";
 import { idsOf, needing, placeAfter } from "../../engine/step.ts";
-import { inTurns } from "../../engine/turns.ts";
 import { type Problem, refuseIfAny } from "../../errors.ts";
 import { pairPaths } from "../../etcd/layout.ts";
 import { warnOfStrays } from "../../etcd/membership/checks.ts";
-import { whyNotReady } from "../../kubernetes/objects.ts";
-import { planOwedUncordon, whileDrained } from "../../kubernetes/plan/drain.ts";
 import { warnOfStrayNodes } from "../../kubernetes/plan/strays.ts";
 import type { Strings } from "../../spec/cluster.ts";
 import { k3sPart } from "../layout.ts";
@@ -14,11 +11,12 @@ import type { Server } from "../review.ts";
 import { planAgent } from "./agents.ts";
 import { planJoins } from "./joins.ts";
 import { planExpulsions, planLeavers, straysOf } from "./leaving.ts";
-import { planNodeObject, planReady } from "./nodes.ts";
+import { planNodeObjects, planReady } from "./nodes.ts";
 import { checkSituation } from "./refusals.ts";
 import { planSeated } from "./servers.ts";
 import { type Setup, setUp } from "./setup.ts";
 import { faultOf, ids, isMigrating, type K3sSituation, type K3sStep, type Planning, seatOf } from "./situation.ts";
+import { planTurns } from "./turns.ts";
 
 /** A server is let in only if it agrees on these with the one that it joins through. */
 const mustAgree =
@@ -31,7 +29,7 @@ const mustAgree =
 export function planK3s(situation: K3sSituation): readonly K3sStep[] {
   refuseIfAny(checkSituation(situation));
   const planning = makeChoices(situation);
-  const { review, seated, joiners, chosen, api, health } = planning;
+  const { review, seated, joiners, chosen } = planning;
   const setups = {
     seated: seated.map((server) => setUp(planning, server)),
     joiners: joiners.map((server) => setUp(planning, server)),
@@ -52,48 +50,26 @@ export function planK3s(situation: K3sSituation): readonly K3sStep[] {
     .map((step) => placeAfter(whenUp(step), idsOf(removals)))
     .map((step) => (joinsLast ? needing(step, restarts) : step));
 
-  // No kubelet may be newer than an API server.
-  const upgrades = ofSeated.restarts.filter(({ setup }) => setup.upgrades.length > 0).map(({ step }) => step.id);
-  const ofAgents = setups.agents.flatMap((setup) => planAgent(planning, setup).map((step) => ({ setup, step })));
-  const isRestart = ({ step }: Turn): boolean => step.impact === "restart";
-  const agentStarts = ofAgents
-    .filter((turn) => !isRestart(turn))
-    .map(({ step }) => needing(placeAfter(whenUp(step), restarts), upgrades));
-  const agentRestarts = ofAgents.filter(isRestart).map(({ setup, step }) => ({ setup, step: needing(step, upgrades) }));
-  const turns = inTurns(
-    {
-      controlPlane: ofSeated.restarts.map((turn) => chainOf(planning, turn)),
-      workers: agentRestarts.map((turn) => chainOf(planning, turn)),
-    },
-    planning.rollout.batch,
-  ).map((step) => placeAfter(whenUp(step), idsOf([...removals, ...(joinsLast ? [] : arrivals)])));
-
   const all = Object.values(setups).flat();
-  const work = [
-    ...all.flatMap(({ steps }) => steps),
-    ...ofSeated.steps,
-    ...formed,
-    ...removals,
-    ...arrivals,
-    ...agentStarts,
-    ...turns,
-  ];
-  const byHost = new Map<string, K3sStep[]>();
-  for (const step of work) byHost.set(step.host, [...(byHost.get(step.host) ?? []), step]);
-  const onNodes = all.flatMap(({ node }) => {
-    const own = byHost.get(node.host) ?? [];
-    return [
-      ...planNodeObject(planning, node, own),
-      ...planOwedUncordon(api, node, health.nodes?.get(node.name), own),
-    ].map(whenUp);
-  });
-  const staying = [...work, ...onNodes, ...planReady(planning, [...work, ...onNodes])];
-  return [...staying, ...planLeavers(planning, idsOf(staying))];
+  const deliveries = all.flatMap(({ steps }) => steps);
+  // Nothing stops until every host has its files, and the servers are as many as they can be.
+  const beforeRestarts = idsOf([...deliveries, ...removals, ...(joinsLast ? [] : arrivals)]);
+  const ofAgents = setups.agents.flatMap((setup) => planAgent(planning, setup).map((step) => ({ setup, step })));
+  const turns = planTurns(planning, ofSeated.restarts, ofAgents)
+    .map((step) => (step.impact === "restart" ? placeAfter(step, beforeRestarts) : step))
+    .map(whenUp);
+
+  const work = [...deliveries, ...ofSeated.steps, ...formed, ...removals, ...arrivals, ...turns];
+  const nodes = all.map(({ node }) => node);
+  const staying = [...work, ...planNodeObjects(planning, nodes, work).map(whenUp)];
+  const ready = planReady(planning, staying);
+  return [...staying, ...ready, ...planLeavers(planning, idsOf([...staying, ...ready]))];
 }
 
 export function warnOfK3sStrays(situation: K3sSituation): readonly Problem[] {
   const { review, health, prune } = situation;
-  const members = health.roster && !review.founder ? warnOfStrays(health.roster, prune) : [];
+  const members =
+    health.roster && review.holders.some(({ store }) => store === "etcd") ? warnOfStrays(health.roster, prune) : [];
   return [...members, ...warnOfStrayNodes(straysOf(situation), prune)];
 }
 
@@ -144,16 +120,4 @@ function mustRestartFirst(planning: Planning, { node, unit, changedKeys }: Setup
   if (isMigrating(planning, node)) return true;
   const mayDiffer = changedKeys.some((key) => mustAgree.test(key)) || isOwed(node.observed, node.unit);
   return planning.review.store === "etcd" && unit?.need === "restart" && mayDiffer;
-}
-
-interface Turn {
-  readonly setup: Setup;
-  readonly step: K3sStep;
-}
-
-/** A restart stops no pod. An upgrade is drained for, if the node's pods run and have somewhere to go. */
-function chainOf(planning: Planning, { setup: { node, upgrades }, step }: Turn): readonly K3sStep[] {
-  const { nodes } = planning.health;
-  const drains = upgrades.length > 0 && nodes !== undefined && nodes.size > 1 && !whyNotReady(nodes.get(node.name));
-  return drains ? whileDrained(planning, node, "k3s is to be upgraded", [step]) : [step];
 }

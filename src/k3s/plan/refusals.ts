@@ -16,6 +16,22 @@ function checkMembers({ review, health: { roster }, prune }: K3sSituation): read
   if (!roster || !review.holders.some(({ store }) => store === "etcd")) return [];
   const fix =
     "bring one of them back with its data, or run `k3s server --cluster-reset` on a survivor, as docs/k3s.md describes";
+  // `--cluster-reset` on one server keeps the cluster's ID, and the others may carry on without it.
+  const healthy = [...roster.seated, ...roster.joiners].filter(({ health }) => !health.fault);
+  for (const { member, health } of healthy) {
+    const rival = healthy.find(
+      (other) => !health.members?.some(({ id }) => id === other.health.status?.header.memberId),
+    );
+    if (!rival) continue;
+    const cause = `${member.host.name} and ${rival.member.host.name} each have a working etcd, and are not members of the same one`;
+    return [
+      {
+        code: "rival-clusters",
+        cause,
+        fix: "find out which holds the real data, and stop k3s on the servers of the other",
+      },
+    ];
+  }
   return checkRoster(roster, { prune, servesApi: true }).map((problem) =>
     problem.code === "quorum-lost" ? { ...problem, fix } : problem,
   );

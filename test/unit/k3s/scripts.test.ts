@@ -1,0 +1,78 @@
+import { spawnSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { afterEach, beforeEach, describe, expect, test } from "vitest";
+import { copySqlite } from "../../../src/k3s/actions/snapshot.ts";
+import { startGuard } from "../../../src/k3s/files.ts";
+
+let root: string;
+
+beforeEach(() => {
+  root = mkdtempSync(join(tmpdir(), "kubekeel k3s $x-"));
+});
+afterEach(() => rmSync(root, { recursive: true }));
+
+function write(files) {
+  for (const [path, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), text);
+  }
+}
+
+describe("a server's unit", () => {
+  const log = { "server/db/etcd/member/wal/0.wal": "" };
+  const peer = { "config.yaml": "server: https://192.0.2.1:6443\n" };
+
+  test.each([
+    ["starts on etcd's data", log, ""],
+    ["starts on SQLite's", { "server/db/state.db": "" }, ""],
+    ["starts empty when it is told to found the cluster", { bootstrap: "" }, ""],
+    ["starts empty when it has a server to join", peer, ""],
+    ["does not start empty and alone", { "config.yaml": "node-label:\n- server:x\n" }, "no data"],
+    ["does not start once it was removed", { ...log, ...peer, "server/db/etcd/tombstone": "" }, "was removed"],
+  ])("%s", (_, files, refusal) => {
+    write(files);
+    const layout = { dataDir: root, configFile: join(root, "config.yaml"), unit: "k3s" };
+    const [command, ...words] = startGuard(layout, join(root, "bootstrap"));
+    const { status, stderr } = spawnSync(command, words, { encoding: "utf8" });
+    expect({ status, stderr }).toEqual({ status: refusal ? 1 : 0, stderr: expect.stringContaining(refusal) });
+  });
+});
+
+describe("the copy of SQLite", () => {
+  const database = (text) => ({ "db/state.db": `SQLite format 3\0${text}` });
+
+  /** `meanwhile` runs after each file is copied, as k3s might. */
+  function copy(meanwhile = ":") {
+    const script = `source=$PWD/db/state.db staged=copy.tar; cp() { command cp "$@"; ${meanwhile}; }\n${copySqlite}\ntar -xf "$staged"`;
+    return spawnSync("bash", ["-euo", "pipefail", "-c", script], { cwd: root, encoding: "utf8" });
+  }
+  const copied = (name) => readFileSync(join(root, name), "utf8");
+
+  test("has the database and its log", () => {
+    write({ ...database("pages"), "db/state.db-wal": "frames" });
+    expect(copy()).toMatchObject({ status: 0 });
+    expect([copied("state.db"), copied("state.db-wal")]).toEqual(["SQLite format 3\0pages", "frames"]);
+  });
+
+  test("is made again if the log began anew meanwhile", () => {
+    write({ ...database("old"), "db/state.db-wal": "first salt" });
+    const checkpoint = `[[ -e done ]] || { printf 'SQLite format 3\\0new' >db/state.db; printf 'second salt' >db/state.db-wal; : >done; }`;
+    expect(copy(checkpoint)).toMatchObject({ status: 0 });
+    expect([copied("state.db"), copied("state.db-wal")]).toEqual(["SQLite format 3\0new", "second salt"]);
+  });
+
+  test("fails if the log never holds still", () => {
+    write({ ...database("old"), "db/state.db-wal": "salt" });
+    expect(copy('echo "salt $tries" >db/state.db-wal')).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining("changed"),
+    });
+  });
+
+  test("fails on what is no database", () => {
+    write({ "db/state.db": "garbage" });
+    expect(copy()).toMatchObject({ status: 1, stderr: expect.stringContaining("no SQLite database") });
+  });
+});
