@@ -9,7 +9,7 @@ import type { ClusterSpec } from "../../spec/cluster.ts";
 import { checkContainers } from "./containers.ts";
 import { type Finding, unlessWaived } from "./finding.ts";
 import { checkNewK3sNode } from "./k3s.ts";
-import { checkCgroups, checkNewNode } from "./node.ts";
+import { checkCgroups, checkNewNode, checkPromotion } from "./node.ts";
 import { isNew, portsOn } from "./ports.ts";
 
 /** Whether the hosts can carry what the spec puts on them. What a host already runs is not asked about again. */
@@ -30,6 +30,7 @@ export function checkFit(spec: ClusterSpec, hosts: readonly ObservedHost[]): rea
     ]),
     ...checkContainers(spec, hosts),
     ...newNodes.flatMap((node) => checkNewNode(spec, node, nodes)),
+    ...nodes.filter(({ observed }) => !isNew(observed, "kubelet")).flatMap((node) => checkPromotion(spec, node)),
     ...upgraded.flatMap((node) => checkCgroups(spec, node)),
   ];
 }

@@ -23,6 +23,12 @@ export function checkNewNode(spec: ClusterSpec, node: Node, nodes: readonly Node
   return findings.map((finding) => ({ ...finding, host: node.host }));
 }
 
+/** A worker that joins the control plane. */
+export function checkPromotion(spec: ClusterSpec, node: Node): readonly Finding[] {
+  const isPromoted = node.controlPlane && node.observed.facts.record?.layout.node?.controlPlane === false;
+  return isPromoted ? checkSize(spec, node).map((finding) => ({ ...finding, host: node.host })) : [];
+}
+
 function checkSize({ waivedChecks }: ClusterSpec, { controlPlane, observed }: Node): readonly Finding[] {
   const { processors, memoryMb } = observed.facts;
   const leastMb = controlPlane ? 1700 : 900;

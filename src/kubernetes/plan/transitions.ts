@@ -3,8 +3,9 @@ import { idsOf, needing, placeAfter, stepId } from "../../engine/step.ts";
 import { KubekeelError } from "../../errors.ts";
 import { unitPath } from "../../host/unit-file.ts";
 import { balancerPod } from "../balancer.ts";
+import { parseKubeconfig } from "../kubeconfig.ts";
 import { paths } from "../layout.ts";
-import type { Node } from "../node.ts";
+import { type Node, urlOf } from "../node.ts";
 import { controlPlaneFilesOn, controlPlaneKey } from "../node-files.ts";
 import { hasRegistered } from "../objects.ts";
 import { hasApiServer } from "../review.ts";
@@ -18,7 +19,7 @@ type Steps = readonly KubernetesStep[];
 
 /** Amends the nodes' steps, before their restarts are put in order. */
 export function withTransitions(planning: Planning, steps: Steps): Steps {
-  const amendments = [reclaim, promote, readdress];
+  const amendments = [reclaim, promote, redirect, readdress];
   return planning.review.nodes.reduce(
     (planned, node) => amendments.reduce((amended, amend) => amend(planning, node, amended), planned),
     steps,
@@ -27,6 +28,11 @@ export function withTransitions(planning: Planning, steps: Steps): Steps {
 
 function amend(steps: Steps, id: string, change: (step: KubernetesStep) => KubernetesStep): Steps {
   return steps.map((step) => (step.id === id ? change(step) : step));
+}
+
+/** A host's restarts run in the order of the list. */
+function putFirst(steps: Steps, id: string): Steps {
+  return steps.toSorted((a, b) => Number(b.id === id) - Number(a.id === id));
 }
 
 /** A wiped host keeps its Node, and with that its pod subnet and what others put on it. */
@@ -57,6 +63,15 @@ function promote({ review }: Planning, { host, controlPlane }: Node, steps: Step
   return amend(early, start.id, (step) => needing(step, [removal]));
 }
 
+/** A kubelet whose only API server has left could not report after a restart of containerd, so it is moved first. */
+function redirect({ review }: Planning, node: Node, steps: Steps): Steps {
+  const { localBalancer, outsideBalancer } = review.kubernetes;
+  if (node.controlPlane || localBalancer || outsideBalancer) return steps;
+  const { server } = parseKubeconfig(node.observed.files.get(paths.kubeletKubeconfig));
+  const moves = server !== undefined && server !== urlOf(review.endpoint);
+  return moves ? putFirst(steps, ids.restart("kubelet", node.host)) : steps;
+}
+
 const hostPods = "host-pods";
 
 function readdress({ api }: Planning, { host, name, observed }: Node, steps: Steps): Steps {
@@ -70,7 +85,7 @@ function readdress({ api }: Planning, { host, name, observed }: Node, steps: Ste
       ? { ...step, actions: [{ type: "write-files", files: [], owes: [hostPods] }, ...step.actions] }
       : step;
   // Its kubelet will dial its API server at the new address, so that goes first.
-  const isFirst = ({ id }: KubernetesStep): boolean => id === ids.restart("control-plane", host);
+  const ordered = putFirst(steps, ids.restart("control-plane", host));
   const renewal: KubernetesStep = {
     id: stepId("renew-host-pods", host),
     host,
@@ -84,7 +99,7 @@ function readdress({ api }: Planning, { host, name, observed }: Node, steps: Ste
       { type: "settle", services: [hostPods] },
     ],
   };
-  return [...steps.filter(isFirst), ...steps.filter((step) => !isFirst(step)).map(owing), renewal];
+  return [...ordered.map(owing), renewal];
 }
 
 /** Amends the finished plan: a host leaves the control plane only when every client has left it. */
