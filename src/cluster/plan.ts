@@ -93,6 +93,8 @@ export function planCluster(observation: Observation): ClusterPlan {
 
   const isNew = witnessesOf(kubernetes ? kubernetesPart : k3s ? k3sPart : unitNames.main, hosts).length === 0;
   const notes = isNew && spec.lacks.length > 0 ? [`The new cluster will lack ${spec.lacks.join("; ")}.`] : [];
+  const isUnsaved = spec.k3s?.datastore.kind === "outside" && steps.some(isDisruptive);
+  const unsaved = isUnsaved ? ["The outside datastore gets no snapshot from kubekeel: back it up first."] : [];
   const warnings = [
     ...etcd.rosters.flatMap((roster) => warnOfStrays(roster, prune)),
     ...(kubernetes ? warnOfStrayNodes(straysOf({ ...kubernetes, leavers }), prune) : []),
@@ -100,7 +102,7 @@ export function planCluster(observation: Observation): ClusterPlan {
     ...warnOfLeavers(observation),
     ...(kubernetes ? warnOfHeldAddons({ ...kubernetes, chosen }) : []),
   ];
-  return { steps, notes: [...notes, ...noteCompanions(observation)], warnings };
+  return { steps, notes: [...notes, ...noteCompanions(observation), ...unsaved], warnings };
 }
 
 /** Not what waits for a leaver's host to be cleaned, which in turn waits for its member to leave. */

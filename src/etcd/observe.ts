@@ -11,23 +11,29 @@ const dialSeconds = 1.5;
 
 /** Asks every running member at once, and then those that they list and the inventory does not. */
 export function probeEtcd({ clusters }: EtcdReview, channels: Channels): Promise<readonly Roster[]> {
-  return Promise.all(clusters.map((cluster) => probeCluster(cluster, channels)));
-}
-
-export async function probeCluster(
-  cluster: EtcdCluster,
-  channels: Channels,
-  runs = ({ host, layout }: Member): boolean => isRunning(host, layout.unit),
-): Promise<Roster> {
-  const probes = [...cluster.members, ...cluster.formers].map(async (member): Promise<[Member, MemberHealth]> => {
-    if (!runs(member)) return [member, { fault: "it is not running" }];
-    const { endpoint } = member;
+  const probe = async ({ host, layout, endpoint }: Member): Promise<MemberHealth | undefined> => {
+    if (!isRunning(host, layout.unit)) return undefined;
     const [health, clusterVersion] = await Promise.all([
       probeMember(channels, endpoint),
       askClusterVersion(channels, endpoint),
     ]);
-    return [member, { ...health, clusterVersion }];
-  });
+    return { ...health, clusterVersion };
+  };
+  return Promise.all(clusters.map((cluster) => probeCluster(cluster, channels, probe)));
+}
+
+/** `probe` gives nothing for a member that does not run. */
+export async function probeCluster(
+  cluster: EtcdCluster,
+  channels: Channels,
+  probe: (member: Member) => Promise<MemberHealth | undefined>,
+): Promise<Roster> {
+  const probes = [...cluster.members, ...cluster.formers].map(
+    async (member): Promise<[Member, MemberHealth]> => [
+      member,
+      (await probe(member)) ?? { fault: "it is not running" },
+    ],
+  );
   const health = new Map(await Promise.all(probes));
   const draft = drawRoster(cluster, health);
   const unknown = draft.strays.flatMap(({ former, entry }) => (entry && !former ? [entry] : []));

@@ -1,5 +1,6 @@
 import { setTimeout as pause } from "node:timers/promises";
 import type { Channels, Endpoint } from "../engine/channels.ts";
+import { probeMember } from "../etcd/health.ts";
 import type { Roster, Seat } from "../etcd/membership/roster.ts";
 import { probeCluster } from "../etcd/observe.ts";
 import { type ApiHealth, KubernetesApi, probeApiServer } from "../kubernetes/client.ts";
@@ -82,9 +83,11 @@ async function probeEmbeddedEtcd(
     members: servers.map(({ member }) => member),
     formers: [],
   } as const;
-  // The member runs long before its unit is ready.
+  // The member runs long before its unit is ready. Its port speaks only gRPC, and may reset any other request.
   const running = holders.filter((server) => server.store === "etcd" && !isStopped(server));
-  const drawn = await probeCluster(cluster, channels, (member) => running.some((server) => server.member === member));
+  const drawn = await probeCluster(cluster, channels, async (member) =>
+    running.some((server) => server.member === member) ? probeMember(channels, member.endpoint) : undefined,
+  );
 
   const isSeated = ({ member, entry }: Seat): boolean =>
     [...holders, founder].some((server) => server?.member === member) && (!drawn.hasQuorum || entry !== undefined);

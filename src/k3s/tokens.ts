@@ -44,13 +44,15 @@ export interface TokenSources {
 
 /** The password encrypts the CAs in the datastore, so a server that is given another never starts again. */
 export function settleTokens(sources: TokenSources): Tokens {
-  const { k3s, first } = sources;
+  const { k3s } = sources;
   const speaker = chooseSpeaker(sources);
-  if (!speaker) return tokensToCome(sources);
+  const issued = speaker && tokenOn(speaker, "issuedToken");
+  if (!speaker || !issued) return tokensToCome(sources);
 
-  const issued = issuedBy(speaker, "issuedToken");
-  const ofAgents = issuedBy(speaker, "issuedAgentToken") ?? issued;
-  if (!issued || !ofAgents) throw new Error(`${first.host} has no token`);
+  const ofAgents = {
+    ...(tokenOn(speaker, "issuedAgentToken") ?? tokenOn(speaker, "agentToken") ?? issued),
+    hash: issued.hash,
+  };
   refuseMisfit("token", k3s.token, issued, speaker);
   refuseMisfit("agent token", k3s.agentToken, ofAgents, speaker);
   const known = (user: string, { password, hash }: Parsed): Token => ({
@@ -64,16 +66,19 @@ export function settleTokens(sources: TokenSources): Tokens {
   };
 }
 
-function issuedBy({ observed, paths }: K3sNode, file: "issuedToken" | "issuedAgentToken"): Parsed | undefined {
+function tokenOn(
+  { observed, paths }: K3sNode,
+  file: "issuedToken" | "issuedAgentToken" | "token" | "agentToken",
+): Parsed | undefined {
   return parseToken(observed.files.get(paths[file]));
 }
 
 /** After `k3s token rotate` the servers differ until all have restarted. The new token is the one written last. */
 function chooseSpeaker({ k3s, holders }: TokenSources): K3sNode | undefined {
   const written = ({ observed, paths }: K3sNode): number => observed.stats.get(paths.issuedToken)?.modified ?? 0;
-  const speakers = holders.filter((one) => issuedBy(one, "issuedToken")).sort((a, b) => written(b) - written(a));
+  const speakers = holders.filter((one) => tokenOn(one, "issuedToken")).sort((a, b) => written(b) - written(a));
   const passwords = tally(
-    speakers.map((one) => ({ host: one.host, value: issuedBy(one, "issuedToken")?.password ?? "" })),
+    speakers.map((one) => ({ host: one.host, value: tokenOn(one, "issuedToken")?.password ?? "" })),
   );
   if (passwords.length < 2 || k3s.token) return speakers[0];
   throw new KubekeelError({
@@ -102,9 +107,9 @@ function fits(token: Parsed, { password, hash }: Pick<Token, "password" | "hash"
 function tokensToCome({ k3s, nodes, holders, first, hasRun }: TokenSources): Tokens {
   const isInUse = hasRun || holders.length > 0;
   const handedOut = (file: "token" | "agentToken", among: readonly K3sNode[]): string | undefined => {
-    const votes = among.flatMap(({ host, observed, paths }) => {
-      const token = observed.facts.ownFiles.has(paths[file]) && parseToken(observed.files.get(paths[file]));
-      return token ? [{ host, value: token.password }] : [];
+    const votes = among.flatMap((node) => {
+      const token = node.observed.facts.ownFiles.has(node.paths[file]) && tokenOn(node, file);
+      return token ? [{ host: node.host, value: token.password }] : [];
     });
     return electSecret("the token", votes, isInUse);
   };
