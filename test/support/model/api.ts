@@ -9,7 +9,8 @@ import type { World } from "./world.ts";
 const pki = "/etc/kubernetes/pki";
 
 export function apiHealth(world: World, host: Host): ApiHealth {
-  if (!host.isUp("kube-apiserver")) return { answers: false, fault: "it does not answer" };
+  if (!host.isUp("kube-apiserver"))
+    return firstAnswer("apiHealth", world, host) ?? { answers: false, fault: "it does not answer" };
   const certificate = host.read(`${pki}/apiserver.crt`);
   // It goes on with the certificate that it has when the file is gone.
   const isAccepted =
@@ -36,6 +37,7 @@ function trusts(host: Host, certificate?: string, address?: string): boolean {
 export const isApiUp = (world: World) => world.all().some((host) => !apiHealth(world, host).fault);
 
 export function isReporting(world: World, host: Host): boolean {
+  if (!host.services.has("kubelet")) return firstAnswer("isReporting", world, host) ?? false;
   const runs = host.isUp("kubelet") && host.isUp("containerd");
   const hasRoute = host.isUp("kube-apiserver") || !host.services.has("api-balancer") || host.isUp("api-balancer");
   return runs && hasRoute && trusts(host, host.read(kubeletCertificate)) && isApiUp(world);
@@ -43,7 +45,7 @@ export function isReporting(world: World, host: Host): boolean {
 
 /** What the kubelets and the controllers do by themselves. */
 export function reconcile(world: World): void {
-  if (!isApiUp(world)) return;
+  if (!world.all().some((host) => host.isUp("kube-apiserver")) || !isApiUp(world)) return;
   const hasPlugin = [...world.objects.keys()].some((path) => path.includes("/daemonsets/") && path !== kubeProxyPath);
   const ready = world.all().filter((host) => {
     const path = `${nodesPath}/${host.name}`;

@@ -7,6 +7,7 @@ import { type Problem, problemsOf } from "../../../src/errors.ts";
 import type { Variables } from "../../../src/inventory/types.ts";
 import { type ModelInventory, sourceOf } from "./inventory.ts";
 import { memo } from "./memo.ts";
+import { fromParts } from "./parts.ts";
 import { Run, type RunOptions } from "./run.ts";
 import { enter } from "./stage.ts";
 import { World } from "./world.ts";
@@ -62,6 +63,7 @@ export class ModelCluster {
   /** The product's own fleet, whose connections lead to the model. */
   async fleet({ limit, ...flags }: Flags = {}): Promise<Fleet> {
     const source = await sourceOf(this.inventory);
+    for (const prepare of fromParts("prepare")) await prepare(source);
     const chosen = new Set(limit ? source.match(limit) : source.hosts.map(({ name }) => name));
     for (const { address } of source.targets()) if (!/^[\d.]+$/.test(address)) this.world.host(address);
     this.warnings = [];

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Host } from "./host.ts";
 import { memo } from "./memo.ts";
-import { type EtcdProcess, etcdUnits, isTrusted } from "./services.ts";
+import { type EtcdProcess, isTrusted } from "./services.ts";
 import type { World } from "./world.ts";
 
 // Raft as an operator meets it, from etcd's own sources. Nothing here asks the planners.
@@ -70,7 +70,7 @@ export function peersIn(world: World, raft: Raft): Peer[] {
   const peers = [];
   for (const host of world.hosts.values()) {
     const { phase, broken, process } = host.service(unit);
-    const data = (phase === "up" || phase === "starting") && !broken && host.etcdData.get(process.logDir);
+    const data = (phase === "up" || phase === "starting") && !broken && host.etcdData.get(process?.logDir);
     if (data && data.clusterId === raft.id) peers.push({ host, unit, process, id: data.memberId });
   }
   return peers;
@@ -243,7 +243,9 @@ function firstData(world: World, host: Host, unit: string, { environment, minor 
 /** The process that listens on that port of the host, once it serves clients. */
 export function listenerOn(host: Host, address: string, port: number): Peer | undefined {
   const url = `https://${address}:${port}`;
-  const unit = etcdUnits.find((one) => host.isUp(one) && host.service(one).process.clientListeners.includes(url));
+  const unit = [...host.services.keys()].find(
+    (one) => host.isUp(one) && host.service(one).process?.clientListeners.includes(url),
+  );
   const data = unit && dataOf(host, unit);
   return data ? { host, unit, process: host.service(unit).process, id: data.memberId } : undefined;
 }

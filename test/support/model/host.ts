@@ -3,6 +3,7 @@ import type { HostFacts } from "../../../src/host/facts.ts";
 import { marksDir, parseRecord, recordDir, recordPath } from "../../../src/host/record.ts";
 import type { HostState, Questions, UnitState } from "../../../src/host/state.ts";
 import type { EtcdData } from "./etcd.ts";
+import type { K3sProcess } from "./k3s/unit.ts";
 import type { EtcdProcess } from "./services.ts";
 
 export type Entry = { readonly content: string; readonly mode: number } | { readonly linkTo: string };
@@ -18,6 +19,7 @@ export interface Service {
   readonly broken?: boolean;
   /** For etcd: how it was last started. */
   readonly process?: EtcdProcess;
+  readonly k3s?: K3sProcess;
 }
 
 const absent: Service = { phase: "stopped" };
@@ -159,13 +161,13 @@ export class Host {
       name: this.name,
       facts,
       files: each(paths, (path) => this.read(path)),
-      stats: each([...paths, ...listed, ...programs], (path) => {
+      stats: each([...paths, ...asked("entries"), ...listed, ...programs], (path) => {
         const entry = this.#follow(path);
         return entry && { mode: entry.mode, size: entry.content.length, modified: 0 };
       }),
       // A program's file holds its version, and one that was replaced by hand says so.
       reportedVersions: each(programs, (path) => /^(.*) by hand$/.exec(this.read(path))?.[1]),
-      links: each(paths, (path) => (this.files.get(path) as { linkTo?: string })?.linkTo),
+      links: each([...paths, ...asked("entries")], (path) => (this.files.get(path) as { linkTo?: string })?.linkTo),
       filledStores: new Set(asked("stores").filter(isFilled)),
       disks: each(asked("disks"), () => ({ mountPoint: "/", freeMb: 50_000 })),
       units: each(asked("units"), (unit): UnitState => {

@@ -1,3 +1,5 @@
+import type { ApiHealth } from "../../../src/kubernetes/client.ts";
+import type { ClusterSource } from "../../../src/spec/read.ts";
 import type { ModelCluster } from "./cluster.ts";
 import type { Answering } from "./etcd-api.ts";
 import type { Host } from "./host.ts";
@@ -24,6 +26,16 @@ export interface Part {
   readonly etcdCalls?: Record<string, (answering: Answering, request) => object>;
   /** The output of a shell script that the product runs, if this part knows the script. */
   readonly script?: (world: World, host: Host, script: string) => string | undefined;
+  /** Units that start in a way of their own. `launch` may make one `starting`, and `comeUp` says whether it is ready. */
+  readonly units?: Record<
+    string,
+    { launch(world: World, host: Host, unit: string): void; comeUp(world: World, host: Host, unit: string): boolean }
+  >;
+  /** For a host whose API server, or whose kubelet, is this part's. */
+  readonly apiHealth?: (world: World, host: Host) => ApiHealth | undefined;
+  readonly isReporting?: (world: World, host: Host) => boolean | undefined;
+  /** What takes real time, and must be there before a command plays. */
+  readonly prepare?: (source: ClusterSource) => Promise<void>;
   /** What controllers do by themselves as time passes. */
   readonly reconcile?: (world: World) => void;
   /** For the simulation to pick from. */
@@ -36,7 +48,12 @@ export function fromParts<K extends keyof Part>(key: K): NonNullable<Part[K]>[] 
   return modules.flatMap((part) => (part[key] ? [part[key]] : []));
 }
 
-export function firstAnswer<K extends "serve" | "script">(key: K, ...question: Parameters<Part[K]>) {
+export const ownUnit = (unit: string) => modules.find(({ units }) => units?.[unit])?.units[unit];
+
+export function firstAnswer<K extends "serve" | "script" | "apiHealth" | "isReporting">(
+  key: K,
+  ...question: Parameters<Part[K]>
+) {
   for (const part of modules) {
     const answer = part[key]?.(...question);
     if (answer !== undefined) return answer;

@@ -73,7 +73,9 @@ export class Run {
   async #makeSecrets(steps: readonly ClusterStep[]): Promise<void> {
     const actions = steps.flatMap((step) => step.actions);
     const files = actions.flatMap((action) => (action.type === "write-files" ? action.files : []));
-    await Promise.all(files.map((file) => "content" in file && this.keyring.text(file.content)));
+    await Promise.all(
+      files.map((file) => "content" in file && file.content.make !== "copy" && this.keyring.text(file.content)),
+    );
 
     const authority = this.#observation?.kubernetes?.review.authorities.ca;
     if (!authority?.key || !actions.some(({ type }) => type === "join")) return;

@@ -4,7 +4,7 @@ import { reconcile } from "./api.ts";
 import { ModelConnection } from "./connection.ts";
 import { advance, openData, publish, type Raft } from "./etcd.ts";
 import { Host } from "./host.ts";
-import { fromParts } from "./parts.ts";
+import { fromParts, ownUnit } from "./parts.ts";
 import { addressIn, etcdProcess, etcdUnits, filesReadOnce, manifestOf, pods } from "./services.ts";
 
 /** Hosts and what runs on them, in memory. */
@@ -102,6 +102,10 @@ export class World {
     }
     for (const [name, { phase }] of host.services) {
       if (phase !== "launched" || (pods.includes(name) && !runsPods)) continue;
+      if (ownUnit(name)) {
+        ownUnit(name).launch(this, host, name);
+        continue;
+      }
       const loaded = new Map(filesReadOnce(host, name).map((path) => [path, host.read(path)]));
       if ([...loaded.values()].includes(undefined)) continue;
       const process = etcdUnits.includes(name) ? etcdProcess(host, name, this.now) : undefined;
@@ -120,7 +124,8 @@ export class World {
   #comeUp(host: Host, name: string): void {
     const { phase, broken } = host.service(name);
     if (phase !== "starting") return;
-    if (broken || !etcdUnits.includes(name) || publish(this, host, name)) host.update(name, { phase: "up" });
+    const isReady = ownUnit(name)?.comeUp ?? (etcdUnits.includes(name) ? publish : () => true);
+    if (broken || isReady(this, host, name)) host.update(name, { phase: "up" });
   }
 
   /** All that can come up does. */
