@@ -22,6 +22,7 @@ import { straysOf } from "../kubernetes/plan/removal.ts";
 import type { NodeLeaver } from "../kubernetes/plan/situation.ts";
 import { warnOfStrayNodes } from "../kubernetes/plan/strays.ts";
 import { warnOfHeldAddons } from "../kubernetes/plan/upgrade.ts";
+import { markApiOutages } from "./api-outages.ts";
 import { noteCompanions } from "./companions.ts";
 import { planContainerd } from "./containerd.ts";
 import type { Observation } from "./observe.ts";
@@ -74,7 +75,7 @@ export function planCluster(observation: Observation): ClusterPlan {
     service === "control-plane" || service === k3s?.review.servers[0]?.unit;
   const work = withLeavers(observation, [
     ...hosts.flatMap(planSystem),
-    ...etcdSteps,
+    ...markApiOutages(observation, etcdSteps),
     ...containerd.filter((step) => !isDisruptive(step)),
     ...inSequence(containerd.filter(isDisruptive)).map((step) =>
       placeAfter(step, [...etcdRestarts, ...ofEtcd.healthy]),
