@@ -9,6 +9,7 @@ import { peerUrl, snapshotDir, unitNames } from "../etcd/layout.ts";
 import type { Peer } from "../etcd/peers.ts";
 import { clearAlarmStep } from "../etcd/plan-space.ts";
 import { describeSize, hasRoom, isOutOfSpace } from "../etcd/space.ts";
+import { asStored } from "../etcd/store.ts";
 import type { K3sAction } from "../k3s/actions/handlers.ts";
 import type { RecordedEtcd, RecordedMember } from "./recorded-etcd.ts";
 
@@ -92,7 +93,7 @@ function checkDisk({ host, layout, status }: Voter, keepsSnapshot: boolean): rea
 
 function planSnapshot(unit: string, { host, layout, k3s, endpoint }: Voter): DefragStep {
   const clusterId = host.record.cluster.id;
-  const request = { member: layout, binDir: host.record.layout.binDir, clusterId };
+  const request = { member: asStored(host, layout), binDir: host.record.layout.binDir, clusterId };
   return {
     id: stepId(`snapshot-${unit}`, host.name),
     host: host.name,
