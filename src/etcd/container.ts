@@ -85,6 +85,7 @@ function throughContainerd(binDir: string): Scripts {
 }`,
     run: `mkfifo "$state/log"
 cat <>"$state/log" &
+trap "kill $!" EXIT
 stop() { stopping=1; [[ ! -s $state/pid ]] || kill "$(<"$state/pid")" || true; }
 trap stop TERM
 ${client} run --detach --net-host --user 0:0 \\

@@ -51,7 +51,11 @@ describe.each(["containerd", "podman"] as const)("through %s", (runtime) => {
     changed(onHosts, { etcd_deployment_type: runtime, etcd_data_dir: "/srv/etcd", ...variables });
 
   beforeAll(() => applied(onHosts));
-  afterAll(() => reset(onHosts));
+  afterAll(async () => {
+    await reset(onHosts);
+    // A reset puts back what was not kubekeel's.
+    await lab.exec("node1", "rm /etc/systemd/system/etcd_container.service");
+  });
 
   test("a cluster moves into containers and a new directory, by a run that is killed and one that finishes it", async () => {
     writer = await startWriter(lab);
@@ -99,18 +103,18 @@ describe.each(["containerd", "podman"] as const)("through %s", (runtime) => {
       expect(await memberIds(lab)).toEqual(before);
       expect(await onEach(lab, members, "systemctl show --value -p NRestarts etcd")).toEqual(all("0"));
     });
-  }
 
-  test("a migration that fails is undone, data and all", async () => {
-    writer = await startWriter(lab);
-    const [problem] = await refusal(apply(changed(onHosts, fatalSetting)));
-    expect(problem.cause).toContain("was put back");
-    expect(await areContained()).toEqual([true, true, true]);
-    expect(await onEach(lab, members, "ls -d /{srv,var/lib}/etcd/member 2>/dev/null || true")).toEqual(
-      all("/srv/etcd/member"),
-    );
-    await writer.finish(members);
-  });
+    test("a migration that fails is undone, data and all", async () => {
+      writer = await startWriter(lab);
+      const [problem] = await refusal(apply(changed(onHosts, fatalSetting)));
+      expect(problem.cause).toContain("was put back");
+      expect(await areContained()).toEqual([true, true, true]);
+      expect(await onEach(lab, members, "ls -d /{srv,var/lib}/etcd/member 2>/dev/null || true")).toEqual(
+        all("/srv/etcd/member"),
+      );
+      await writer.finish(members);
+    });
+  }
 
   test("it moves back to the hosts", async () => {
     writer = await startWriter(lab);

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
 import { apply, status } from "../../src/index.ts";
@@ -20,6 +20,9 @@ import {
 import { startLab, type TestLab } from "../support/lab.ts";
 import { countChanged, fatalSetting, killApply, memberIds, olderEtcd, printJournals } from "../support/members.ts";
 import { startWriter, type Writer } from "../support/writer.ts";
+
+const architecture = process.arch === "x64" ? "amd64" : process.arch;
+const releases = "github.com/etcd-io/etcd/releases/download";
 
 let lab: TestLab;
 let older: Options;
@@ -78,9 +81,9 @@ test("a setting that keeps etcd from starting costs one member for a moment", ()
   expectPutBack(changed(older, fatalSetting)));
 
 test("a release that does not start costs no more", async () => {
-  const name = `etcd-v3.5.99-linux-${process.arch === "x64" ? "amd64" : process.arch}`;
+  const name = `etcd-v3.5.99-linux-${architecture}`;
   const mirror = join(lab.scratch, "broken");
-  const release = join(mirror, "github.com/etcd-io/etcd/releases/download/v3.5.99");
+  const release = join(mirror, releases, "v3.5.99");
   mkdirSync(join(release, name), { recursive: true });
   writeFileSync(join(release, name, "etcd"), "#!/bin/sh\nexit 1\n", { mode: 0o755 });
   execFileSync("tar", ["-czf", `${name}.tar.gz`, name], { cwd: release });
@@ -118,5 +121,11 @@ test("3.4 becomes 3.5, by a run that is killed and one that finishes it; then th
   // needrestart and its kin restart a service whose program has been deleted.
   const program = "readlink /proc/$(systemctl show --value -p MainPID etcd)/exe";
   expect((await onEach(lab, members, program)).join()).not.toContain("deleted");
-  expect(await refusal(apply(older))).toMatchObject([{ code: "upgrade-refused" }, { code: "upgrade-refused" }]);
+  expect((await refusal(apply(older)))[0].cause).toContain("is not downgraded");
+
+  // With the old program on one host the upgrade looks unfinished, and only the members know better.
+  const name = `etcd-v${olderEtcd}-linux-${architecture}`;
+  const archive = readFileSync(join(lab.mirror, releases, `v${olderEtcd}`, `${name}.tar.gz`));
+  await lab.exec("node1", `tar -xz --unlink-first --strip-components=1 -C /usr/local/bin ${name}/etcd`, archive);
+  expect((await refusal(apply(older)))[0].cause).toContain("has risen to 3.5");
 });

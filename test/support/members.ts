@@ -32,6 +32,6 @@ export async function killApply(options: Options, event: string, step: string, n
 }
 
 export async function printJournals(lab: TestLab): Promise<void> {
-  const script = "journalctl --no-pager -n 40 -u etcd -u etcd-events | cut -c 1-300";
+  const script = "journalctl --no-pager -n 15 -u etcd -u etcd-events | cut -c 1-300";
   for (const host of members) console.log(host, (await lab.tryExec(host, script)).stdout);
 }
