@@ -9,6 +9,7 @@ import type { K3sNode } from "./node.ts";
 interface Parsed {
   readonly password: string;
   readonly hash?: string;
+  readonly user?: string;
 }
 
 export interface Token {
@@ -28,8 +29,8 @@ export interface Tokens {
 export function parseToken(text: string | undefined): Parsed | undefined {
   const token = text?.trim();
   if (!token) return undefined;
-  const [, hash, password = token] = /^K10([\da-f]*)::[^:]*:(.+)$/s.exec(token) ?? [];
-  return { password, hash: hash || undefined };
+  const [, hash, user, password = token] = /^K10([\da-f]*)::([^:]*):(.+)$/s.exec(token) ?? [];
+  return { password, hash: hash || undefined, user };
 }
 
 export interface TokenSources {
@@ -106,12 +107,20 @@ function fits(token: Parsed, { password, hash }: Pick<Token, "password" | "hash"
 /** No server has got as far as writing its tokens. What an earlier run handed out still counts. */
 function tokensToCome({ k3s, nodes, holders, first, hasRun }: TokenSources): Tokens {
   const isInUse = hasRun || holders.length > 0;
-  const handedOut = (file: "token" | "agentToken", among: readonly K3sNode[]): string | undefined => {
-    const votes = among.flatMap((node) => {
-      const token = node.observed.facts.ownFiles.has(node.paths[file]) && tokenOn(node, file);
-      return token ? [{ host: node.host, value: token.password }] : [];
-    });
-    return electSecret("the token", votes, isInUse);
+  const handedOut = (label: "token" | "agent token", among: readonly K3sNode[]): Parsed | undefined => {
+    const found = among.flatMap((node) =>
+      (["token", "agentToken"] as const).flatMap((file) => {
+        const token = node.observed.facts.ownFiles.has(node.paths[file]) && tokenOn(node, file);
+        const isForAgents = token && (file === "agentToken" || token.user === "node");
+        return token && isForAgents === (label === "agent token")
+          ? [{ ...token, host: node.host, value: token.password }]
+          : [];
+      }),
+    );
+    const password = electSecret(`the ${label}`, found, isInUse);
+    // A cluster that never ran may have had a CA, and will make another.
+    const hash = isInUse ? found.find((one) => one.password === password && one.hash)?.hash : undefined;
+    return password ? { password, hash } : undefined;
   };
   const given = parseToken(k3s.token);
   if (given?.hash && !isInUse && k3s.datastore.kind !== "outside") {
@@ -122,15 +131,18 @@ function tokensToCome({ k3s, nodes, holders, first, hasRun }: TokenSources): Tok
     });
   }
   const used = handedOut("token", holders.length > 0 ? holders : nodes);
-  if (isInUse && used) refuseMisfit("token", given?.password, { password: used }, first);
+  if (isInUse && used) refuseMisfit("token", given?.password, used, first);
   if (isInUse && !used && !given) throw lostSecret("its token");
 
-  const server: Material = given?.password ?? used ?? { make: "token", id: "k3s" };
-  const agent = parseToken(k3s.agentToken)?.password ?? (isInUse ? handedOut("agentToken", nodes) : undefined);
+  const server: Material = given?.password ?? used?.password ?? { make: "token", id: "k3s" };
+  const ofAgents = isInUse ? handedOut("agent token", nodes) : undefined;
+  const agent = (parseToken(k3s.agentToken) ?? ofAgents)?.password;
+  const hash = used?.hash ?? ofAgents?.hash;
   const copy = (path: string): Material => ({ make: "copy", host: first.host, path });
   return {
-    server: { password: server, pinned: copy(first.paths.issuedToken) },
-    agent: agent && agent !== server ? { password: agent, pinned: copy(first.paths.issuedAgentToken) } : undefined,
+    server: { password: server, hash, pinned: copy(first.paths.issuedToken) },
+    agent:
+      agent && agent !== server ? { password: agent, hash, pinned: copy(first.paths.issuedAgentToken) } : undefined,
   };
 }
 
@@ -139,5 +151,5 @@ export function tokenFile({ observed }: K3sNode, path: string, token: Token, isF
   const found = observed.files.get(path);
   const parsed = parseToken(found);
   if (found && parsed && fits(parsed, token)) return { path, kind: "secret", content: found };
-  return { path, kind: "secret", content: isFirst && !token.hash ? token.password : token.pinned };
+  return { path, kind: "secret", content: isFirst ? token.password : token.pinned };
 }

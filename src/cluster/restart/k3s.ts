@@ -4,8 +4,9 @@ import { awaitingServer, awaitingUnit } from "../../k3s/plan/setup.ts";
 import { type K3sSituation, seatOf } from "../../k3s/plan/situation.ts";
 import { planK3sSnapshot } from "../../k3s/plan/snapshot.ts";
 import type { Server } from "../../k3s/review.ts";
+import { isDrainable } from "../../kubernetes/plan/drain.ts";
 import { checkMembers, memberService } from "./etcd.ts";
-import { checkApiServers, healthyFirst, isDrainable } from "./nodes.ts";
+import { checkApiServers, healthyFirst } from "./nodes.ts";
 import type { RestartPart, Service } from "./parts.ts";
 
 /** One unit is all of k3s on a host: its member of etcd, its API server and its kubelet. */

@@ -5,12 +5,13 @@ import { componentNames } from "../../kubernetes/layout.ts";
 import type { Node } from "../../kubernetes/node.ts";
 import { bringsNetwork } from "../../kubernetes/objects.ts";
 import { podOf } from "../../kubernetes/plan/control-plane.ts";
+import { isDrainable } from "../../kubernetes/plan/drain.ts";
 import { balancerPodOf } from "../../kubernetes/plan/kubelet.ts";
 import { kubeletChecks } from "../../kubernetes/plan/services.ts";
 import type { KubernetesReview } from "../../kubernetes/review.ts";
 import type { StaticPod } from "../../kubernetes/static-pod.ts";
 import type { Observation } from "../observe.ts";
-import { checkApiServers, healthyFirst, isDrainable } from "./nodes.ts";
+import { checkApiServers, healthyFirst } from "./nodes.ts";
 import type { RestartPart, Service } from "./parts.ts";
 
 type Kubernetes = NonNullable<Observation["kubernetes"]>;

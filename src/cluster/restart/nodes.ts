@@ -1,7 +1,6 @@
 import type { Endpoint } from "../../engine/channels.ts";
 import type { Problem } from "../../errors.ts";
 import type { ApiHealth } from "../../kubernetes/client.ts";
-import { type NodeObject, whyNotReady } from "../../kubernetes/objects.ts";
 
 type HealthByHost = ReadonlyMap<string, ApiHealth>;
 
@@ -22,9 +21,4 @@ export function checkApiServers(
     const cause = `this API server is not ready (${fault}), so no other may restart`;
     return [{ code: "control-plane-degraded", host, cause, fix: "mend it first, or restart it alone with --limit" }];
   });
-}
-
-/** A node that is not Ready could not stop its pods, and a lone node's have nowhere to go. */
-export function isDrainable(nodes: ReadonlyMap<string, NodeObject> | undefined, name: string): boolean {
-  return nodes !== undefined && nodes.size > 1 && !whyNotReady(nodes.get(name));
 }

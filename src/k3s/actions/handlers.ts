@@ -1,7 +1,7 @@
 import type { Handlers } from "../../engine/action.ts";
 import type { Endpoint } from "../../engine/channels.ts";
 import type { AmongPeers } from "../../etcd/quorum.ts";
-import { awaitAdmission, type Clearing, clearK3s, forgetNode, type OnNode } from "./joining.ts";
+import { awaitAdmission, type Clearing, clearK3s, forgetNode, forgetPassword, type OnNode } from "./joining.ts";
 import { type Saving, saveK3s } from "./snapshot.ts";
 import { type Removal, removeK3s } from "./teardown.ts";
 import { awaitApi, awaitNode } from "./waits.ts";
@@ -11,7 +11,7 @@ export type K3sAction =
   | ({ readonly type: "await-node"; readonly unit: string } & OnNode)
   | ({ readonly type: "await-admission" } & AmongPeers)
   | ({ readonly type: "clear-k3s" } & Clearing)
-  | ({ readonly type: "forget-node" } & OnNode)
+  | ({ readonly type: "forget-node" | "forget-password" } & OnNode)
   | ({ readonly type: "save-k3s" } & Saving)
   | ({ readonly type: "remove-k3s" } & Removal);
 
@@ -21,6 +21,7 @@ export const k3sHandlers: Handlers<K3sAction> = {
   "await-admission": awaitAdmission,
   "clear-k3s": (action, { connection }) => clearK3s(connection, action),
   "forget-node": forgetNode,
+  "forget-password": forgetPassword,
   "save-k3s": saveK3s,
   "remove-k3s": (action, { connection }) => removeK3s(connection, action),
 };

@@ -40,13 +40,18 @@ done
   return said.trim() === "in" ? finished : undefined;
 }
 
+/** The next password that comes with the name takes its place. */
+export function forgetPassword({ api, node }: OnNode, { channels }: ActionContext): Promise<void> {
+  return new KubernetesApi(channels, api).delete(`/api/v1/namespaces/kube-system/secrets/${node}.node-password.k3s`);
+}
+
 /** k3s's controllers hold a Node until they have cleaned up after it. Its password they delete only some time later. */
 export async function forgetNode({ api: servers, node }: OnNode, context: ActionContext): Promise<void> {
   const api = new KubernetesApi(context.channels, servers);
   const path = `${nodesPath}/${node}`;
   const check = async (): Promise<string | undefined> => {
     // The Node goes last: while it exists, the next run finds the rest.
-    await api.delete(`/api/v1/namespaces/kube-system/secrets/${node}.node-password.k3s`);
+    await forgetPassword({ api: servers, node }, context);
     await api.delete(path);
     return (await api.get(path)) ? `the Node ${node} to go` : undefined;
   };

@@ -40,7 +40,7 @@ export function planSeated(planning: Planning, cases: readonly Case[], willHaveJ
   // The only server to restart need not be healthy first: its restart may be the cure.
   const isCured = (one: Case): boolean => stale.length === 1 && stale[0] === one;
   const waits = cases
-    .filter((one) => down.includes(one) || (faultOf(planning, one.node) && !isCured(one)))
+    .filter((one) => down.includes(one) || isLockedOut(planning, one) || (faultOf(planning, one.node) && !isCured(one)))
     .map((one) => ({ ...planWait(planning, one, down.includes(one)), after: idsOf(starts) }));
   const updates = cases.filter((one) => !down.includes(one) && !stale.includes(one));
 
@@ -117,14 +117,22 @@ function planStart(planning: Planning, one: Case): K3sStep {
   };
 }
 
-function planWait(planning: Planning, { node, closing }: Case, wasStarted: boolean): K3sStep {
-  const healthy = awaitingServer(planning, node);
+/** With every server of an outside datastore wiped, only the first one's own API can delete its old node password. */
+function isLockedOut({ review }: Planning, { node: { observed, paths } }: Case): boolean {
+  return review.store === "external" && review.witnesses.length > 0 && !observed.files.has(paths.kubeletCertificate);
+}
+
+function planWait(planning: Planning, one: Case, wasStarted: boolean): K3sStep {
+  const { node, closing } = one;
+  const forget = { type: "forget-password", api: [node.api], node: node.name } as const;
+  const healthy = [...awaitingServer(planning, node), ...(isLockedOut(planning, one) ? [forget] : [])];
   return {
     id: ids.wait(node.host),
     host: node.host,
     service: node.unit,
     summary: `wait until ${node.unit} is ready`,
-    reason: node === planning.review.founder ? "its cluster is new" : (faultOf(planning, node) ?? "it is starting"),
+    reason:
+      planning.review.witnesses.length === 0 ? "its cluster is new" : (faultOf(planning, node) ?? "it is starting"),
     impact: "none",
     needs: [ids.start(node.host)],
     actions: wasStarted ? [awaitingUnit(node), ...healthy, ...closing, settled(node)] : healthy,

@@ -1,7 +1,7 @@
 import { idsOf, needing, placeAfter } from "../../engine/step.ts";
 import { inTurns } from "../../engine/turns.ts";
-import { isOwedUncordon, whyNotReady } from "../../kubernetes/objects.ts";
-import { planOwedUncordon, whileDrained } from "../../kubernetes/plan/drain.ts";
+import { isOwedUncordon } from "../../kubernetes/objects.ts";
+import { isDrainable, planOwedUncordon, whileDrained } from "../../kubernetes/plan/drain.ts";
 import type { Setup } from "./setup.ts";
 import type { K3sStep, Planning } from "./situation.ts";
 
@@ -33,7 +33,8 @@ export function planTurns(planning: Planning, servers: readonly Turn[], agents: 
 function chainOf(planning: Planning, { setup: { node, upgrades }, step }: Turn): readonly K3sStep[] {
   const { nodes } = planning.health;
   const found = nodes?.get(node.name);
-  const drains = upgrades.length > 0 && nodes !== undefined && nodes.size > 1 && !whyNotReady(found);
-  const chain = drains ? whileDrained(planning, node, "k3s is to be upgraded", [step]) : [step];
+  // Pods run on while the servers are down, and those are up again by now.
+  const drains = nodes ? isDrainable(nodes, node.name) : planning.review.k3s.nodes.length > 1;
+  const chain = drains && upgrades.length > 0 ? whileDrained(planning, node, "k3s is to be upgraded", [step]) : [step];
   return [...chain, ...planOwedUncordon(planning.api, node, found, chain)];
 }

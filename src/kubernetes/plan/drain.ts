@@ -2,7 +2,7 @@ import type { Endpoint } from "../../engine/channels.ts";
 import { type Step, stepId } from "../../engine/step.ts";
 import type { RolloutSpec } from "../../spec/cluster.ts";
 import type { DrainAction } from "../actions/drain.ts";
-import { isOwedUncordon, type NodeObject } from "../objects.ts";
+import { isOwedUncordon, type NodeObject, whyNotReady } from "../objects.ts";
 
 export interface Draining {
   readonly api: readonly Endpoint[];
@@ -13,6 +13,11 @@ export interface NamedNode {
   readonly host: string;
   /** The Node's name. */
   readonly name: string;
+}
+
+/** A node that is not Ready could not stop its pods, and a lone node's have nowhere to go. */
+export function isDrainable(nodes: ReadonlyMap<string, NodeObject> | undefined, name: string): boolean {
+  return nodes !== undefined && nodes.size > 1 && !whyNotReady(nodes.get(name));
 }
 
 export function drainStep(

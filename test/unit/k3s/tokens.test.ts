@@ -94,6 +94,11 @@ describe("before any server has written one", () => {
     expect(settle({ ...wiped, others: [node("a"), node("agent", { token: long("kept") })] }).server.password).toBe(
       "kept",
     );
+    const lesser = [node("a"), node("agent", { token: long("lesser", "abc", "node") })];
+    expect(settle({ ...wiped, others: lesser, token: "given" })).toMatchObject({
+      server: { password: "given" },
+      agent: { password: "lesser", hash: "abc" },
+    });
     expect(() => settle(wiped)).toThrow(expect.objectContaining({ code: "secret-lost" }));
   });
 });
