@@ -13,7 +13,7 @@ import { planEtcd, planSnapshot } from "../etcd/plan.ts";
 import { healthyStepIds } from "../etcd/step-ids.ts";
 import type { K3sAction } from "../k3s/actions/handlers.ts";
 import { k3sPart } from "../k3s/layout.ts";
-import { planK3s, warnOfK3sStrays } from "../k3s/plan/plan.ts";
+import { planK3s, warnOfK3s } from "../k3s/plan/plan.ts";
 import { planK3sSnapshot } from "../k3s/plan/snapshot.ts";
 import type { KubernetesAction } from "../kubernetes/actions/handlers.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
@@ -99,7 +99,7 @@ export function planCluster(observation: Observation): ClusterPlan {
   const warnings = [
     ...etcd.rosters.flatMap((roster) => warnOfStrays(roster, prune)),
     ...(kubernetes ? warnOfStrayNodes(straysOf({ ...kubernetes, leavers }), prune) : []),
-    ...(k3s ? warnOfK3sStrays(k3s) : []),
+    ...(k3s ? warnOfK3s(k3s) : []),
     ...warnOfLeavers(observation),
     ...(kubernetes ? warnOfHeldAddons({ ...kubernetes, chosen }) : []),
   ];

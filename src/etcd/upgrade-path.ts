@@ -45,6 +45,12 @@ const stops: Readonly<Record<number, { readonly newest: string; readonly floor?:
 };
 
 /** Why the cluster cannot go to `wanted`. An upgrade that is half done may go on, or back for as long as etcd allows. */
+/** The patch release that this one must reach before its next minor release, unless it has. */
+export function unmetFloor(version: string): string | undefined {
+  const { floor } = stops[minorOf(version)] ?? {};
+  return floor && !isAtLeast(version, floor) ? floor : undefined;
+}
+
 export function checkEtcdPath(wanted: string, cluster: ClusterVersions): readonly Problem[] {
   const inOrder = cluster.members.map(({ runs }) => runs).sort(compareReleases);
   const [oldest, newest] = [inOrder[0], inOrder.at(-1)];

@@ -12,7 +12,7 @@ import { planAgent } from "./agents.ts";
 import { planJoins } from "./joins.ts";
 import { planExpulsions, planLeavers, straysOf } from "./leaving.ts";
 import { planNodeObjects, planReady } from "./nodes.ts";
-import { checkSituation } from "./refusals.ts";
+import { checkSituation, warnOfEtcdInside } from "./refusals.ts";
 import { planSeated } from "./servers.ts";
 import { type Setup, setUp } from "./setup.ts";
 import { faultOf, ids, isMigrating, type K3sSituation, type K3sStep, type Planning, seatOf } from "./situation.ts";
@@ -66,11 +66,11 @@ export function planK3s(situation: K3sSituation): readonly K3sStep[] {
   return [...staying, ...ready, ...planLeavers(planning, idsOf([...staying, ...ready]))];
 }
 
-export function warnOfK3sStrays(situation: K3sSituation): readonly Problem[] {
+export function warnOfK3s(situation: K3sSituation): readonly Problem[] {
   const { review, health, prune } = situation;
   const members =
     health.roster && review.holders.some(({ store }) => store === "etcd") ? warnOfStrays(health.roster, prune) : [];
-  return [...members, ...warnOfStrayNodes(straysOf(situation), prune)];
+  return [...members, ...warnOfStrayNodes(straysOf(situation), prune), ...warnOfEtcdInside(situation)];
 }
 
 function makeChoices(situation: K3sSituation): Planning {

@@ -3,6 +3,7 @@ import { minorOf, type RunningPart } from "../../artifacts/upgrade-paths.ts";
 import { isOwed } from "../../engine/observed-host.ts";
 import type { Problem } from "../../errors.ts";
 import { checkRoster } from "../../etcd/membership/checks.ts";
+import { unmetFloor } from "../../etcd/upgrade-path.ts";
 import { presentVersion } from "../../host/programs.ts";
 import { isRunning } from "../../host/state.ts";
 import { hasRunK3s, type K3sNode } from "../node.ts";
@@ -57,4 +58,27 @@ function runningParts({ review, health, chosen }: K3sSituation): readonly Runnin
 /** A release that never came up has changed nothing that its own minor release cannot read, so it may be put back. */
 function isFailedPatch({ observed, unit }: K3sNode, version: string, wanted: string): boolean {
   return isOwed(observed, unit) && !isRunning(observed, unit) && minorOf(version) === minorOf(wanted);
+}
+
+/** By etcd's minor release, the minor release of k3s that has none as old. */
+const outgrownIn: Readonly<Record<number, number>> = { 5: 34, 6: 37 };
+
+/** Not a refusal: only k3s chooses the etcd inside it, and may have no release with one new enough. */
+export function warnOfEtcdInside({ review, health }: K3sSituation): readonly Problem[] {
+  const wanted = minorOf(review.k3s.version);
+  return (health.roster?.seated ?? []).flatMap(({ member, health: { status } }): readonly Problem[] => {
+    const present = minorOf(presentVersion(member.host, "k3s") ?? review.k3s.version);
+    const next = status && outgrownIn[minorOf(status.version)];
+    const floor = status && next && present < next && next <= wanted && unmetFloor(status.version);
+    if (!floor) return [];
+    const cause = `k3s 1.${wanted} takes its etcd ${status.version} to the next minor release, which etcd advises only from ${floor}`;
+    return [
+      {
+        code: "version-unsafe",
+        host: member.host.name,
+        cause,
+        fix: `first apply the newest release of k3s 1.${present}`,
+      },
+    ];
+  });
 }
