@@ -91,13 +91,12 @@ test("a budget with no room stops it at the first worker, with the pod named and
   const [pod] = replicas.find((replica) => replica.endsWith(" node2")).split(" ");
   const impatient = { ...upgrade, drain_timeout: "3s", drain_pod_selector: "app=web" };
 
-  const problems = await refusal(apply(changed(options, impatient)));
+  const problems = await refusal(apply(changed(options, impatient))).finally(() => workload.setBudget(1));
   expect(problems).toMatchObject([{ code: "drain-stuck", host: "node2", cause: expect.stringContaining(pod) }]);
   expect(problems[0].details).toEqual([expect.stringContaining("disruption budget web needs 2 healthy pods")]);
   expect(await workload.replicas()).toEqual(replicas);
   expect(await cordoned()).toBe("");
   expect(await kubeletsOnDisk()).toEqual([next, former, former]);
-  await workload.setBudget(1);
 });
 
 test("killed with a node drained, the same command finishes, and the workload has always answered", async () => {

@@ -1,7 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { patience } from "./cluster.ts";
 import { kubectlOn } from "./kubernetes.ts";
 import type { TestLab } from "./lab.ts";
 
@@ -49,10 +48,11 @@ export async function startGuardedWorkload(lab: TestLab, via: string, workers: r
   await kubectl("rollout status deployment web --timeout=120s");
 
   const call = `curl -s -m 10 http://${await kubectl("get service web -o jsonpath={.spec.clusterIP}")}/`;
-  await expect.poll(() => lab.exec(caller, call), patience).toBe("ok");
   const dns = await kubectl("-n kube-system get service kube-dns -o jsonpath={.spec.clusterIP}");
+  const dial = `timeout 10 bash -c '</dev/tcp/${dns}/53'`;
+  await lab.exec(caller, `until ${call} && ${dial}; do ((SECONDS < 120)); sleep 0.2; done`);
   const loop = `while sleep 0.2; do
-    timeout 10 bash -c '</dev/tcp/${dns}/53' || echo "no DNS server at $(date +%T)"
+    ${dial} || echo "no DNS server at $(date +%T)"
     ${call} || echo "error $? at $(date +%T)"
   done >>/run/answers`;
   await lab.exec(caller, "cat >/run/caller.sh; systemd-run --quiet --unit caller bash /run/caller.sh", loop);
