@@ -91,7 +91,10 @@ test("a budget with no room stops it at the first worker, with the pod named and
   const [pod] = replicas.find((replica) => replica.endsWith(" node2")).split(" ");
   const impatient = { ...upgrade, drain_timeout: "3s", drain_pod_selector: "app=web" };
 
-  const problems = await refusal(apply(changed(options, impatient))).finally(() => workload.setBudget(1));
+  const problems = await refusal(apply(changed(options, impatient))).finally(async () => {
+    // node1's new kubelet may still be replacing its API server.
+    await expect.poll(() => workload.setBudget(1), patience).toContain("patched");
+  });
   expect(problems).toMatchObject([{ code: "drain-stuck", host: "node2", cause: expect.stringContaining(pod) }]);
   expect(problems[0].details).toEqual([expect.stringContaining("disruption budget web needs 2 healthy pods")]);
   expect(await workload.replicas()).toEqual(replicas);

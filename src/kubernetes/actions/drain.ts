@@ -6,6 +6,7 @@ import type { DrainSpec } from "../../spec/cluster.ts";
 import { KubernetesApi } from "../client.ts";
 import { cordonAnnotation, isOwedUncordon, type NodeObject, nodesPath } from "../objects.ts";
 import { controllerOf, isServing, type ListedPod, listPods } from "../pods.ts";
+import { watchControllers } from "./controllers.ts";
 import { isDnsPod, lastDnsPod } from "./last-dns-pod.ts";
 
 interface OnNode {
@@ -24,8 +25,8 @@ export type DrainAction = ({ readonly type: "drain" } & Drain) | ({ readonly typ
 
 export const drainHandlers: Handlers<DrainAction> = { cordon, drain, uncordon };
 
-/** Waiting for another DNS server is a courtesy, which never makes a drain fail. */
-const dnsPatienceSeconds = 60;
+/** Waiting for the controllers and for another DNS server is a courtesy, which never makes a drain fail. */
+const courtesySeconds = 60;
 
 interface Obstacle {
   readonly pod: string;
@@ -36,7 +37,8 @@ async function drain(request: Drain, context: ActionContext): Promise<void> {
   const api = new KubernetesApi(context.channels, request.api);
   await cordon(request, context);
 
-  const dnsDeadline = performance.now() + Math.min(dnsPatienceSeconds, request.timeoutSeconds / 2) * 1000;
+  const courtesyEnds = performance.now() + Math.min(courtesySeconds, request.timeoutSeconds / 2) * 1000;
+  const areControllersAtWork = watchControllers(api);
   let present: ReadonlySet<string> | undefined;
   let obstacles: readonly Obstacle[] = [];
   const check = async (): Promise<string | undefined> => {
@@ -44,8 +46,9 @@ async function drain(request: Drain, context: ActionContext): Promise<void> {
     // A pod that arrives in spite of the cordon tolerates it, and would come back after each eviction.
     present ??= new Set(pods.map(({ metadata }) => metadata.uid));
     const left = pods.filter(({ metadata }) => present?.has(metadata.uid));
-    const sparesDns = !request.kubeletIsGone && performance.now() < dnsDeadline && left.some(isDnsPod);
-    const spared = sparesDns ? await lastDnsPod(api, request.node) : undefined;
+    const isCourteous = left.length > 0 && !request.kubeletIsGone && performance.now() < courtesyEnds;
+    if (isCourteous && !(await areControllersAtWork())) return "a controller manager to be at work";
+    const spared = isCourteous && left.some(isDnsPod) ? await lastDnsPod(api, request.node) : undefined;
     const attempts = left.map((pod) =>
       pod.metadata.uid === spared ? [{ pod: nameOf(pod), why: "it is the last DNS server" }] : evict(api, pod, request),
     );

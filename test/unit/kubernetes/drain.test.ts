@@ -15,13 +15,17 @@ const pod = (name, nodeName, more = {}) => ({
 });
 
 /** An API with these pods. `evict` gives each eviction's status, and may change the pods. */
-function apiWith(pods, evict) {
+function apiWith(pods, evict, lease = () => undefined) {
   const nodes = new Map();
   const evictions = [];
   const answer = (method, path, query, body) => {
     const [, node] = /^\/api\/v1\/nodes\/(.+)/.exec(path) ?? [];
     if (node && method === "PATCH") nodes.set(node, JSON.parse(JSON.stringify(body, (_, value) => value ?? undefined)));
     if (node) return [200, nodes.get(node) ?? { metadata: {} }];
+    if (path.includes("/leases/")) {
+      const spec = lease();
+      return [spec ? 200 : 404, { spec }];
+    }
     if (method === "POST") {
       evictions.push(body);
       return [evict(body.metadata.name), { message: "no room" }];
@@ -89,4 +93,20 @@ test("a DNS server whose sibling has nowhere to go is not waited for", async () 
   const api = apiWith(pods, (name) => (pods.delete(name) ? 201 : 404));
   await api.drain("a", { timeoutSeconds: 600 });
   expect([...pods.keys()]).toEqual(["dns2"]);
+});
+
+test("no pod is evicted until a controller manager has led for a while, and is seen to be alive", async () => {
+  const at = (acquired, renewed) => ({
+    acquireTime: new Date(acquired * 1000).toISOString(),
+    renewTime: new Date(renewed * 1000).toISOString(),
+  });
+  const leases = [at(0, 100), at(0, 100), at(115, 117), at(115, 125)];
+  const pods = podsOf(pod("web", "a"));
+  const unread = [];
+  const evict = (name) => {
+    unread.push(leases.length);
+    return pods.delete(name) && 201;
+  };
+  await apiWith(pods, evict, () => leases.shift()).drain("a");
+  expect(unread).toEqual([0]);
 });
