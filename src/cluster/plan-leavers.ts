@@ -71,8 +71,8 @@ function planRetirement(
       { type: "set-data-aside", layout: member },
       {
         type: "release-files",
-        paths: [unitPath(unit), environmentFile, launcherPath(member), markPath(marks.store(unit)), ...secrets].filter(
-          (path) => facts.ownFiles.has(path),
+        paths: [unitPath(unit), environmentFile, launcherPath(member), ...secrets].filter((path) =>
+          facts.ownFiles.has(path),
         ),
       },
       { type: "settle", services: [unit] },

@@ -211,10 +211,9 @@ function planWait(one: Case, roster: Roster, repairs: readonly string[], owesAdd
     ...(mayBeLearner ? [{ type: "promote-learner", peers, member: seat.peer } as const] : []),
     { type: "await-member", unit: layout.unit, member: endpoint },
   ];
-  // An earlier run was cut short in its turn, which now ends as it would have.
+  // An earlier run was cut short in its turn, which now ends as it would have. The rest may need it for a quorum.
   const { guard, recovery } = one.turn;
-  const resumes = guard.length > 0 && roster.hasQuorum && !mayBeLearner;
-  const comeback = resumes ? [...guard, ...recovery] : settling(layout.unit, ...checks);
+  const resumes = isDown(one) && guard.length > 0;
   const dropsFlags = !hasData || hasBootstrapFlags(one);
   const usual = owesAddress ? "its peers have its old address" : "its cluster is new";
   return {
@@ -227,8 +226,9 @@ function planWait(one: Case, roster: Roster, repairs: readonly string[], owesAdd
     // A new cluster cannot form without all its members; an old one may do without a host that --limit leaves out.
     ...(dropsFlags ? { needs: repairs } : { after: repairs }),
     actions: [
+      ...(resumes ? [...guard, ...recovery] : []),
       ...(owesAddress || (isUnknown && !isMoving(seat)) ? [readdressing(one)] : []),
-      ...(isDown(one) ? comeback : checks),
+      ...(isDown(one) && !resumes ? settling(layout.unit, ...checks) : checks),
       ...(dropsFlags ? [{ type: "write-files", files: [], remove: [bootstrapFile(layout)] } as const] : []),
     ],
   };

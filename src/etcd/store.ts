@@ -56,23 +56,25 @@ export function isMovingStore(host: HostState, member: MemberLayout): boolean {
 }
 
 export function checkMoves(host: HostState, members: readonly MemberLayout[]): readonly Problem[] {
-  return members
-    .filter((member) => isMovingStore(host, member))
-    .flatMap((member): readonly Problem[] => {
-      const { unit, dataDir } = member;
-      const occupant = members.find((other) => hasStore(host, other) && asStored(host, other).dataDir === dataDir);
-      if (occupant) {
-        const cause = `the data of ${unit} is to move to ${dataDir}, where that of ${occupant.unit} still is`;
-        return [{ code: "change-unsupported", host: host.name, cause, fix: "move one of them at a time" }];
-      }
-      const store = `${asStored(host, member).dataDir}/member/`;
-      const bytes = [...host.stats].reduce((sum, [path, { size }]) => sum + (path.startsWith(store) ? size : 0), 0);
-      const neededMb = Math.ceil(bytes / 2 ** 20) + headroomMb;
-      const disk = host.disks.get(dataDir);
-      if (!disk || disk.freeMb >= neededMb) return [];
-      const cause = `${disk.mountPoint} has ${disk.freeMb} MB free, and a copy of ${unit}'s data needs ${neededMb}`;
-      return [{ code: "disk-full", host: host.name, cause, fix: "free some space there" }];
-    });
+  return members.flatMap((member): readonly Problem[] => {
+    const { unit, dataDir } = member;
+    const occupant = members.find(
+      (other) => other !== member && hasStore(host, other) && asStored(host, other).dataDir === dataDir,
+    );
+    if (!occupant) return isMovingStore(host, member) ? checkRoom(host, member) : [];
+    const cause = `the data of ${unit} is to move to ${dataDir}, where that of ${occupant.unit} still is`;
+    return [{ code: "change-unsupported", host: host.name, cause, fix: "move one of them at a time" }];
+  });
+}
+
+function checkRoom(host: HostState, member: MemberLayout): readonly Problem[] {
+  const store = `${asStored(host, member).dataDir}/member/`;
+  const bytes = [...host.stats].reduce((sum, [path, { size }]) => sum + (path.startsWith(store) ? size : 0), 0);
+  const neededMb = Math.ceil(bytes / 2 ** 20) + headroomMb;
+  const disk = host.disks.get(member.dataDir);
+  if (!disk || disk.freeMb >= neededMb) return [];
+  const cause = `${disk.mountPoint} has ${disk.freeMb} MB free, and a copy of ${member.unit}'s data needs ${neededMb}`;
+  return [{ code: "disk-full", host: host.name, cause, fix: "free some space there" }];
 }
 
 export interface Move {
@@ -99,12 +101,12 @@ export async function copyStore(connection: Connection, move: Move): Promise<voi
 [[ -d $from/member/wal ]] || { echo "$from holds no data" >&2; exit 1; }
 mkdir -p -m 700 -- "$to"
 staged=$to/.member.kubekeel headroom=${headroomMb}
+trap 'rm -rf -- "$staged"; systemctl start --no-block "$unit"' EXIT
 rm -rf -- "$staged"
 need=$(($(du -sm -- "$from/member/" | cut -f 1) + headroom))
 free=$(($(df -m --output=avail -- "$to" | tail -n 1)))
 ((free >= need)) || { echo "No space left on device: $to has $free MB free, and needs $need" >&2; exit 1; }
 
-trap 'rm -rf -- "$staged"; systemctl start --no-block "$unit"' EXIT
 [[ $(systemctl show -p LoadState --value "$unit") == not-found ]] || systemctl stop "$unit"
 cp -aT -- "$from/member/" "$staged"
 sync --file-system -- "$staged"

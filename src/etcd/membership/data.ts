@@ -1,5 +1,5 @@
-import { changing } from "../../host/files.ts";
-import type { MemberLayout } from "../../host/record.ts";
+import { changing, markPath } from "../../host/files.ts";
+import { type MemberLayout, marks } from "../../host/record.ts";
 import { mustRun } from "../../host/script.ts";
 import { sh } from "../../ssh/quote.ts";
 import type { Connection } from "../../ssh/types.ts";
@@ -11,16 +11,19 @@ import { bootstrapFile } from "../layout.ts";
  */
 export async function setDataAside(connection: Connection, layout: MemberLayout): Promise<void> {
   const script = sh`
-unit=${layout.unit} data=${layout.dataDir}
+unit=${layout.unit}
 rm -f ${bootstrapFile(layout)}
 if [[ $(systemctl show -p LoadState --value "$unit") != not-found ]]; then
   systemctl disable --quiet "$unit"
   systemctl stop "$unit"
   systemctl reset-failed "$unit" 2>/dev/null || true
 fi
-[[ -e $data/member ]] || exit 0
-mv -T -- "$data/member" "$data/member.removed-$(date -u +%Y%m%dT%H%M%S.%3NZ)"
-sync -- "$data"
+# The two differ until a move of the data has been finished.
+for data in ${layout.dataDir} $(cat ${markPath(marks.store(layout.unit))} 2>/dev/null); do
+  [[ -e $data/member ]] || continue
+  mv -T -- "$data/member" "$data/member.removed-$(date -u +%Y%m%dT%H%M%S.%3NZ)"
+  sync -- "$data"
+done
 `;
   await mustRun(connection, `set the data of ${layout.unit} aside`, changing + script);
 }
