@@ -4,20 +4,21 @@ import type { AmongPeers } from "../../etcd/quorum.ts";
 import { awaitAdmission, type Clearing, clearK3s, forgetNode, forgetPassword, type OnNode } from "./joining.ts";
 import { type Saving, saveK3s } from "./snapshot.ts";
 import { type Removal, removeK3s } from "./teardown.ts";
-import { awaitApi, awaitNode } from "./waits.ts";
+import { awaitApi, awaitNode, skipIfRegistered } from "./waits.ts";
 
 export type K3sAction =
   | { readonly type: "await-api"; readonly unit: string; readonly server: Endpoint }
   | ({ readonly type: "await-node"; readonly unit: string } & OnNode)
   | ({ readonly type: "await-admission" } & AmongPeers)
   | ({ readonly type: "clear-k3s" } & Clearing)
-  | ({ readonly type: "forget-node" | "forget-password" } & OnNode)
+  | ({ readonly type: "forget-node" | "forget-password" | "skip-if-registered" } & OnNode)
   | ({ readonly type: "save-k3s" } & Saving)
   | ({ readonly type: "remove-k3s" } & Removal);
 
 export const k3sHandlers: Handlers<K3sAction> = {
   "await-api": awaitApi,
   "await-node": awaitNode,
+  "skip-if-registered": skipIfRegistered,
   "await-admission": awaitAdmission,
   "clear-k3s": (action, { connection }) => clearK3s(connection, action),
   "forget-node": forgetNode,

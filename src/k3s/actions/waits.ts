@@ -1,4 +1,4 @@
-import type { ActionContext } from "../../engine/action.ts";
+import { type ActionContext, finished } from "../../engine/action.ts";
 import type { Endpoint } from "../../engine/channels.ts";
 import { waitUntil } from "../../engine/wait.ts";
 import { KubekeelError } from "../../errors.ts";
@@ -8,6 +8,7 @@ import { hasRegistered, type NodeObject, nodesPath } from "../../kubernetes/obje
 import type { OnNode } from "./joining.ts";
 
 const waitSeconds = 180;
+const graceSeconds = 10;
 
 export function awaitApi(
   { unit, server }: { readonly unit: string; readonly server: Endpoint },
@@ -40,4 +41,18 @@ export function awaitNode(
       details: await journalOf(connection, unit),
     });
   return waitUntil({ seconds: waitSeconds, check, failure }, context);
+}
+
+/** A Node that is missing may be that of a k3s which had only just started. */
+export async function skipIfRegistered({ api: servers, node }: OnNode, context: ActionContext): Promise<unknown> {
+  const api = new KubernetesApi(context.channels, servers);
+  const absent = new KubekeelError({ code: "node-not-ready", cause: `there is no Node ${node}`, fix: "" });
+  const check = async (): Promise<string | undefined> =>
+    (await api.get(`${nodesPath}/${node}`)) ? undefined : `the Node ${node} to register by itself`;
+  return waitUntil({ seconds: graceSeconds, check, failure: () => absent }, context).then(
+    () => finished,
+    (error: unknown) => {
+      if (error !== absent) throw error;
+    },
+  );
 }

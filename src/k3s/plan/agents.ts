@@ -1,5 +1,5 @@
 import { forgettingAgent } from "./joins.ts";
-import { about, awaitingUnit, launching, planUpdate, restartReason, type Setup, settled } from "./setup.ts";
+import { about, awaitingUnit, launching, planUpdate, restartReason, type Setup, secondLook, settled } from "./setup.ts";
 import { ids, type K3sStep, type Planning } from "./situation.ts";
 
 /** At most one step: a start, a restart, or an update of files. */
@@ -19,9 +19,7 @@ export function planAgent(planning: Planning, setup: Setup): readonly K3sStep[] 
     ];
   }
 
-  // A kubelet registers only once.
-  const isGone = planning.health.nodes?.has(node.name) === false;
-  const reason = restartReason(planning, setup) ?? (isGone ? "its Node is gone" : undefined);
+  const reason = restartReason(planning, setup);
   if (!reason) return planUpdate(planning, setup);
   const heartbeat = { type: "await-heartbeat", api: planning.api, node: node.name, unit: node.unit } as const;
   return [
@@ -31,7 +29,7 @@ export function planAgent(planning: Planning, setup: Setup): readonly K3sStep[] 
       summary: `${upgrades.length > 0 ? "upgrade" : "restart"} ${node.unit}`,
       reason,
       impact: "restart",
-      actions: [...launching(setup), awaitingUnit(node), heartbeat, settled(node)],
+      actions: [...secondLook(planning, setup), ...launching(setup), awaitingUnit(node), heartbeat, settled(node)],
     },
   ];
 }

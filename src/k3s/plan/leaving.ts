@@ -1,7 +1,9 @@
+import { minorOf } from "../../artifacts/upgrade-paths.ts";
 import { idsOf, inSequence, placeAfter } from "../../engine/step.ts";
 import { peerUrl } from "../../etcd/layout.ts";
 import { planLeaving as planMembersLeaving } from "../../etcd/membership/plan.ts";
 import { unitPath } from "../../host/unit-file.ts";
+import { isSilent } from "../../kubernetes/objects.ts";
 import { drainIdOf, findStrays, planDepartures, type Strays } from "../../kubernetes/plan/strays.ts";
 import { embeddedMember, pathsOf } from "../layout.ts";
 import { type AnyAction, ids, type K3sSituation, type K3sStep, type Planning } from "./situation.ts";
@@ -11,6 +13,15 @@ export function straysOf({ review, health, leavers }: K3sSituation): Strays {
     found: health.nodes,
     listed: review.k3s.nodes,
     leavers: leavers.map(({ host, k3s }) => ({ host, name: k3s.name })),
+  });
+}
+
+/** The servers that have left the inventory and still serve an older minor release, which no newer agent may talk to. */
+export function outdatedStrays(situation: K3sSituation): readonly string[] {
+  const wanted = minorOf(situation.review.k3s.version);
+  return straysOf(situation).own.flatMap(({ name, found }) => {
+    const serves = found?.metadata.labels?.["node-role.kubernetes.io/control-plane"] !== undefined && !isSilent(found);
+    return serves && minorOf(found.status?.nodeInfo?.kubeletVersion ?? "") < wanted ? [name] : [];
   });
 }
 

@@ -5,6 +5,8 @@ import { planOwedUncordon } from "../../kubernetes/plan/drain.ts";
 import type { K3sNode } from "../node.ts";
 import { ids, type K3sStep, type Planning } from "./situation.ts";
 
+export const readyStepId = "ready";
+
 /** Each comes after the rest of its host's steps. */
 export function planNodeObjects(
   planning: Planning,
@@ -66,7 +68,7 @@ export function planReady(
   if (!reason) return [];
   return [
     {
-      id: "ready",
+      id: readyStepId,
       host: seated[0].host,
       service: "cluster",
       summary: hasNetwork ? "wait until all nodes are Ready" : "wait until all nodes have registered",

@@ -10,8 +10,8 @@ import { k3sPart } from "../layout.ts";
 import type { Server } from "../review.ts";
 import { planAgent } from "./agents.ts";
 import { planJoins } from "./joins.ts";
-import { planExpulsions, planLeavers, straysOf } from "./leaving.ts";
-import { planNodeObjects, planReady } from "./nodes.ts";
+import { outdatedStrays, planExpulsions, planLeavers, straysOf } from "./leaving.ts";
+import { planNodeObjects, planReady, readyStepId } from "./nodes.ts";
 import { checkSituation, warnOfEtcdInside } from "./refusals.ts";
 import { planSeated } from "./servers.ts";
 import { type Setup, setUp } from "./setup.ts";
@@ -24,7 +24,7 @@ const mustAgree =
 
 /**
  * The servers that the cluster has come up first. Then the dead go out, the new servers come in, and the restarts take
- * their turns, servers before agents. Agents that are down need only a server that is up. What leaves goes last.
+ * their turns, servers before agents. Agents that are down need only a server that is up.
  */
 export function planK3s(situation: K3sSituation): readonly K3sStep[] {
   refuseIfAny(checkSituation(situation));
@@ -62,8 +62,20 @@ export function planK3s(situation: K3sSituation): readonly K3sStep[] {
   const work = [...deliveries, ...ofSeated.steps, ...formed, ...removals, ...arrivals, ...turns];
   const nodes = all.map(({ node }) => node);
   const staying = [...work, ...planNodeObjects(planning, nodes, work).map(whenUp)];
-  const ready = planReady(planning, staying);
-  return [...staying, ...ready, ...planLeavers(planning, idsOf([...staying, ...ready]))];
+  return withLeavers(planning, [...staying, ...planReady(planning, staying)], idsOf(ofAgents.map(({ step }) => step)));
+}
+
+/** What leaves goes last, unless it is an old server that the agents must be rid of before they are upgraded. */
+function withLeavers(planning: Planning, staying: readonly K3sStep[], ofAgents: readonly string[]): readonly K3sStep[] {
+  if (outdatedStrays(planning).length === 0) return [...staying, ...planLeavers(planning, idsOf(staying))];
+  const servers = new Set(planning.review.servers.map(({ host }) => host));
+  const leavers = planLeavers(
+    planning,
+    idsOf(staying.filter(({ host, id }) => servers.has(host) && id !== readyStepId)),
+  );
+  const waits = ({ id, host, impact }: K3sStep): boolean =>
+    ofAgents.includes(id) || (!servers.has(host) && impact !== "none");
+  return [...staying.map((step) => (waits(step) ? placeAfter(step, idsOf(leavers)) : step)), ...leavers];
 }
 
 export function warnOfK3s(situation: K3sSituation): readonly Problem[] {

@@ -1,16 +1,25 @@
 import { checkK3sPath } from "../../artifacts/k3s.ts";
 import { minorOf, type RunningPart } from "../../artifacts/upgrade-paths.ts";
 import { isOwed } from "../../engine/observed-host.ts";
-import type { Problem } from "../../errors.ts";
+import { listHosts, type Problem } from "../../errors.ts";
 import { checkRoster } from "../../etcd/membership/checks.ts";
 import { unmetFloor } from "../../etcd/upgrade-path.ts";
 import { presentVersion } from "../../host/programs.ts";
 import { isRunning } from "../../host/state.ts";
 import { hasRunK3s, type K3sNode } from "../node.ts";
+import { outdatedStrays } from "./leaving.ts";
 import type { K3sSituation } from "./situation.ts";
 
 export function checkSituation(situation: K3sSituation): readonly Problem[] {
-  return [...checkMembers(situation), ...checkK3sPath(situation.review.k3s.version, runningParts(situation))];
+  const path = checkK3sPath(situation.review.k3s.version, runningParts(situation));
+  return [...checkMembers(situation), ...(path.length > 0 ? path : checkStrays(situation))];
+}
+
+function checkStrays(situation: K3sSituation): readonly Problem[] {
+  const outdated = outdatedStrays(situation);
+  if (situation.prune || outdated.length === 0) return [];
+  const cause = `${listHosts(outdated)} would go on serving an older minor release than ${situation.review.k3s.version}, outside the inventory`;
+  return [{ code: "upgrade-refused", cause, fix: "apply with --prune, or list those servers again" }];
 }
 
 function checkMembers({ review, health: { roster }, prune }: K3sSituation): readonly Problem[] {

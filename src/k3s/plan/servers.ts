@@ -13,6 +13,7 @@ import {
   planUpdate,
   restartReason,
   type Setup,
+  secondLook,
   settled,
 } from "./setup.ts";
 import { type AnyAction, faultOf, ids, isMigrating, type K3sStep, type Planning, seatOf } from "./situation.ts";
@@ -164,6 +165,7 @@ function planRestart(planning: Planning, setup: Case, serving: readonly Server[]
     impact: "restart",
     outage: voters < (roster ? 3 : 2),
     actions: [
+      ...(migrates ? [] : secondLook(planning, setup)),
       ...(among ? [{ type: "check-quorum", ...among } as const] : []),
       { type: "check-api-servers", server: node.api, others: others.map(({ api }) => api) },
       ...(among ? [{ type: "hand-over", ...among } as const] : []),

@@ -129,7 +129,23 @@ export function settled({ unit }: K3sNode): HostAction {
 }
 
 /** Why a k3s that runs must restart, if it must. */
-export function restartReason({ review }: Planning, { node, unit, upgrades }: Setup): string | undefined {
+export function restartReason(planning: Planning, setup: Setup): string | undefined {
+  return whyStale(planning, setup) ?? (hasLostNode(planning, setup) ? "its Node is gone" : undefined);
+}
+
+/** What a restart begins with. */
+export function secondLook(planning: Planning, setup: Setup): readonly AnyAction[] {
+  const isOnlyReason = !whyStale(planning, setup) && !setup.unit && hasLostNode(planning, setup);
+  return isOnlyReason ? [{ type: "skip-if-registered", api: planning.api, node: setup.node.name }] : [];
+}
+
+/** A kubelet registers only once. A server with peers in etcd loses its member with its Node, and joins again. */
+function hasLostNode({ review, health, seated }: Planning, { node }: Setup): boolean {
+  const hasPeers = node.store === "etcd" && seated.length > 1;
+  return health.nodes?.has(node.name) === false && review.witnesses.length > 0 && !hasPeers;
+}
+
+function whyStale({ review }: Planning, { node, unit, upgrades }: Setup): string | undefined {
   if (upgrades.length > 0) return describeUpgrades(upgrades.slice(-1));
   if (unit?.need === "restart") return unit.reason;
   return review.renewals.has(node.host) ? "k3s renews its certificates only when it starts" : undefined;
