@@ -37,7 +37,7 @@ export function kubernetesPart(kubernetes: Kubernetes, chosen: ReadonlySet<strin
       api,
       drains: isDrainable(health.objects?.nodes, name),
       isOnlyWorker: worker && workers === 1,
-      ready: { type: "await-cluster", api, nodes: [{ name, host }], hasNetwork },
+      ready: { type: "await-cluster", api, nodes: [{ name, host }], hasNetwork, ignoresDns: review.absent.length > 0 },
     })),
     preludes: [],
   };

@@ -95,7 +95,9 @@ export function planDepartures(
   strays: readonly Stray[],
 ): readonly Step<DrainAction | NodeRemovalAction>[] {
   if (strays.length === 0) return [];
-  const { api, rollout, via, after, beforeDeletion } = departure;
+  const { api, via, after, beforeDeletion } = departure;
+  // A pod that a selector spared would be killed with its host.
+  const rollout = { ...departure.rollout, drain: { ...departure.rollout.drain, podSelector: undefined } };
   const reason = "it has left the inventory";
   const shared = { host: via, service: "node", reason, clusterWide: true } as const;
   const cordon: Step<DrainAction> = {
@@ -109,7 +111,8 @@ export function planDepartures(
   };
   const drains = strays.map((stray): Step<DrainAction | NodeRemovalAction> => {
     const { host, name, found } = stray;
-    if (host !== undefined) return drainStep(departure, { host, name }, reason, { kubeletIsGone: isSilent(found) });
+    if (host !== undefined)
+      return drainStep({ api, rollout }, { host, name }, reason, { kubeletIsGone: isSilent(found) });
     return {
       ...shared,
       id: drainIdOf(stray),
