@@ -131,8 +131,9 @@ function withSnapshots(observation: Observation, steps: readonly ClusterStep[]):
   return [...snapshots, ...steps.map((step) => (isRisky(step) ? placeAfter(step, idsOf(snapshots)) : step))];
 }
 
-function nodeLeavers({ leavers }: Observation): readonly NodeLeaver[] {
-  return leavers.flatMap(({ host, facts, node }) =>
-    node ? [{ host: { name: host, facts }, node, lastStep: releaseStepId(host) }] : [],
-  );
+function nodeLeavers({ leavers, hosts }: Observation): readonly NodeLeaver[] {
+  return leavers.flatMap(({ host, facts, node }) => {
+    const spec = hosts.find(({ name }) => name === host)?.spec;
+    return node ? [{ host: { name: host, facts, spec }, node, lastStep: releaseStepId(host) }] : [];
+  });
 }

@@ -5,7 +5,7 @@ import { type Step, stepId } from "../../engine/step.ts";
 import type { FileReview } from "../../engine/wanted-files.ts";
 import type { NodeLayout } from "../../host/record.ts";
 import type { HostState } from "../../host/state.ts";
-import type { RolloutSpec } from "../../spec/cluster.ts";
+import type { HostSpec, RolloutSpec } from "../../spec/cluster.ts";
 import type { KubernetesAction } from "../actions/handlers.ts";
 import type { Routing } from "../network/routes.ts";
 import type { Node } from "../node.ts";
@@ -34,7 +34,8 @@ export interface KubernetesSituation {
 }
 
 export interface NodeLeaver {
-  readonly host: Pick<HostState, "name" | "facts">;
+  /** It has a `spec` if it stays in the inventory. */
+  readonly host: Pick<HostState, "name" | "facts"> & { readonly spec?: HostSpec };
   readonly node: NodeLayout;
   /** The ID of the step after which nothing more is done on the host. */
   readonly lastStep: string;
