@@ -6,7 +6,7 @@ import { reviewFiles } from "../../engine/wanted-files.ts";
 import { containerdFiles, formerRegistryFiles } from "../containerd.ts";
 import { bridgeFiles, bridgeUnit } from "../network/bridge.ts";
 import type { Node } from "../node.ts";
-import { programsOf, upgradesOf } from "../programs.ts";
+import { hasRun, programsOf, upgradesOf } from "../programs.ts";
 import { planImages } from "./images.ts";
 import { canReport, kubeletChecks, planUnit } from "./services.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
@@ -44,10 +44,15 @@ function planPrograms({ versions }: Planning, node: Node, held: Versions): reado
   const { host, observed, controlPlane } = node;
   const names = controlPlane ? (["kubeadm", "kubectl"] as const) : (["kubeadm"] as const);
   const tools = names.map((program) => ({ program, folder: observed.layout.binDir }));
+  // On a new host the images wait for containerd's step, and only the kubelet needs the CNI plugins.
+  const runtime = programsOf(node, "containerd");
+  const isNew = !hasRun(node) && upgradesOf(node, "containerd", versions).length === 0;
+  const later = runtime.filter(({ program }) => isNew && program === "cni-plugins");
+  const first = runtime.filter((one) => !later.includes(one));
   return [
-    ...planInstall(observed, "containerd", programsOf(node, "containerd"), held),
+    ...planInstall(observed, "containerd", first, held),
     ...planDeliveries(observed, "kubelet", [
-      ...deliveriesOf(observed, programsOf(node, "kubelet"), held),
+      ...deliveriesOf(observed, [...programsOf(node, "kubelet"), ...later], held),
       ...deliveriesOf(observed, tools, versions),
     ]),
     ...planStaging(host, "containerd", upgradesOf(node, "containerd", versions)),
