@@ -18,7 +18,7 @@ import { planK3sSnapshot } from "../k3s/plan/snapshot.ts";
 import type { KubernetesAction } from "../kubernetes/actions/handlers.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
 import { planKubernetes } from "../kubernetes/plan/plan.ts";
-import { straysOf } from "../kubernetes/plan/removal.ts";
+import { retirementId, straysOf } from "../kubernetes/plan/removal.ts";
 import type { NodeLeaver } from "../kubernetes/plan/situation.ts";
 import { warnOfStrayNodes } from "../kubernetes/plan/strays.ts";
 import { warnOfHeldAddons } from "../kubernetes/plan/upgrade.ts";
@@ -65,7 +65,11 @@ export function planCluster(observation: Observation): ClusterPlan {
 
   const k3s = k3sSituationOf(observation);
 
-  const containerd = planContainerd(hosts, spec.versions);
+  // A former node's containerd is set up for etcd alone only once its pods are gone.
+  const hasPods = ({ host }: ClusterStep): boolean => leavers.some((leaver) => leaver.host.name === host);
+  const containerd = planContainerd(hosts, spec.versions)
+    .filter((step) => prune || !isDisruptive(step) || !hasPods(step))
+    .map((step) => (isDisruptive(step) ? placeAfter(step, [retirementId(step.host)]) : step));
   const onEtcd = [...kubernetesSteps, ...(k3s ? planK3s(k3s) : [])].map((step) =>
     isDisruptive(step) ? placeAfter(step, [...etcdRestarts, ...ofEtcd.healthy]) : step,
   );

@@ -57,7 +57,7 @@ export function planRemovals(planning: Planning, steps: readonly KubernetesStep[
   return [...room, ...connected, ...retirements, ...unrouting];
 }
 
-function retirementId(host: string): string {
+export function retirementId(host: string): string {
   return stepId("retire-node", host);
 }
 
