@@ -56,11 +56,12 @@ export function planLeavers(planning: Planning, after: readonly string[]): reado
 }
 
 function planRetirement(
-  { health: { roster } }: Planning,
+  { health: { roster }, api, seated }: Planning,
   { host, k3s, ownFiles }: K3sSituation["leavers"][number],
 ): K3sStep {
   const isMember = roster !== undefined && k3s.role === "server";
   const peerUrls = [peerUrl(embeddedMember({ files: new Map() }, k3s))];
+  const server = { ...seated[0].api, host, address: k3s.address };
   const { token, agentToken, environment } = pathsOf(k3s);
   const files = [token, agentToken, environment, k3s.configFile, unitPath(k3s.unit)];
   return {
@@ -71,6 +72,9 @@ function planRetirement(
     reason: "it is no longer a node",
     impact: "destructive",
     actions: [
+      ...(k3s.role === "server" && !roster
+        ? [{ type: "check-api-servers", server, others: api, unlessDown: true } as const]
+        : []),
       // It is out by now, unless the plan was made with no list to tell.
       ...(isMember ? [{ type: "expel-member", peers: roster.peers, peerUrls, isBroken: false } as const] : []),
       { type: "remove-k3s", k3s, keepsData: true },

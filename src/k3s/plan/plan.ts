@@ -44,8 +44,12 @@ export function planK3s(situation: K3sSituation): readonly K3sStep[] {
 
   const { evictions, joins } = planJoins(planning, setups.joiners);
   const expulsions = planExpulsions(planning);
-  const removals = [...expulsions, ...evictions.map((step) => placeAfter(step, idsOf(expulsions)))].map(whenUp);
   const restarts = ofSeated.restarts.map(({ step }) => step.id);
+  // Removals need an API, and a lone server's may come up only with its restart.
+  const removesLast = joinsLast && seated.length === 1 && faultOf(planning, seated[0]) !== undefined;
+  const removals = [...expulsions, ...evictions.map((step) => placeAfter(step, idsOf(expulsions)))]
+    .map((step) => placeAfter(step, removesLast ? restarts : []))
+    .map(whenUp);
   const arrivals = joins
     .map((step) => placeAfter(whenUp(step), idsOf(removals)))
     .map((step) => (joinsLast ? needing(step, restarts) : step));
@@ -53,7 +57,7 @@ export function planK3s(situation: K3sSituation): readonly K3sStep[] {
   const all = Object.values(setups).flat();
   const deliveries = all.flatMap(({ steps }) => steps);
   // Nothing stops until every host has its files, and the servers are as many as they can be.
-  const beforeRestarts = idsOf([...deliveries, ...removals, ...(joinsLast ? [] : arrivals)]);
+  const beforeRestarts = idsOf([...deliveries, ...(removesLast ? [] : removals), ...(joinsLast ? [] : arrivals)]);
   const ofAgents = setups.agents.flatMap((setup) => planAgent(planning, setup).map((step) => ({ setup, step })));
   const turns = planTurns(planning, ofSeated.restarts, ofAgents)
     .map((step) => (step.impact === "restart" ? placeAfter(step, beforeRestarts) : step))
@@ -129,7 +133,7 @@ function datastoreKeys(
 
 /** Joins go first where they can, since three servers restart with no outage. */
 function mustRestartFirst(planning: Planning, { node, unit, changedKeys }: Setup<Server>): boolean {
-  if (isMigrating(planning, node)) return true;
+  if (isMigrating(planning, node) || (unit?.need === "restart" && faultOf(planning, node))) return true;
   const mayDiffer = changedKeys.some((key) => mustAgree.test(key)) || isOwed(node.observed, node.unit);
   return planning.review.store === "etcd" && unit?.need === "restart" && mayDiffer;
 }
