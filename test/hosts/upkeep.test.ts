@@ -149,12 +149,18 @@ describe("restart", () => {
 });
 
 describe("out of space", () => {
-  /** Writes 200 kB to the key that the shell word names, until etcd refuses. */
-  const fill = (key: string) =>
+  /**
+   * Writes ten keys under the prefix that the shell word names, again and again until etcd refuses. Larger values would
+   * leave so many pages free that defragmenting alone might make room.
+   */
+  const fill = (prefix: string) =>
     lab.exec(
       "node1",
-      `set -a; . /etc/etcd.env; head -c 200000 /dev/zero >/run/value
-      for n in {1..100}; do etcdctl --command-timeout=30s put ${key} </run/value 2>/run/refusal || break; done
+      `set -a; . /etc/etcd.env; set +a; printf -v value %020000d 0
+      for n in {1..100}; do
+        { echo; for key in {1..10}; do echo put ${prefix}/$key $value; done; echo; echo; } >/run/transaction
+        etcdctl --command-timeout=30s txn </run/transaction >/dev/null 2>/run/refusal || break
+      done
       grep 'database space exceeded' /run/refusal`,
     );
 
@@ -177,7 +183,7 @@ describe("out of space", () => {
     const after = await status(options);
     expect(after.problems).toEqual([]);
     for (const { database } of after.etcd[0].members) expect(database.bytes).toBeLessThan(quota / 2);
-    expect(await etcdctl(lab, "node3", "get rewritten --print-value-only | wc -c")).toBe("200001");
+    expect(await etcdctl(lab, "node3", "get --prefix rewritten/ --print-value-only | wc -c")).toBe("200010");
   });
 
   test("apply raises the quota and clears the alarm, and the history keeps its bounds", async () => {
