@@ -1,6 +1,7 @@
 import type { Origin, Problem } from "../errors.ts";
 import type { Value } from "../inventory/types.ts";
 import type { Distribution, Role } from "./cluster.ts";
+import type { K3sDatastore } from "./k3s.ts";
 
 /** The cluster as the inventory describes it, before any host is asked. */
 export interface ClusterDescription {
@@ -8,6 +9,8 @@ export interface ClusterDescription {
   readonly distribution: Distribution;
   /** The tool whose groups and variables the inventory uses. */
   readonly dialect: string;
+  /** Of k3s. */
+  readonly datastore?: K3sDatastore["kind"];
   readonly hosts: readonly { readonly name: string; readonly roles: readonly Role[] }[];
   readonly settings: readonly SettingDescription[];
   /** The variables that are set and not honoured. */

@@ -64,7 +64,7 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
   const draft = once(() => {
     const read = readerOf(setup);
     const spec = build(read, layout, new Map());
-    return { read, chosen: spec.remembered.defaults, ...judge(setup, read, logins().read) };
+    return { read, chosen: spec.remembered.defaults, k3s: spec.k3s, ...judge(setup, read, logins().read) };
   });
   const resolvedSecrets = new Set<string>();
 
@@ -94,10 +94,22 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
     },
 
     describe() {
-      const { read, chosen, ignored, refusals, warnings } = draft();
+      const { read, chosen, k3s, ignored, refusals, warnings } = draft();
       const settings = describeSettings([logins().read, read], chosen);
       const { distribution, dialect } = layout;
-      return { name, distribution, dialect, hosts, settings, ignored, warnings: [...refusals, ...warnings] };
+      // While options wait for facts, so may the choice of datastore.
+      const datastore = k3s &&
+        !settings.some(({ withheld }) => withheld === "needs-facts") && { datastore: k3s.datastore.kind };
+      return {
+        name,
+        distribution,
+        dialect,
+        ...datastore,
+        hosts,
+        settings,
+        ignored,
+        warnings: [...refusals, ...warnings],
+      };
     },
 
     channel({ facts, remembered }) {

@@ -33,6 +33,13 @@ export function hostsOf(layout: Layout): Member[] {
 export function topologyRefusals(layout: Layout): Problem[] {
   const isDeclared = layout.dialect === "kubekeel_groups";
   const problems = audiencesOf(layout).all.flatMap(checkHostName);
+  if (layout.distribution === "k3s" && !layout.ownEtcd && layout.etcdClients.length > 0) {
+    problems.push({
+      code: "topology-invalid",
+      cause: "there are etcd_clients, but no etcd that kubekeel builds",
+      fix: "remove them, or give etcd hosts of its own",
+    });
+  }
   if (layout.doubt) problems.push(layout.doubt);
   if (layout.members.length === 0 && layout.distribution !== "k3s") {
     problems.push({

@@ -7,8 +7,15 @@ import type { View } from "./view.ts";
 
 const withheldAs = { secret: "(secret)", "needs-facts": "(from the host's facts)", invalid: "(invalid)" };
 
+const datastores = {
+  sqlite: "SQLite",
+  "embedded-etcd": "embedded etcd",
+  "own-etcd": "an etcd of its own",
+  outside: "an outside datastore",
+};
+
 export function renderConfig(unsafeDescription: ClusterDescription, view: View): string[] {
-  const { name, distribution, dialect, hosts, settings, ignored } = printable(unsafeDescription);
+  const { name, distribution, dialect, datastore, hosts, settings, ignored } = printable(unsafeDescription);
   const section = (title: string, lines: readonly string[]): string[] =>
     lines.length === 0 ? [] : [view.bold(title), ...indent(lines)];
   const roles = [...groupBy(hosts, ({ roles }) => roles.join(", ") || "no role")].map(([role, alike]) => [
@@ -22,7 +29,9 @@ export function renderConfig(unsafeDescription: ClusterDescription, view: View):
     table(chosen.map((setting) => settingRow(setting, directory, view)));
 
   return paragraphs([
-    [`${view.bold(name)}: ${distribution} on ${count(hosts.length, "host")}, read as ${dialect}`],
+    [
+      `${view.bold(name)}: ${distribution} on ${count(hosts.length, "host")}${datastore ? ` with ${datastores[datastore]}` : ""}, read as ${dialect}`,
+    ],
     section("Hosts", table(roles)),
     section(directory ? `Settings, from ${directory}` : "Settings", rows(set)),
     section("Defaults", rows(defaults)),

@@ -54,7 +54,8 @@ function declaredLayout(clues: Clues): Layout | undefined {
     const [servers, members] = [clues.hostsIn(...control_plane), clues.hostsIn(...etcd)];
     // Servers that are their own members are what k3s does by itself.
     const apart = members.join() === servers.join() ? [] : members;
-    return k3sLayout("kubekeel_groups", clues, servers, clues.hostsIn(...worker), apart);
+    const layout = k3sLayout("kubekeel_groups", clues, servers, clues.hostsIn(...worker), apart);
+    return { ...layout, etcdClients: clues.hostsIn(...etcd_clients) };
   }
   return {
     dialect: "kubekeel_groups",

@@ -252,6 +252,7 @@ describe("the datastore", () => {
   ])("%j with %j", async (hosts, variables, datastore) => {
     const read = await source(variables, hosts);
     expect(resolve(read).k3s.datastore).toEqual(datastore);
+    expect(read.describe().datastore).toBe(datastore.kind);
     // `config` shows members wherever there are some.
     expect(read.hosts.some(({ roles }) => roles.includes("etcd"))).toBe(datastore.kind.endsWith("etcd"));
   });
@@ -429,6 +430,12 @@ describe("refusals", () => {
     [{ k3s_cluster_cidr: "10.42.0.0/16,2001:db8::/56" }, "setting-conflict", "no IPv6 address"],
     [{ k3s_cluster_dns: "10.96.0.10" }, "setting-conflict", "outside service-cidr"],
     [{ k3s_node_labels: ["node-role.kubernetes.io/worker=true"] }, "setting-invalid", "may not give itself"],
+    [
+      { k3s_bind_address: "{{ '127.0.0.1' if inventory_hostname == 's1' else '::' }}" },
+      "setting-conflict",
+      "bind-address is 127.0.0.1",
+    ],
+    [{ k3s_control_node: true }, "setting-conflict", "makes it an agent"],
     [{ k3s_node_name: "same" }, "host-duplicate", "also that of a1"],
     [{ k3s_flannel_interface: "eth7" }, "address-not-local", "eth7"],
     [
@@ -471,6 +478,11 @@ describe("refusals", () => {
       { name: "machine-a2", address: "198.51.100.2" },
     ]);
   });
+});
+
+test("config shows the channel that an unset version stands for", async () => {
+  const { settings } = (await source({ k3s_version: null })).describe();
+  expect(settings).toContainEqual({ name: "k3s_version", value: "stable" });
 });
 
 test("a channel is looked up once, and again only when the inventory names another", async () => {

@@ -38,9 +38,12 @@ export function buildK3sCluster(
   const versions = { ...ofEtcd, kubernetes: release.version.replace(/[-+].*/, "") || ofEtcd.kubernetes };
 
   const options = read.source.audiences.nodes.map((host) => {
-    // It took effect in the layout, and is read for `config`.
-    read.get("k3s_control_node", host);
-    return new NodeOptions(read, host, layout.controlPlane.includes(host) ? "server" : "agent");
+    const role = layout.controlPlane.includes(host) ? "server" : "agent";
+    if (read.get("k3s_control_node", host) === (role === "agent")) {
+      const cause = `k3s_control_node contradicts the host's place in the inventory, which makes it ${role === "agent" ? "an agent" : "a server"}`;
+      read.refuse(["k3s_control_node"], { host, cause, fix: "change one of the two" });
+    }
+    return new NodeOptions(read, host, role);
   });
   const asked = new Map(options.map((node) => [node.host, askedAddress(node, facts.get(node.host))]));
   const context = { read, layout, versions, facts, addresses: readAddresses(read, facts, asked) };

@@ -35,6 +35,10 @@ export function buildDatastore(context: Context, servers: readonly NodeOptions[]
   }
 
   if (layout.ownEtcd) {
+    if (read.get("etcd_events_cluster_enabled")) {
+      const cause = "the etcd for events is built, but k3s keeps its Events in the main one";
+      read.warn(["etcd_events_cluster_enabled"], { cause, fix: "remove etcd_events_cluster_enabled" });
+    }
     refuseEmbedding("the group `etcd` for one on its hosts");
     if (endpoint !== undefined && !leadsToMembers(context, endpoint)) {
       server?.refuse(["datastore-endpoint"], {

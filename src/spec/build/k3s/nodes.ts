@@ -85,6 +85,12 @@ export function buildNodes(
       node.refuse(["data-dir"], { cause, fix: "give it a directory of its own" });
     }
 
+    const bound = node.text("bind-address") ?? address;
+    if (role === "server" && address && ![address, "0.0.0.0", "::"].includes(bound)) {
+      const cause = `bind-address is ${bound}, and the server is reached at its node's address, ${address}`;
+      node.refuse(["bind-address"], { cause, fix: "remove it, or make node-ip the same" });
+    }
+
     // Each server gets its own names, and not those of whichever one `api_endpoint` picks, so that order does not matter.
     const ownNames = [...loginNames(read, host), accessAddress].filter((each) => each !== name && each !== address);
     const names = [...ownNames, endpoint.registration?.address ?? ""].filter(isDialable);

@@ -26,7 +26,7 @@ export function readRelease(read: SettingsReader, found: string | undefined): Re
   const pinned = read.reading("k3s_version") && parseK3sRelease(read.get("k3s_version") ?? "");
   const kept = read.source.defaults;
   const version = pinned || parseK3sRelease(String(channel ? found : kept.k3s_version));
-  if (version === undefined) return { version: "", remembered: {} };
+  if (version === undefined) return { version: "", remembered: channel ? { k3s_version: channel } : {} };
 
   for (const problem of checkK3sRelease(version)) {
     read.refuse(
