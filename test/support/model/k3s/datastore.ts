@@ -108,20 +108,21 @@ function unlock(world: World, host: Host, { token, agentToken, dataDir }: Starte
 }
 
 function useOutside(world: World, host: Host, started: Started): Opened | undefined {
-  if (!reachesOutside(world, host, started)) return undefined;
+  if (!reachesOutside(world, host, started, true)) return undefined;
   const known = clustersOf(world).findIndex(({ endpoint }) => endpoint !== undefined);
   return { cluster: known < 0 ? found(world, host, started) : unlock(world, host, started, known), store: "external" };
 }
 
-/** An etcd is one of the model's. Any other datastore is always there. */
-function reachesOutside(world: World, host: Host, { options }: Started): boolean {
+/** An etcd is one of the model's. Any other datastore is always there. A connection outlives its certificate. */
+function reachesOutside(world: World, host: Host, { options }: Started, isNew = false): boolean {
   const urls = String(options["datastore-endpoint"]).split(",");
   if (!urls[0].startsWith("https:")) return true;
   return urls.some((url) => {
     const server = world.dial(host, addressIn(url));
     const member = server && listenerOn(server, addressIn(url), Number(new URL(url).port));
-    const isLetIn = member && isTrusted(host.read(String(options["datastore-certfile"])), member.process.authority);
-    return isLetIn && host.files.has(String(options["datastore-keyfile"])) && hasQuorum(world, server, member.unit);
+    const [certificate, key] = ["certfile", "keyfile"].map((kind) => host.read(String(options[`datastore-${kind}`])));
+    const isLetIn = member && (!isNew || (key && isTrusted(certificate, member.process.authority)));
+    return isLetIn && hasQuorum(world, server, member.unit);
   });
 }
 

@@ -16,7 +16,7 @@ import {
   reachesStore,
   serverAt,
 } from "./datastore.ts";
-import { tlsOf, whyRejected } from "./secrets.ts";
+import { passwordIn, tlsOf, whyRejected } from "./secrets.ts";
 import { amend, type K3sProcess, k3sOn, readUnit } from "./unit.ts";
 
 export const passwordFile = "/etc/rancher/node/password";
@@ -42,8 +42,10 @@ export function launch(world: World, host: Host, unit: string): void {
   }
 }
 
+/** Noted once, and only of a k3s that this run has started. */
 function complain(host: Host, effect: string): void {
-  if (!stage.run?.effects.get(effect)?.includes(host.name)) stage.run?.note(effect, host.name);
+  const noted = [...(stage.run?.effects ?? [])].flatMap(([one, hosts]) => (hosts.includes(host.name) ? [one] : []));
+  if (noted.some((one) => /^(re)?started k3s/.test(one)) && !noted.includes(effect)) stage.run.note(effect, host.name);
 }
 
 /** systemd hears of a server once its member votes and its API is up, and of an agent once a server has let it in. */
@@ -113,6 +115,7 @@ export function reconcile(world: World): void {
   const running = world.all().filter((host) => k3sOn(host)?.isUp);
   for (const host of running) {
     overlookJoiningKeys(host, k3sOn(host));
+    overlookTokenForms(host, k3sOn(host));
     if (k3sOn(host).store === "etcd") promoteLearner(world, host);
     if (k3sOn(host).role === "server") keepLease(world, host, k3sOn(host));
   }
@@ -147,6 +150,16 @@ function overlookJoiningKeys(host: Host, { unit, configFile }: K3sProcess & { un
   const lasting = (text: string) => ({ ...documentsOf(text)[0], server: 0, "node-label": 0, "node-taint": 0 });
   if (isDeepStrictEqual(lasting(before), lasting(now)))
     host.update(unit, { loaded: new Map(loaded).set(configFile, now) });
+}
+
+/** A password is the same with the CA's hash before it. */
+function overlookTokenForms(host: Host, { unit, options }: K3sProcess & { unit: string }): void {
+  for (const path of [options["token-file"], options["agent-token-file"]] as string[]) {
+    const { loaded } = host.service(unit);
+    const [before, now] = [loaded.get(path), host.read(path)];
+    const isSame = now !== before && passwordIn(now).trim() === passwordIn(before).trim();
+    if (isSame) host.update(unit, { loaded: new Map(loaded).set(path, now) });
+  }
 }
 
 function runKubelet(world: World, host: Host, k3s: K3sProcess & { unit: string }, ready: readonly Host[]): void {
@@ -189,7 +202,7 @@ function runKubelet(world: World, host: Host, k3s: K3sProcess & { unit: string }
 }
 
 /** k3s removes the member that the Node's annotations name, and holds the Node until it has. */
-function finalize(world: World, { metadata: { name, annotations = {} } }, via: Host): void {
+function finalize(world: World, { metadata: { name, annotations = {}, deletionTimestamp } }, via: Host): void {
   const raft = k3sOn(via).store === "etcd" ? raftOf(world, via, "k3s") : undefined;
   const member = raft?.members.find(
     (one) =>
@@ -198,7 +211,7 @@ function finalize(world: World, { metadata: { name, annotations = {} } }, via: H
   );
   if (member) {
     const rest = raft.members.filter((one) => one !== member);
-    stage.run?.rules.checkReconfiguration(raft, rest, `${name}, by its Node,`);
+    if (deletionTimestamp !== "by hand") stage.run?.rules.checkReconfiguration(raft, rest, `${name}, by its Node,`);
     if (askEtcd(world, via, via, "Cluster/MemberRemove", { id: member.id })) return;
   }
   world.objects.delete(nodePath(name));
