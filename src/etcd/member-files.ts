@@ -95,13 +95,13 @@ export function configuredUrls({ host, layout }: Pick<StoredMember, "host" | "la
   };
 }
 
-/** Whether its next restart may give it another address. */
+/** Whether its next restart may give it another address. With its file gone, there is no telling. */
 export function mayChangeAddress(member: Pick<StoredMember, "host" | "layout">): boolean {
   const { host, layout } = member;
   const { clientUrls, listenUrls } = configuredUrls(member);
   const stays =
     clientUrls.includes(clientUrl(layout)) && listenUrls.includes(`https://${layout.address}:${layout.clientPort}`);
-  return listenUrls.length > 0 && (!stays || isOwed(host, layout.unit));
+  return !stays || isOwed(host, layout.unit);
 }
 
 export function initialCluster(members: readonly MemberLayout[]): string {

@@ -8,11 +8,11 @@ import { markPath } from "../host/files.ts";
 import { marks } from "../host/record.ts";
 import { isLeader, type MemberHealth } from "./health.ts";
 import { bootstrapFile, peerUrl } from "./layout.ts";
-import { bootstrapFlags, initialCluster, joinFlags } from "./member-files.ts";
+import { bootstrapFlags, configuredUrls, initialCluster, joinFlags } from "./member-files.ts";
 import { memberSetup } from "./member-setup.ts";
 import { expulsionStepIds } from "./membership/plan.ts";
 import { isMoving, leaversOf, type Roster, type Seat } from "./membership/roster.ts";
-import type { Peer, Peers } from "./peers.ts";
+import { addressIn, type Peer, type Peers } from "./peers.ts";
 import type { EtcdSituation, EtcdStep } from "./plan.ts";
 import type { Member } from "./review.ts";
 import {
@@ -52,21 +52,26 @@ export function planMembers(roster: Roster, situation: EtcdSituation): readonly 
   const starts = down.map(planStart);
   const repairs = [...idsOf(starts), ...cases.map(({ host }) => certificatesStepId(host.name))];
   const isNew = cluster.witnesses.length === 0;
-  const cure = stale.find((one) => isCurable(one, stale, roster));
+  // A joiner asks its peers at their listed addresses, so a lone member that moves goes first too.
+  const cure = stale.find(
+    (one) => isCurable(one, stale, roster) || (roster.listed?.length === 1 && isMoving(one.seat)),
+  );
   const owesAddress = (one: Case): boolean => isMoving(one.seat) && !stale.includes(one);
   const waits = cases
     .filter((one) => isNew || hasBootstrapFlags(one) || owesAddress(one) || (one.health.fault && one !== cure))
     .map((one) => planWait(one, roster, repairs, owesAddress(one)));
   const [first] = cases;
   const inOrder = stale.toSorted((a, b) => Number(isLeader(a.health)) - Number(isLeader(b.health)));
-  const voters = cases.length + joiners.length + roster.strays.filter(({ health }) => !health.fault).length;
+  const joining = joiners.filter(({ member }) => situation.chosen.has(member.host.name));
+  const voters = cases.length + joining.length + roster.strays.filter(({ health }) => !health.fault).length;
   const expulsions = expulsionStepIds(roster, situation.prune);
   // Nothing stops until every host has what it needs.
   const supplies = cluster.members.flatMap(({ host }) => supplyStepIds(host.name));
   const restarts = inOrder.map((one) => {
     const step = placeAfter({ ...planRestart(one, inOrder), outage: voters < 3 }, [...expulsions, ...supplies]);
     if (one !== cure || joiners.length === 0) return placeAfter(step, healthyStepIds(cluster));
-    return placeAfter({ ...step, id: cureStepId(cluster.unit, one.host.name) }, awaitStepIds(cluster));
+    const early = { id: cureStepId(cluster.unit, one.host.name), outage: voters - joining.length < 3 };
+    return placeAfter({ ...step, ...early }, awaitStepIds(cluster));
   });
   return [
     ...cases.filter((one) => one.unit?.need === "update").map(planUpdate),
@@ -116,11 +121,20 @@ function firstStartFiles({ layout }: Member, roster: Roster, { clusterId }: Etcd
 
 /**
  * A member that runs may well vote, even if it has no leader or gives its clients no answer. Silence counts as down
- * only where an unfinished run can explain it.
+ * only where an unfinished run can explain it, and a fault only where the member listens at an address that is gone.
  */
-function isDown({ host, layout, unit, health, getsCertificate, isFounding }: Case): boolean {
+function isDown(one: Case): boolean {
+  const { host, layout, unit, health, getsCertificate, isFounding } = one;
   if (unit?.need !== "restart") return unit?.need === "start";
+  if (isStranded(one)) return true;
   return !health.status && !getsCertificate && (isFounding || isOwed(host, layout.unit));
+}
+
+/** Its new certificate lets it dial its peers, and that has not helped: the leader's address is gone too. */
+function isStranded(one: Case): boolean {
+  const address = addressIn(configuredUrls(one).listenUrls);
+  const isGone = address !== "" && !one.host.facts.addresses.some((own) => own.address === address);
+  return isGone && one.health.status?.leader === "0" && !one.getsCertificate;
 }
 
 /** The only member to restart need not be healthy first, if the fault is its own: its restart may be the cure. */
@@ -189,7 +203,7 @@ function planStart(one: Case): EtcdStep {
   const { seat, peers, hasData, unit, isFounding } = one;
   // It may have come up by itself since it was observed, and then a restart would disturb a voter.
   const restarts = hasData && unit?.act.some(({ type }) => type === "restart-unit");
-  const unlessDown = isFounding || unit?.need === "start";
+  const unlessDown = isFounding || unit?.need === "start" || isStranded(one);
   const guard = { type: "check-quorum", peers, member: seat.peer, unlessDown } as const;
   return {
     ...about(one, "start"),
