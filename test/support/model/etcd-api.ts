@@ -17,6 +17,7 @@ import {
   votersOf,
 } from "./etcd.ts";
 import type { Host } from "./host.ts";
+import { memo } from "./memo.ts";
 import { fromParts } from "./parts.ts";
 import { isTrusted } from "./services.ts";
 import { stage } from "./stage.ts";
@@ -32,7 +33,13 @@ export interface Answering {
 }
 
 /** What etcd, or the way to it, says instead of an answer. */
-export class Refusal extends Error {}
+export class Refusal {
+  readonly message: string;
+
+  constructor(message: string) {
+    this.message = message;
+  }
+}
 
 export function refuse(message: string): never {
   throw new Refusal(`etcdserver: ${message}`);
@@ -56,9 +63,11 @@ export function answerEtcd(world: World, from: Host, endpoint: Endpoint, method:
     return { header, ...call({ world, raft, peer, heard }, request) };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    throw new KubekeelError({ code: "etcd-request-failed", host: endpoint.host, cause: error.message, fix: "" });
+    throw failure(endpoint.host, error.message);
   }
 }
+
+const failure = memo((host, cause) => new KubekeelError({ code: "etcd-request-failed", host, cause, fix: "" }));
 
 /** etcd reads its certificate for each handshake, so a bad one silences a member that goes on voting. */
 function shakeHands(world: World, from: Host, { address, port, authority }: Endpoint): Peer {

@@ -80,10 +80,13 @@ function listensAt({ host, process }: Peer, urls: readonly string[] = []): boole
   return urls.includes(process.peerListener) && host.holds(process.peerAddress);
 }
 
+/** Connections come from a host's first address, and are lost with it. */
+const isAccepted = ({ host, process }: Peer) => process.acceptedFrom === host.address;
+
 /** Messages flow both ways over a connection that either side has made, so one right URL is enough. */
 export function areLinked(world: World, one: Peer, other: Peer): boolean {
   if (one.host === other.host) return true;
-  if (!world.canTalk(one.host, other.host) || !one.process.isAccepted || !other.process.isAccepted) return false;
+  if (!world.canTalk(one.host, other.host) || !isAccepted(one) || !isAccepted(other)) return false;
   const dials = (from: Peer, to: Peer) => listensAt(to, storeOf(from).members.find(({ id }) => id === to.id)?.peerUrls);
   return dials(one, other) || dials(other, one);
 }
@@ -159,10 +162,11 @@ export function advance(world: World): void {
 }
 
 /** Peers look at a certificate when they connect, and a connection that stands outlives it. */
-function checkCertificate({ host, unit, process }: Peer): void {
-  const { isAccepted, environment, authority, peerAddress } = process;
-  if (isAccepted || !isTrusted(host.read(environment.ETCD_PEER_CERT_FILE), authority, peerAddress)) return;
-  host.update(unit, { process: { ...process, isAccepted: true } });
+function checkCertificate(peer: Peer): void {
+  const { host, unit, process } = peer;
+  const certificate = host.read(process.environment.ETCD_PEER_CERT_FILE);
+  if (isAccepted(peer) || !isTrusted(certificate, process.authority, host.address)) return;
+  host.update(unit, { process: { ...process, acceptedFrom: host.address } });
 }
 
 /** It exits, and systemd starts it again and again. */
@@ -248,4 +252,10 @@ export function listenerOn(host: Host, address: string, port: number): Peer | un
   );
   const data = unit && dataOf(host, unit);
   return data ? { host, unit, process: host.service(unit).process, id: data.memberId } : undefined;
+}
+
+export function answersClients({ host, process: { environment, authority, peerAddress } }: Peer): boolean {
+  const hasPair =
+    host.read(environment.ETCD_KEY_FILE) && isTrusted(host.read(environment.ETCD_CERT_FILE), authority, peerAddress);
+  return Boolean(hasPair) && host.holds(peerAddress);
 }

@@ -4,6 +4,7 @@ import { marksDir, parseRecord, recordDir, recordPath } from "../../../src/host/
 import type { HostState, Questions, UnitState } from "../../../src/host/state.ts";
 import type { EtcdData } from "./etcd.ts";
 import type { K3sProcess } from "./k3s/unit.ts";
+import { memo } from "./memo.ts";
 import type { EtcdProcess } from "./services.ts";
 
 export type Entry = { readonly content: string; readonly mode: number } | { readonly linkTo: string };
@@ -22,6 +23,7 @@ export interface Service {
   readonly k3s?: K3sProcess;
 }
 
+const recordIn = memo(parseRecord);
 const absent: Service = { phase: "stopped" };
 
 export class Host {
@@ -141,7 +143,7 @@ export class Host {
       defaultRoute: { interface: "eth0", address: this.address },
       listeningPorts: new Set(this.isUp("kube-apiserver") ? [6443] : []),
       resolvConf: "/etc/resolv.conf",
-      record: record === undefined ? undefined : parseRecord(this.name, record),
+      record: record === undefined ? undefined : recordIn(this.name, record),
       marks: new Map(this.filesIn(marksDir).map((path) => [posix.basename(path), this.read(path) ?? ""])),
       ownFiles: new Set(this.ledger),
       ...this.quirks,

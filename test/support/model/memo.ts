@@ -1,9 +1,18 @@
-/** For the pure functions that the model calls thousands of times with the same few arguments. */
+const result = Symbol("result");
+
+/**
+ * For the pure functions that the model calls thousands of times with the same few arguments. Objects are told apart by
+ * their JSON.
+ */
 export function memo<A extends unknown[], R>(make: (...args: A) => R): (...args: A) => R {
-  const made = new Map<string, R>();
+  const root = new Map();
   return (...args) => {
-    const key = args.length === 1 && typeof args[0] === "string" ? args[0] : JSON.stringify(args);
-    if (!made.has(key)) made.set(key, make(...args));
-    return made.get(key) as R;
+    let node = root;
+    for (const arg of args) {
+      const key = typeof arg === "object" ? JSON.stringify(arg) : arg;
+      node = node.get(key) ?? node.set(key, new Map()).get(key);
+    }
+    if (!node.has(result)) node.set(result, make(...args));
+    return node.get(result);
   };
 }

@@ -3,7 +3,7 @@ import type { ClusterSource } from "../../../src/spec/read.ts";
 import type { ModelCluster } from "./cluster.ts";
 import type { Answering } from "./etcd-api.ts";
 import type { Host } from "./host.ts";
-import type { Mishap } from "./mishaps.ts";
+import { memo } from "./memo.ts";
 import type { Run } from "./run.ts";
 import type { World } from "./world.ts";
 
@@ -38,24 +38,22 @@ export interface Part {
   readonly prepare?: (source: ClusterSource) => Promise<void>;
   /** What controllers do by themselves as time passes. */
   readonly reconcile?: (world: World) => void;
-  /** For the simulation to pick from. */
-  readonly mishaps?: readonly Mishap[];
 }
 
 const modules: readonly Part[] = Object.values(import.meta.glob("./parts/*.ts", { eager: true }));
 
-export function fromParts<K extends keyof Part>(key: K): NonNullable<Part[K]>[] {
-  return modules.flatMap((part) => (part[key] ? [part[key]] : []));
-}
+export const fromParts = memo(<K extends keyof Part>(key: K): NonNullable<Part[K]>[] =>
+  modules.flatMap((part) => (part[key] ? [part[key]] : [])),
+);
 
-export const ownUnit = (unit: string) => modules.find(({ units }) => units?.[unit])?.units[unit];
+export const ownUnit = memo((unit: string) => modules.find(({ units }) => units?.[unit])?.units[unit]);
 
 export function firstAnswer<K extends "serve" | "script" | "apiHealth" | "isReporting">(
   key: K,
   ...question: Parameters<Part[K]>
 ) {
-  for (const part of modules) {
-    const answer = part[key]?.(...question);
+  for (const ask of fromParts(key)) {
+    const answer = ask(...question);
     if (answer !== undefined) return answer;
   }
   return undefined;

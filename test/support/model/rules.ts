@@ -2,8 +2,8 @@ import type { ClusterStep } from "../../../src/cluster/plan.ts";
 import type { Plan } from "../../../src/engine/events.ts";
 import { marks, marksDir } from "../../../src/host/record.ts";
 import type { ClusterSource } from "../../../src/spec/read.ts";
-import { apiHealth, isReporting } from "./api.ts";
-import { following, type Listed, type Raft, raftOf, votersOf, working } from "./etcd.ts";
+import { apiHealth, isApiUp, isReporting } from "./api.ts";
+import { answersClients, following, type Listed, type Raft, raftOf, votersOf, working } from "./etcd.ts";
 import type { Host } from "./host.ts";
 import { etcdUnits, manifestOf } from "./services.ts";
 import type { World } from "./world.ts";
@@ -22,6 +22,8 @@ export class Rules {
   readonly #steps = new Map<ClusterStep, boolean>();
   #quorate: readonly Raft[] = [];
   #stores: readonly string[] = [];
+  #hasApi = false;
+  readonly #wasQuorate: readonly string[];
 
   constructor(world: World, hosts: ClusterSource["hosts"]) {
     this.#controlPlane = hosts.filter(({ roles }) => roles.includes("control-plane")).map(({ name }) => name);
@@ -31,6 +33,7 @@ export class Rules {
       world.all().some((host) => host.files.has(`${marksDir}/${marks.formed(part)}`)),
     );
     this.excuse();
+    this.#wasQuorate = this.#quorate.map(({ unit }) => unit);
   }
 
   begin(step: ClusterStep): void {
@@ -46,6 +49,11 @@ export class Rules {
     for (const step of this.#steps.keys()) this.#steps.set(step, true);
     this.#quorate = this.#findQuorate();
     this.#stores = this.#findStores();
+    this.#hasApi = this.#findApi();
+  }
+
+  #findApi(): boolean {
+    return this.#formed.includes("kubernetes") && isApiUp(this.#world);
   }
 
   #findQuorate(): Raft[] {
@@ -61,21 +69,27 @@ export class Rules {
     return stores;
   }
 
-  #couldNotKnow(service: string): boolean {
-    return [...this.#steps].some(([step, isExcused]) => isExcused && step.service === service);
+  #couldNotKnow(unit?: string): boolean {
+    return [...this.#steps].some(([step, isExcused]) => isExcused && (!unit || step.service === unit));
   }
 
   /** After each action, and each change of etcd's. */
   checkWorld(): void {
-    const [quorate, stores] = [this.#findQuorate(), this.#findStores()];
+    const [quorate, stores, hasApi] = [this.#findQuorate(), this.#findStores(), this.#findApi()];
+    const during = () => `during ${[...this.#steps.keys()].map(({ id }) => id).join(" ")}`;
+    // In a cold start some members may find each other before the last has been started.
+    const isColdStart = ({ id, service }) => id.startsWith("start-etcd") && !this.#wasQuorate.includes(service);
+    const isShown = () => [...this.#steps.keys()].some((step) => step.outage || isColdStart(step));
     for (const { unit } of this.#quorate.filter((raft) => !quorate.includes(raft))) {
-      const isShown = [...this.#steps.keys()].some(({ outage }) => outage);
-      if (!isShown && !this.#couldNotKnow(unit)) this.breaches.push(`${unit} lost its quorum`);
+      if (!isShown() && !this.#couldNotKnow(unit)) this.breaches.push(`${unit} lost its quorum ${during()}`);
     }
+    if (this.#hasApi && !hasApi && !isShown() && !this.#couldNotKnow())
+      this.breaches.push(`the API stopped serving ${during()}`);
     for (const store of this.#stores)
       if (!stores.includes(store)) this.breaches.push(`the data of ${store} was deleted`);
     this.#quorate = quorate;
     this.#stores = stores;
+    this.#hasApi = hasApi;
   }
 
   /** Just before etcd changes its list to `members`. */
@@ -87,6 +101,8 @@ export class Rules {
     if (gained && !raft.members.some(({ id }) => id === gained.id)) breach("became a voter without being a learner");
     if (!lost) return;
     if (!this.snapshots.has(raft.unit)) breach("was removed before a snapshot");
+    // One that no client can reach is rightly taken for dead. That the others have a quorum is checked anyway.
+    if (!working(this.#world, raft).some((peer) => peer.id === lost.id && answersClients(peer))) return;
     this.#checkVoter(raft, lost.id, (circumstance) => breach(`was removed ${circumstance}`));
   }
 
@@ -106,7 +122,7 @@ export class Rules {
     const breach = (circumstance: string) => this.breaches.push(`${service} on ${host.name} restarted ${circumstance}`);
     const checkCare = (snapshot: string, peers: readonly Host[]) => {
       if (!this.snapshots.has(snapshot)) breach("before a snapshot");
-      if (this.#couldNotKnow(service)) return;
+      if (this.#couldNotKnow()) return;
       for (const peer of peers) if (!peer.isUp(service)) breach(`while that on ${peer.name} was down`);
     };
 

@@ -72,24 +72,35 @@ performance.now = () => stage.world?.now ?? 0;
 // No key is made twice in one world, and all worlds get the same keys, so what was signed once need not be again.
 vi.mock("../../../src/pki/keyring.ts", async (original) => {
   const real = await original();
-  const nthKey = memo((recipe, _count) => new real.Keyring().text(recipe));
+  // The real keyring imports this anew for each certificate, which takes real time here and can miss a mock.
+  const { issueAuthority, issueCertificate } = await import("../../../src/pki/issue.ts");
+  const nthKey = memo((recipe, count) => stage.makeKey?.(recipe.id, count) ?? new real.Keyring().text(recipe));
+  const makers = {
+    key(recipe) {
+      const { keysMade } = stage.world;
+      return nthKey(recipe, keysMade.set(recipe.id, (keysMade.get(recipe.id) ?? 0) + 1).get(recipe.id));
+    },
+    authority: async ({ key, commonName, days }, ring) => issueAuthority(await ring.text(key), commonName, days),
+    certificate: async ({ key, profile, signer }, ring) =>
+      issueCertificate(await ring.text(key), profile, await ring.pair(signer)),
+  };
   class Keyring extends real.Keyring {
-    #keys = new Map();
+    #made = new Map();
 
     async text(material) {
-      if (typeof material === "string") return material;
-      const { world, clock } = stage;
-      if (material.make === "key" && !this.#keys.has(material.id)) {
-        world.keysMade.set(material.id, (world.keysMade.get(material.id) ?? 0) + 1);
-        this.#keys.set(material.id, nthKey(material, world.keysMade.get(material.id)));
-      }
+      const make = makers[material.make];
+      if (!make) return super.text(material);
+      const id = `${material.make} ${material.id ?? material.commonName}`;
+      if (!this.#made.has(id)) this.#made.set(id, make(material, this));
+      const { clock } = stage;
       clock.realWork++;
-      try {
-        return await (material.make === "key" ? this.#keys.get(material.id) : super.text(material));
-      } finally {
-        clock.realWork--;
-      }
+      return Promise.resolve(this.#made.get(id)).finally(() => clock.realWork--);
     }
   }
   return { ...real, Keyring };
+});
+
+vi.mock("../../../src/kubernetes/documents.ts", async (original) => {
+  const real = await original();
+  return { ...real, toYaml: memo(real.toYaml), fromYaml: memo(real.fromYaml) };
 });

@@ -59,14 +59,14 @@ export interface EtcdProcess {
   readonly peerListener: string;
   readonly peerAddress: string;
   readonly since: number;
-  /** Its peers have seen a certificate that names its address. */
-  readonly isAccepted?: boolean;
+  /** The address for which its peers have accepted its certificate. */
+  readonly acceptedFrom?: string;
 }
 
 export const imagePath = (runtime: string, image: string) => `/images/${runtime}/${image}`;
 
 /** A program's file, and an image's, hold its version. */
-function etcdProgram(host: Host, unit: string): string | undefined {
+export function etcdProgram(host: Host, unit: string): string | undefined {
   const service = host.read(`/etc/systemd/system/${unit}.service`);
   const launcher = host.read(/^ExecStart=\S*bash -e (\S+)/m.exec(service)?.[1]);
   if (!launcher) return host.read(programOf(service));

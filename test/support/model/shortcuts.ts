@@ -28,8 +28,3 @@ vi.mock("../../../src/pki/issue.ts", async (original) => {
   const real = await original();
   return { ...real, issueAuthority: memo(real.issueAuthority), issueCertificate: memo(real.issueCertificate) };
 });
-
-vi.mock("../../../src/kubernetes/documents.ts", async (original) => {
-  const real = await original();
-  return { ...real, toYaml: memo(real.toYaml), fromYaml: memo(real.fromYaml) };
-});

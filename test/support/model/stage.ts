@@ -51,7 +51,7 @@ export class Clock {
 }
 
 /** What the product's calls reach through the seams. One command plays at a time. */
-export const stage: { world?: World; clock?: Clock; run?: Run } = {};
+export const stage: { world?: World; clock?: Clock; run?: Run; makeKey?: (id: string, count: number) => string } = {};
 
 export function enter(world: World): void {
   stage.clock?.stop();

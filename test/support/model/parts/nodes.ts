@@ -2,7 +2,7 @@ import { nodesPath } from "../../../../src/kubernetes/objects.ts";
 import { apiHealth, isReporting } from "../api.ts";
 import type { Host } from "../host.ts";
 import type { Part } from "../parts.ts";
-import { documentsOf, kubeletCertificate, manifestOf, pods } from "../services.ts";
+import { documentsOf, etcdUnits, kubeletCertificate, manifestOf, pods } from "../services.ts";
 import type { World } from "../world.ts";
 
 const kubeletKubeconfig = "/etc/kubernetes/kubelet.conf";
@@ -44,7 +44,9 @@ export const handlers: Part["handlers"] = (run, host) => {
       if (found && !found.spec?.unschedulable)
         run.rules.breaches.push(`${host.name} was stopped before it was drained`);
       stopControlPlane();
-      for (const service of ["kubelet", "containerd", "api-balancer", "kubekeel-pod-network"]) retire(service);
+      for (const service of ["kubelet", "api-balancer", "kubekeel-pod-network"]) retire(service);
+      const servesEtcd = etcdUnits.some((unit) => host.read(`/etc/${unit}-container.sh`)?.includes(" in containerd,"));
+      if (!servesEtcd) retire("containerd");
       for (const path of [kubeletKubeconfig, kubeletCertificate]) host.files.delete(path);
       host.hasImages = false;
     },

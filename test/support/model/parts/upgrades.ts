@@ -72,7 +72,8 @@ export const reconcile: Part["reconcile"] = (world) => {
   for (const host of world.all()) {
     if (!host.services.has("kubelet")) continue;
     // A control-plane host's own services talk to its own API server alone.
-    const servers = host.services.has("kube-apiserver") ? [host] : world.all();
+    const servers =
+      host.services.has("kube-apiserver") || host.files.has("/etc/kubernetes/pki/ca.key") ? [host] : world.all();
     for (const service of ["kubelet", "kube-controller-manager", "kube-scheduler"]) {
       const behind = host.isUp(service) && serverBehind(servers, runningVersion(host, service));
       const breach = behind && `${service} on ${host.name} is newer than the API server on ${behind.name}`;
