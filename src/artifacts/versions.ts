@@ -203,19 +203,6 @@ export function containerdTraits(version: string): { readonly configVersion: 2 |
   return { configVersion: isSecond ? 3 : 2, pullsInDaemon: isSecond };
 }
 
-export interface EtcdTraits {
-  /** The program that checks and restores a snapshot file. */
-  readonly snapshotTool: "etcdctl" | "etcdutl";
-  readonly hasExperimentalFlags: boolean;
-}
-
-export function etcdTraits(version: string): EtcdTraits {
-  return {
-    snapshotTool: isAtLeast(version, "3.5") ? "etcdutl" : "etcdctl",
-    hasExperimentalFlags: !isAtLeast(version, "3.7"),
-  };
-}
-
 /** Compares only as many numbers as `floor` has. A pre-release counts as its release. */
 export function isAtLeast(version: string, floor: string): boolean {
   return compareTo(version, floor) >= 0;

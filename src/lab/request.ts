@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { defaultCacheDir } from "../artifacts/cache-dir.ts";
 import { KubekeelError } from "../errors.ts";
 import type { Environment } from "./commands.ts";
 import { type LabHost, labHost, maxHosts } from "./layout.ts";
@@ -39,7 +40,7 @@ export function defaultDirectory(name: string, env: Environment): string {
 }
 
 export function labCache(cacheDir: string | undefined, env: Environment): string {
-  return resolve(cacheDir ?? join(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "kubekeel"), "lab");
+  return resolve(cacheDir ?? defaultCacheDir(env), "lab");
 }
 
 export function checkedVersions(versions: readonly string[] = []): string[] {

@@ -1,5 +1,4 @@
-import { homedir } from "node:os";
-import { join } from "node:path";
+import { defaultCacheDir } from "../artifacts/cache-dir.ts";
 import { openStore } from "../artifacts/store.ts";
 import { runSteps } from "../cluster/run.ts";
 import type { RunSummary } from "../engine/events.ts";
@@ -17,7 +16,7 @@ export function apply(options: ApplyOptions): Promise<RunSummary> {
   return withFleet(options, async (fleet) => {
     const { spec, unreachable, steps, shown } = await observeAndPlan(fleet, lockHolder("apply"));
     const store = openStore({
-      cacheDir: options.cacheDir ?? join(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "kubekeel"),
+      cacheDir: options.cacheDir ?? defaultCacheDir(env),
       ...fleet.downloads,
       rewrites: spec.downloadRewrites,
       signal: fleet.signal,

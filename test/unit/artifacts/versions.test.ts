@@ -6,7 +6,6 @@ import {
   chooseVersions,
   containerdTraits,
   etcdHazard,
-  etcdTraits,
   isAtLeast,
   kubeadmEtcdFloor,
   kubernetesTraits,
@@ -94,8 +93,6 @@ test.each(
     [kubernetesTraits, "1.34.11", "1.35.0-rc.1", "refusesCgroupV1", false, true],
     [kubernetesTraits, "1.36.4", "1.37.0", "kubeletClientGroup", "kubeadm:cluster-admins", undefined],
     [containerdTraits, "1.7.34", "2.0.0", "configVersion", 2, 3],
-    [etcdTraits, "3.4.45", "3.5.0", "snapshotTool", "etcdctl", "etcdutl"],
-    [etcdTraits, "3.6.14", "3.7.0", "hasExperimentalFlags", true, false],
   ].map(([traits, ...row]) => [...row, traits]),
 )("from %s to %s, %s changes", (older, newer, trait, before, after, traits) => {
   expect([traits(older)[trait], traits(newer)[trait]]).toEqual([before, after]);
