@@ -75,7 +75,7 @@ const outgrownIn: Readonly<Record<number, number>> = { 5: 34, 6: 37 };
 /** Not a refusal: only k3s chooses the etcd inside it, and may have no release with one new enough. */
 export function warnOfEtcdInside({ review, health }: K3sSituation): readonly Problem[] {
   const wanted = minorOf(review.k3s.version);
-  return (health.roster?.seated ?? []).flatMap(({ member, health: { status } }): readonly Problem[] => {
+  const ofEach = (health.roster?.seated ?? []).flatMap(({ member, health: { status } }): readonly Problem[] => {
     const present = minorOf(presentVersion(member.host, "k3s") ?? review.k3s.version);
     const next = status && outgrownIn[minorOf(status.version)];
     const floor = status && next && present < next && next <= wanted && unmetFloor(status.version);
@@ -84,10 +84,10 @@ export function warnOfEtcdInside({ review, health }: K3sSituation): readonly Pro
     return [
       {
         code: "version-unsafe",
-        host: member.host.name,
         cause,
         fix: `first apply the newest release of k3s 1.${present}`,
       },
     ];
   });
+  return ofEach.slice(0, 1);
 }
