@@ -82,6 +82,9 @@ export async function visitDeparted(
   return visits.toSorted((a, b) => (a.name < b.name ? -1 : 1));
 }
 
-function likePeer(peer: Target, { name, address }: Trace): Target {
-  return { ...peer, name, address: peer.address === peer.name ? name : address };
+/** The address may be a stranger's by now, so a password goes there only under a host key that is known. */
+export function likePeer(peer: Target, { name, address }: Trace): Target {
+  const hasPassword = peer.password !== undefined || peer.becomePassword !== undefined;
+  const sshArgs = [...(hasPassword ? ["-o", "StrictHostKeyChecking=yes"] : []), ...peer.sshArgs];
+  return { ...peer, name, address: peer.address === peer.name ? name : address, sshArgs };
 }
