@@ -13,7 +13,7 @@ import { handlersOn } from "./actions.ts";
 import { advance } from "./etcd.ts";
 import type { Entry, Host } from "./host.ts";
 import { Rules } from "./rules.ts";
-import { manifestOf } from "./services.ts";
+import { etcdUnits, manifestOf } from "./services.ts";
 import { stage } from "./stage.ts";
 import type { World } from "./world.ts";
 
@@ -177,6 +177,8 @@ export class Run {
     if (host.isUp(service)) this.rules.checkRestart(host, service);
     this.note(`${host.isUp(service) ? "restarted" : "started"} ${service} on`, host.name);
     host.update(service, { phase: "launched" });
+    // For a moment it is gone.
+    if (etcdUnits.includes(service)) this.rules.checkWorld();
     this.world.supervise(host);
   }
 
