@@ -4,10 +4,8 @@ import type { ListedMember } from "./client.ts";
 import { askClusterVersion } from "./cluster-version.ts";
 import { type MemberHealth, probeMember } from "./health.ts";
 import { drawRoster, type Roster, type Stranger } from "./membership/roster.ts";
+import { peerFor } from "./peers.ts";
 import type { EtcdCluster, EtcdReview, Member } from "./review.ts";
-
-/** Time for one lost packet to be sent again. */
-const dialSeconds = 1.5;
 
 /** Asks every running member at once, and then those that they list and the inventory does not. */
 export function probeEtcd({ clusters }: EtcdReview, channels: Channels): Promise<readonly Roster[]> {
@@ -46,14 +44,13 @@ export async function probeCluster(
 
 /** There is no SSH connection to its host, so another member's host dials it. */
 async function probeStranger(
-  { id, peerUrls, clientUrls: [url = ""] }: ListedMember,
+  entry: ListedMember,
   { endpoint }: Member,
   channels: Channels,
 ): Promise<readonly [string, Stranger][]> {
-  if (!URL.canParse(url)) return [];
-  const { hostname: address, port } = new URL(url);
-  const peer = { ...endpoint, address, port: Number(port), dialSeconds, peerUrls };
+  const peer = peerFor(entry, endpoint);
+  if (!peer) return [];
   const health = await probeMember(channels, peer);
-  const isAnother = health.status && health.status.header.memberId !== id;
-  return [[id, { peer, health: isAnother ? { fault: "another member has its address" } : health }]];
+  const isAnother = health.status && health.status.header.memberId !== entry.id;
+  return [[entry.id, { peer, health: isAnother ? { fault: "another member has its address" } : health }]];
 }
