@@ -29,7 +29,7 @@ export class Rules {
     this.#controlPlane = hosts.filter(({ roles }) => roles.includes("control-plane")).map(({ name }) => name);
     this.#reporting = world.all().filter((host) => isReporting(world, host));
     this.#world = world;
-    this.#formed = [...etcdUnits, "kubernetes"].filter((part) =>
+    this.#formed = [...etcdUnits, "kubernetes", "k3s"].filter((part) =>
       world.all().some((host) => host.files.has(`${marksDir}/${marks.formed(part)}`)),
     );
     this.excuse();
@@ -53,7 +53,7 @@ export class Rules {
   }
 
   #findApi(): boolean {
-    return this.#formed.includes("kubernetes") && isApiUp(this.#world);
+    return this.#formed.some((part) => !etcdUnits.includes(part)) && isApiUp(this.#world);
   }
 
   #findQuorate(): Raft[] {
@@ -78,7 +78,7 @@ export class Rules {
     const [quorate, stores, hasApi] = [this.#findQuorate(), this.#findStores(), this.#findApi()];
     const during = () => `during ${[...this.#steps.keys()].map(({ id }) => id).join(" ")}`;
     // In a cold start some members may find each other before the last has been started.
-    const isColdStart = ({ id, service }) => id.startsWith("start-etcd") && !this.#wasQuorate.includes(service);
+    const isColdStart = ({ id, service }) => /^start-(etcd|k3s)/.test(id) && !this.#wasQuorate.includes(service);
     const isShown = () => [...this.#steps.keys()].some((step) => step.outage || isColdStart(step));
     for (const { unit } of this.#quorate.filter((raft) => !quorate.includes(raft))) {
       if (!isShown() && !this.#couldNotKnow(unit)) this.breaches.push(`${unit} lost its quorum ${during()}`);
@@ -120,17 +120,27 @@ export class Rules {
   checkRestart(host: Host, service: string): void {
     const world = this.#world;
     const breach = (circumstance: string) => this.breaches.push(`${service} on ${host.name} restarted ${circumstance}`);
-    const checkCare = (snapshot: string, peers: readonly Host[]) => {
-      if (!this.snapshots.has(snapshot)) breach("before a snapshot");
+    const checkCare = (snapshot: string | false, peers: readonly Host[]) => {
+      if (snapshot && !this.snapshots.has(snapshot)) breach("before a snapshot");
       if (this.#couldNotKnow()) return;
       for (const peer of peers) if (!peer.isUp(service)) breach(`while that on ${peer.name} was down`);
     };
 
-    const raft = etcdUnits.includes(service) && this.#formed.includes(service) && raftOf(world, host, service);
+    const raft = this.#formed.includes(service) && raftOf(world, host, service);
     const voter = raft && working(world, raft).find((peer) => peer.host === host);
     if (voter) {
       checkCare(service, []);
       this.#checkVoter(raft, voter.id, breach);
+    }
+    if (service === "k3s" && !voter && this.#formed.includes("k3s") && !apiHealth(world, host).fault) {
+      const { store, options } = host.service(service).k3s;
+      // Whoever runs an outside database saves it.
+      const ownStore =
+        store === "sqlite" ? "k3s" : String(options["datastore-endpoint"]).startsWith("https:") && "etcd";
+      checkCare(
+        ownStore,
+        world.all().filter((peer) => this.#controlPlane.includes(peer.name) && peer.service("k3s").k3s),
+      );
     }
     if (!this.#formed.includes("kubernetes")) return;
     if (service === "kube-apiserver" && !apiHealth(world, host).fault) {
@@ -165,10 +175,13 @@ const secretPatterns = [
   /PRIVATE KEY-----\n.*\n(.{20})/,
   /client-key-data: .{100}(.{20})/,
   /secret: "(.+)"/,
+  /password: "?(\w+)/,
+  /datastore-endpoint: "?\w+:\/\/\w+:(\w+)@/,
   /_PROXY="?\w+:\/\/\w+:(\w+)@/,
 ];
 
 function secretsIn(path: string, content: string): string[] {
   if (path.includes("/tokens/")) return content.match(/^\w+/gm) ?? [];
+  if (/\/(cluster|agent)-token$/.test(path)) return content.match(/[^:\s]+$/m) ?? [];
   return secretPatterns.flatMap((pattern) => pattern.exec(content)?.[1] ?? []);
 }

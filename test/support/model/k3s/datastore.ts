@@ -162,6 +162,7 @@ function embedded(world: World, host: Host, started: Started, cluster: number): 
     peerListener: environment.ETCD_INITIAL_ADVERTISE_PEER_URLS,
     peerAddress: address,
     since: world.now,
+    acceptedFrom: address,
   };
   if (!host.holds(address) || !openData(world, host, "k3s", process)) exit("etcd cannot start");
   return { cluster, store: "etcd", process };

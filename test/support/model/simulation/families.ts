@@ -2,11 +2,15 @@ import type { ModelInventory } from "../inventory.ts";
 import * as accident from "./accidents.ts";
 import * as edit from "./edits.ts";
 import type { Mishap } from "./mishap.ts";
+import type { Story } from "./story.ts";
 
 /** Clusters of one sort, and what may befall them. A mishap that is listed twice is twice as likely. */
 export interface Family {
   readonly inventories: readonly ModelInventory[];
   readonly mishaps: readonly Mishap[];
+  /** For clusters that are judged in another way, and those that meet other mishaps during a run. */
+  readonly Story?: typeof Story;
+  readonly midRun?: readonly Mishap[];
   /** About how many chances to die a run has. */
   readonly chances: number;
 }

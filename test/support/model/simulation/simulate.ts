@@ -6,14 +6,24 @@ import { listedHosts } from "./state.ts";
 import { type Attempt, Story } from "./story.ts";
 
 /** These lose no data, so no race with the run can put the cluster beyond mending. */
-const midRun = [accidents.stopUnit, accidents.breakMember, accidents.partition, accidents.powerOff, accidents.moveLead];
+const harmless = [
+  accidents.stopUnit,
+  accidents.breakMember,
+  accidents.partition,
+  accidents.powerOff,
+  accidents.moveLead,
+];
 
 /** A cluster, new or running, meets mishaps and runs that die. No run may break a rule, and a last one must converge. */
 export async function simulate(family: Family, seed: number, tamper?: ApplyOptions["tamper"]): Promise<Story> {
   const random = randomFrom(seed);
   const inventory = family.inventories[random(family.inventories.length)];
   const isNew = random(15) === 0;
-  const story = new Story(isNew ? new ModelCluster(inventory) : await ModelCluster.built(inventory), random, tamper);
+  const story = new (family.Story ?? Story)(
+    isNew ? new ModelCluster(inventory) : await ModelCluster.built(inventory),
+    random,
+    tamper,
+  );
   story.lines.push(`seed ${seed}: ${isNew ? "new" : "running"} ${JSON.stringify(inventory)}`);
 
   try {
@@ -22,7 +32,7 @@ export async function simulate(family: Family, seed: number, tamper?: ApplyOptio
         if (story.befall(story.pick(family.mishaps))) count--;
       }
       story.cluster.world.pass(story.pick([0, 60_000]));
-      await story.apply(attemptOn(story, family.chances * (isNew ? 3 : 1)));
+      await story.apply(attemptOn(story, family.chances * (isNew ? 3 : 1), family.midRun));
       if (random(3) === 0) story.befall(accidents.mend);
     }
     if (story.faults.length === 0) await story.finish();
@@ -32,7 +42,7 @@ export async function simulate(family: Family, seed: number, tamper?: ApplyOptio
   return story;
 }
 
-function attemptOn({ cluster, random, pick }: Story, chances: number): Attempt {
+function attemptOn({ cluster, random, pick }: Story, chances: number, midRun: Family["midRun"] = harmless): Attempt {
   const hosts = listedHosts(cluster).map(({ name }) => name);
   return {
     prune: random(4) > 0,

@@ -1,6 +1,7 @@
 import { KubekeelError, type Problem } from "../../../../src/errors.ts";
-import type { ApplyOptions, ModelCluster } from "../cluster.ts";
+import type { ApplyOptions, Flags, ModelCluster } from "../cluster.ts";
 import { working } from "../etcd.ts";
+import type { Run } from "../run.ts";
 import { mend } from "./accidents.ts";
 import { degraded, excusesFor } from "./excuses.ts";
 import type { Mishap, Pick } from "./mishap.ts";
@@ -44,9 +45,8 @@ export class Story {
   /** One run of `apply`, which may refuse or fail only as the state of the model excuses. */
   async apply({ killAt = -1, meanwhile, ...flags }: Attempt = {}): Promise<"done" | "killed" | "stopped"> {
     const { cluster, random } = this;
-    const excuses = excusesFor(cluster, flags);
-    // While the API is down, a plan cannot know of nodes that the inventory lacks.
-    const isCalm = excuses.size === 0 && !meanwhile && !lacksApi(cluster);
+    const excuses = this.excuses(flags);
+    const isCalm = excuses.size === 0 && !meanwhile && this.knowsAllNodes();
     const line =
       this.lines.push(`apply${flags.prune ? " --prune" : ""}${flags.limit ? ` --limit ${flags.limit}` : ""}`) - 1;
     this.runs++;
@@ -72,6 +72,7 @@ export class Story {
       const { run, failures } = await cluster.apply(options);
       this.lines[line] += [...run.effects].map(([effect, hosts]) => `; ${effect} ${hosts}`).join("");
       this.faults.push(...run.rules.breaches, ...beyondLimit(cluster, run, flags.limit));
+      if (isCalm) this.faults.push(...this.harmIn(run));
       problems = failures.filter(({ code }) => code !== "cancelled");
     } catch (error) {
       if (!(error instanceof KubekeelError)) throw error;
@@ -85,8 +86,26 @@ export class Story {
     this.faults.push(...this.#identity.check(cluster.world));
     if (isKilled || problems.length > 0) return isKilled ? "killed" : "stopped";
 
-    if (isCalm && flags.prune) this.faults.push(...differencesOf(cluster), ...(await cluster.leftToDo(flags)));
+    if (isCalm && flags.prune) this.faults.push(...this.differences(), ...(await cluster.leftToDo(flags)));
     return "done";
+  }
+
+  protected excuses(flags: Flags): Set<string> {
+    return excusesFor(this.cluster, flags);
+  }
+
+  /** While the API is down, a plan cannot know of nodes that the inventory lacks. */
+  protected knowsAllNodes(): boolean {
+    return !lacksApi(this.cluster);
+  }
+
+  /** What only a run that nothing disturbs must avoid. */
+  protected harmIn(_run: Run): string[] {
+    return [];
+  }
+
+  protected differences(): string[] {
+    return differencesOf(this.cluster);
   }
 
   /** The operator mends what only they can, and `apply` must do all the rest. */

@@ -27,13 +27,16 @@ export function testSeeds(family: Family, count: number): void {
 }
 
 /** The change is made again and again, and its run dies at each chance in turn. One more run must finish it. */
-export function testKills(changes: readonly [name: string, inventory: ModelInventory, change: Mishap][]): void {
+export function testKills(
+  changes: readonly [name: string, inventory: ModelInventory, change: Mishap][],
+  Telling = Story,
+): void {
   test.skipIf(process.env.SEEDS).each(changes)(
     "%s survives a kill at every step",
     { timeout: 0 },
     async (_, inventory, change) => {
       for (let killAt = 0; ; killAt++) {
-        const story = new Story(await ModelCluster.built(inventory), randomFrom(1));
+        const story = new Telling(await ModelCluster.built(inventory), randomFrom(1));
         expect(story.befall(change)).toBe(true);
         const outcome = await story.apply({ prune: true, killAt });
         if (outcome === "killed") await story.apply({ prune: true });
