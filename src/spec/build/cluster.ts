@@ -4,6 +4,7 @@ import type { Layout } from "../dialects/layout.ts";
 import type { SettingsReader } from "../reader.ts";
 import { downloads } from "../settings/downloads.ts";
 import { namesIn, type Section, type SettingName, settings, spellingsOf } from "../settings/index.ts";
+import { rollout } from "../settings/rollout.ts";
 import { buildEtcd } from "./etcd.ts";
 import { buildHosts, readAddresses } from "./hosts.ts";
 import { buildKubernetes } from "./kubernetes.ts";
@@ -73,7 +74,8 @@ export function remember(read: SettingsReader, versions: Variables, ownedBefore:
   );
   for (const [name, column] of read.columns) {
     if (column.default !== undefined) constants[name] = column.default;
-    if (column.readings.size > 0) owned.push(name);
+    // How a run goes about its work is no part of the cluster: `restart -e serial=1` must find nothing to apply.
+    if (column.readings.size > 0 && !(name in rollout)) owned.push(name);
   }
   const defaults = Object.entries({ ...read.source.defaults, ...constants, ...versions });
   return { defaults: Object.fromEntries(defaults.sort(([a], [b]) => (a < b ? -1 : 1))), owned: owned.sort() };
