@@ -5,7 +5,7 @@ import type { HostFacts } from "../host/facts.ts";
 import { marks } from "../host/record.ts";
 import type { K3sHealth } from "../k3s/observe.ts";
 import type { Target } from "../ssh/types.ts";
-import type { Fleet } from "./fleet.ts";
+import type { Fleet, Visit } from "./fleet.ts";
 
 /** A host that the cluster knows and the inventory does not. */
 export interface Trace {
@@ -13,10 +13,7 @@ export interface Trace {
   readonly address: string;
 }
 
-export interface Departed extends Trace {
-  /** Absent if it could not be reached, or is not this cluster's. */
-  readonly facts?: HostFacts;
-}
+export type Departed = Trace & Visit;
 
 /** It may well be dead, and the rest of the run waits meanwhile. */
 const connectTimeoutSeconds = 4;
@@ -76,8 +73,8 @@ export async function visitDeparted(
     const isNew = (facts: HostFacts): boolean => !met.has(facts.machineId) && Boolean(met.add(facts.machineId));
     const accepts = (facts: HostFacts): boolean => isOurs(facts, trace) && isNew(facts);
     const target = fleet.source.targetOutside(trace.name) ?? (peer && likePeer(peer, trace));
-    const facts = target && (await fleet.visit({ ...target, connectTimeoutSeconds }, accepts, lockHolder));
-    return { ...trace, facts };
+    const visit = target && (await fleet.visit({ ...target, connectTimeoutSeconds }, accepts, lockHolder));
+    return { ...trace, ...visit };
   });
   return visits.toSorted((a, b) => (a.name < b.name ? -1 : 1));
 }

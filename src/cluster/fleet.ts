@@ -33,6 +33,13 @@ export interface Survey {
   readonly failures: readonly Problem[];
 }
 
+export interface Visit {
+  /** Absent if the host could not be reached, or was not accepted. */
+  readonly facts?: HostFacts;
+  /** Why it could not be reached. */
+  readonly failure?: string;
+}
+
 /** The connections of one run, and all that hangs on them. */
 export class Fleet {
   readonly source: ClusterSource;
@@ -97,18 +104,18 @@ export class Fleet {
     return facts;
   }
 
-  /** A host outside the inventory. It is locked and kept only if its facts are accepted; any failure gives undefined. */
-  async visit(target: Target, accepts: (facts: HostFacts) => boolean, holder?: string): Promise<HostFacts | undefined> {
+  /** A host outside the inventory. It is locked and kept only if its facts are accepted; a failure is no error. */
+  async visit(target: Target, accepts: (facts: HostFacts) => boolean, holder?: string): Promise<Visit> {
     try {
       const connection = await this.#connector.connect(target);
       const facts = await gatherFacts(connection, { signal: this.signal });
-      if (!accepts(facts)) return undefined;
+      if (!accepts(facts)) return {};
       if (holder) await this.#lock(connection, holder);
       this.#connections.set(target.name, connection);
-      return facts;
+      return { facts };
     } catch (error) {
       this.signal.throwIfAborted();
-      if (error instanceof KubekeelError) return undefined;
+      if (error instanceof KubekeelError) return { failure: error.problems[0].cause };
       throw error;
     }
   }

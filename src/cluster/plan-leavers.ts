@@ -153,10 +153,10 @@ export function warnOfLeavers({ prune, leavers, departed }: Observation): readon
   }
   return departed
     .filter(({ facts }) => !facts)
-    .map(({ name, address }) => ({
+    .map(({ name, address, failure = "no host that is known to be it answers there" }) => ({
       code: "left-inventory",
       host: name,
-      cause: `it has left the inventory and could not be reached at ${address}, so it keeps its keys and data`,
-      fix: "if it still exists, wipe it, or run `kubekeel reset` with an inventory of that host alone",
+      cause: `it has left the inventory and could not be reached at ${address} (${failure}), so it is not stopped, and keeps its keys and data`,
+      fix: "if it still exists, list it in the inventory in no group, with its login, before you apply; afterwards, wipe it or `kubekeel reset` it alone",
     }));
 }
