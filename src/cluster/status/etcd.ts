@@ -1,6 +1,7 @@
 import type { Channels } from "../../engine/channels.ts";
 import { listHosts, type Problem } from "../../errors.ts";
 import { hexId, type ListedMember } from "../../etcd/client.ts";
+import { checkCorruption } from "../../etcd/corruption.ts";
 import { isLeader } from "../../etcd/health.ts";
 import { peerUrl, unitNames } from "../../etcd/layout.ts";
 import { alarmsOf } from "../../etcd/space.ts";
@@ -57,6 +58,7 @@ export function describeEtcd(
       fix: "stop the odd member and move its data directory away; `kubekeel apply` then replaces it",
     });
   }
+  problems.push(...checkCorruption(unitNames[name], statuses));
   if (alarms.includes("NOSPACE")) {
     problems.push({
       code: "etcd-full",

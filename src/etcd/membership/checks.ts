@@ -2,6 +2,7 @@ import { listHosts, type Problem } from "../../errors.ts";
 import { marks } from "../../host/record.ts";
 import { tally } from "../../pki/election.ts";
 import { hexId } from "../client.ts";
+import { checkCorruption } from "../corruption.ts";
 import { clientUrl, peerUrl } from "../layout.ts";
 import { configuredUrls, initialCluster } from "../member-files.ts";
 import { isListedAs, quorumOf, votersOf } from "../peers.ts";
@@ -15,7 +16,15 @@ export interface Intent {
 
 /** Why the members cannot safely be brought to what the inventory lists. The first kind found hides the later ones. */
 export function checkRoster(roster: Roster, intent: Intent): readonly Problem[] {
-  const checks = [checkOneCluster, checkFounders, checkQuorumLeft, checkMajority, checkAddresses, checkJoins];
+  const checks = [
+    checkOneCluster,
+    checkAlarm,
+    checkFounders,
+    checkQuorumLeft,
+    checkMajority,
+    checkAddresses,
+    checkJoins,
+  ];
   return checks.map((check) => check(roster, intent)).find((problems) => problems.length > 0) ?? [];
 }
 
@@ -33,6 +42,11 @@ function checkOneCluster({ cluster: { unit }, seated, joiners, strays }: Roster)
   const rivals = clusterIds.map(({ value, hosts }) => `${value} on ${listHosts(hosts)}`).join(" and ");
   const fix = "find out which holds the real data, and stop the other";
   return [{ code: "rival-clusters", cause: `${unit} runs as separate clusters: ${rivals}`, fix }];
+}
+
+function checkAlarm({ cluster, seated, strays }: Roster): readonly Problem[] {
+  const statuses = [...seated, ...strays].map(({ health }) => health.status);
+  return checkCorruption(cluster.unit, statuses);
 }
 
 /** Founders that were told of different peers would form two clusters. */

@@ -28,6 +28,7 @@ const isMain = ({ raft }: Answering) => raft.unit === "etcd";
 export const etcdCalls: Part["etcdCalls"] = {
   "Maintenance/Status"(answering) {
     const status = statusOf(answering);
+    if (answering.world.notes.get("corrupt")) return { ...status, errors: ["memberID:1 alarm:CORRUPT "] };
     const space = isMain(answering) && spaceOf(answering.world);
     if (!space) return status;
     return {
@@ -109,6 +110,11 @@ export const commands: Part["commands"] = {
   async defrag(cluster, ...words) {
     const fleet = await cluster.fleet(flagsOf(words));
     return play(cluster, fleet, planDefrag((await readRecordedEtcd(fleet)).clusters, fleet.chosen), words);
+  },
+
+  /** `corrupt-alarm on|off`, as etcd's own check and `etcdctl alarm disarm` do. */
+  "corrupt-alarm"({ world }, state) {
+    world.notes.set("corrupt", state === "on");
   },
 
   /** `fill KEYS HISTORY FILE`, in MB, raises the main cluster's alarm. */
