@@ -51,6 +51,12 @@ testFlaws(etcd, [
   ["bootstrap flags left behind", changing(() => ({ remove: [] })), /still has .*bootstrap/],
   ["an old address left in the list", without("readdress-member"), /at an old address/],
   ["no note of the restarts owed", changing(() => ({ owes: [] })), /runs an old/, [editSetting]],
+  [
+    "steps beyond --limit",
+    (step) => (step.id.startsWith("record:") ? { ...step, host: "a" } : step),
+    /did not spare/,
+    [editSetting],
+  ],
   ["restarts never struck off", without("settle"), /is planned again/],
 ]);
 
