@@ -33,14 +33,20 @@ tar -cf "$staged" -C "$copy" .
 tar -df "$staged" -C "$copy" >&2
 `;
 
+/** The CAs in a snapshot are encrypted with the token of its day, which a reset deletes and a rotation replaces. */
+export function keepToken(path: string): string {
+  return sh`
+token=${path}
+[[ -e $prefix.token && $(<"$token") == "$(<"$prefix.token")" ]] || cp --backup=numbered -- "$token" "$prefix.token"
+`;
+}
+
 /** k3s ships no etcdctl, so etcd's snapshot comes through the tunnel and goes back to its host. */
 export async function saveK3s(
   { clusterId, k3s, member }: Saving,
   { connection, channels, signal }: ActionContext,
 ): Promise<void> {
   const paths = pathsOf(k3s);
-  // The CAs in a snapshot are encrypted with the token, which a reset deletes.
-  const keepToken = sh`cp -- ${paths.issuedToken} "$prefix.token"\n`;
   const how = member
     ? {
         source: `${paths.etcdDir}/member/snap/db`,
@@ -48,5 +54,6 @@ export async function saveK3s(
         input: streamSnapshot(channels, member),
       }
     : { source: paths.sqlite, save: copySqlite, extension: "tar", copies: 2 };
-  await keepSnapshot(connection, { name: k3sPart, clusterId, ...how, save: how.save + keepToken }, { signal });
+  const save = how.save + keepToken(paths.issuedToken);
+  await keepSnapshot(connection, { name: k3sPart, clusterId, ...how, save }, { signal });
 }

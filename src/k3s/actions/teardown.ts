@@ -16,26 +16,34 @@ export interface Removal {
 const packaged = ["ccm", "coredns", "local-storage", "rolebindings", "runtimes", "traefik", "gateway-api-crd"];
 
 /**
+ * Each shim runs from the data directory, and is the ancestor of its pod's processes. The shims are in the unit and the
+ * pods are not, so they are listed before the unit is killed. The slice has those that start meanwhile, if systemd is
+ * the cgroup driver; merely stopping it would wait 90 s for each that ignores SIGTERM.
+ */
+export const killWithPods = `
+systemctl disable --quiet "$unit" 2>/dev/null || true
+family() { local child; echo "$1"; for child in $(cat /proc/"$1"/task/*/children 2>/dev/null); do family "$child"; done; }
+doomed=
+for shim in "$data"/data/*/bin/containerd-shim*; do
+  for process in /proc/[0-9]*; do [[ ! $process/exe -ef $shim ]] || doomed+=" $(family "\${process##*/}")"; done
+done
+systemctl kill --signal=KILL "$unit" 2>/dev/null || true
+[[ -z $doomed ]] || kill -KILL $doomed 2>/dev/null || true
+halt "$unit"
+systemctl kill --signal=KILL kubepods.slice 2>/dev/null || true
+systemctl stop kubepods.slice 2>/dev/null || true
+`;
+
+/**
  * Stops k3s and its pods, and deletes what k3s has made. Volumes in `storage`, k3s's snapshots, and the images, manifests
  * and templates that someone else put in its folders all stay.
  */
 export async function removeK3s(connection: Connection, { k3s, keepsData = false }: Removal): Promise<void> {
   const { unit, dataDir, podSubnet } = k3s;
   const paths = pathsOf(k3s);
-  const stop = sh`
+  const start = sh`
 own ${unit} || exit 0
-data=${dataDir} etcd=${paths.etcdDir} keeps=${String(keepsData)}
-systemctl disable --quiet ${unit} 2>/dev/null || true
-systemctl kill --signal=KILL ${unit} 2>/dev/null || true
-halt ${unit}
-# The shims outlive the unit. Each runs from the data directory, and is the ancestor of its pod's processes.
-family() { local child; for child in $(cat /proc/"$1"/task/*/children 2>/dev/null); do family "$child"; done; echo "$1"; }
-doomed=
-for shim in "$data"/data/*/bin/containerd-shim*; do
-  for process in /proc/[0-9]*; do [[ ! $process/exe -ef $shim ]] || doomed+=" $(family "\${process##*/}")"; done
-done
-[[ -z $doomed ]] || kill -KILL $doomed 2>/dev/null || true
-systemctl stop kubepods.slice 2>/dev/null || true
+unit=${unit} data=${dataDir} etcd=${paths.etcdDir} keeps=${String(keepsData)}
 # k3s brings its own iptables, for hosts that have none.
 PATH+=:$data/data/current/bin:$data/data/current/bin/aux
 `;
@@ -63,6 +71,6 @@ rmdir -- "$data" 2>/dev/null || true
   await mustRun(
     connection,
     `remove ${unit}`,
-    teardownFunctions + stop + podTracesScript(podSubnet, ["/run/k3s"]) + state,
+    teardownFunctions + start + killWithPods + podTracesScript(podSubnet, ["/run/k3s"]) + state,
   );
 }

@@ -1,9 +1,10 @@
 import { spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
-import { copySqlite } from "../../../src/k3s/actions/snapshot.ts";
+import { copySqlite, keepToken } from "../../../src/k3s/actions/snapshot.ts";
+import { killWithPods } from "../../../src/k3s/actions/teardown.ts";
 import { startGuard } from "../../../src/k3s/files.ts";
 
 let root: string;
@@ -75,4 +76,33 @@ describe("the copy of SQLite", () => {
     write({ "db/state.db": "garbage" });
     expect(copy()).toMatchObject({ status: 1, stderr: expect.stringContaining("no SQLite database") });
   });
+});
+
+test("the token of older snapshots outlives a rotation", () => {
+  for (const token of ["old", "old", "new", "new"]) {
+    write({ token });
+    const script = `prefix=k3s${keepToken(join(root, "token"))}`;
+    expect(spawnSync("bash", ["-euo", "pipefail", "-c", script], { cwd: root })).toMatchObject({ status: 0 });
+  }
+  const kept = readdirSync(root).filter((name) => name.startsWith("k3s"));
+  expect(Object.fromEntries(kept.map((name) => [name, readFileSync(join(root, name), "utf8")]))).toEqual({
+    "k3s.token": "new",
+    "k3s.token.~1~": "old",
+  });
+});
+
+test.runIf(process.platform === "linux")("a pod is killed although its shim dies with the unit", () => {
+  // The pod holds a pipe open, so reading that to its end waits for the pod's death.
+  const script = `
+unit=k3s data=$PWD
+mkdir -p data/1/bin; cp "$BASH" data/1/bin/containerd-shim-runc-v2; mkfifo pipe
+data/1/bin/containerd-shim-runc-v2 -c 'sh -c "sleep 3 & echo started; wait; echo survived" & wait' >pipe &
+own=$!
+exec <pipe; read -r
+halt() { :; }
+systemctl() { [[ $* != "kill --signal=KILL k3s" ]] || { kill -KILL "$own"; wait "$own"; }; }
+${killWithPods}
+cat`;
+  const run = spawnSync("bash", ["-euo", "pipefail", "-c", script], { cwd: root, encoding: "utf8" });
+  expect(run).toMatchObject({ status: 0, stdout: "" });
 });
