@@ -8,7 +8,7 @@ import { componentVersion, upgradesOf } from "../../kubernetes/programs.ts";
 import type { ClusterSpec } from "../../spec/cluster.ts";
 import { checkContainers } from "./containers.ts";
 import { type Finding, unlessWaived } from "./finding.ts";
-import { checkNewK3sNode } from "./k3s.ts";
+import { checkK3sCgroups, checkNewK3sNode } from "./k3s.ts";
 import { checkCgroups, checkNewNode, checkPromotion } from "./node.ts";
 import { isNew, portsOn } from "./ports.ts";
 
@@ -27,6 +27,7 @@ export function checkFit(spec: ClusterSpec, hosts: readonly ObservedHost[]): rea
       ...checkDisks(host),
       ...checkModules(host),
       ...(host.layout.k3s && isNew(host, host.layout.k3s.unit) ? checkNewK3sNode(host) : []),
+      ...checkK3sCgroups(spec, host),
     ]),
     ...checkContainers(spec, hosts),
     ...newNodes.flatMap((node) => checkNewNode(spec, node, nodes)),
@@ -98,7 +99,8 @@ function checkPorts(spec: ClusterSpec, host: ObservedHost): readonly Finding[] {
   const firewall = ["firewalld", "ufw"].find((unit) => isRunning(host, unit) && (unit !== "ufw" || isUfwOn(host)));
   const open = ports.filter(({ isLocal }) => !isLocal).map(({ port, protocol = "tcp" }) => `${port}/${protocol}`);
   if (!firewall || open.length === 0) return taken;
-  const fix = `let the other hosts reach ${open.join(", ")}; kubekeel changes no firewall`;
+  const ofPods = spec.k3s ? `, and let in all from ${spec.k3s.podSubnet} and ${spec.k3s.serviceSubnet}` : "";
+  const fix = `let the other hosts reach ${open.join(", ")}${ofPods}; kubekeel changes no firewall`;
   return [...taken, { code: "firewall-active", host: host.name, cause: `${firewall} is active`, fix, onlyWarns: true }];
 }
 
