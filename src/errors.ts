@@ -70,7 +70,7 @@ export const problemCodes = {
   "upgrade-refused": "The version cannot be reached in one step from the one that runs.",
   "upgrade-postponed": "An add-on stays at its old release until every node can get the new one.",
   "left-inventory": "The cluster has a node or member that the inventory lacks.",
-  "removes-majority": "The inventory leaves out most of etcd's members at once.",
+  "removes-majority": "The inventory leaves out most of etcd's members, or most nodes, at once.",
   "limit-too-narrow": "A step on a host within `--limit` needs one on a host outside it.",
   "secret-lost": "A certificate authority or key that the cluster depends on is on no host.",
   "secret-conflict": "Hosts, or hosts and inventory, disagree on a key or token.",

@@ -4,7 +4,7 @@ import { peerUrl } from "../../etcd/layout.ts";
 import { planLeaving as planMembersLeaving } from "../../etcd/membership/plan.ts";
 import { unitPath } from "../../host/unit-file.ts";
 import { isSilent } from "../../kubernetes/objects.ts";
-import { drainIdOf, findStrays, planDepartures, type Strays } from "../../kubernetes/plan/strays.ts";
+import { drainIdOf, findStrays, planDepartures, type Strays, straysToPrune } from "../../kubernetes/plan/strays.ts";
 import { embeddedMember, pathsOf } from "../layout.ts";
 import { type AnyAction, ids, type K3sSituation, type K3sStep, type Planning } from "./situation.ts";
 
@@ -34,7 +34,7 @@ export function planExpulsions({ health: { roster }, prune }: Planning): readonl
 export function planLeavers(planning: Planning, after: readonly string[]): readonly K3sStep[] {
   const { health, prune, api, rollout, seated, leavers } = planning;
   if (!prune) return [];
-  const { own } = straysOf(planning);
+  const own = straysToPrune(straysOf(planning));
   const drained = [...after, ...own.map(drainIdOf)];
   const members = (health.roster ? planMembersLeaving(health.roster, prune).living : []).map((step) =>
     placeAfter(step, drained),

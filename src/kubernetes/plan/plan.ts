@@ -14,6 +14,7 @@ import { planReady } from "./ready.ts";
 import { planRemovals, straysOf } from "./removal.ts";
 import { planRuntime } from "./runtime.ts";
 import { ids, type KubernetesSituation, type KubernetesStep, type Planning } from "./situation.ts";
+import { straysToPrune } from "./strays.ts";
 import { withDemotions, withTransitions } from "./transitions.ts";
 import { adminRoleStepId, planAdminRole } from "./upgrade.ts";
 import { checkUpgrade } from "./upgrade-checks.ts";
@@ -51,7 +52,7 @@ function makeChoices(situation: KubernetesSituation): Planning {
     (health.apiServers.get(node.host)?.fault ? 4 : 0) + (hasApiServer(node) ? 0 : 2) + (chosen.has(node.host) ? 0 : 1);
   const servers = review.apiServers.toSorted((a, b) => rank(a) - rank(b));
   if (!servers[0]) throw new Error("a Kubernetes cluster has a control plane");
-  const leaving = situation.prune ? straysOf(situation).own : [];
+  const leaving = situation.prune ? straysToPrune(straysOf(situation)) : [];
   const isBridge = review.kubernetes.network.plugin === "bridge";
   return {
     ...situation,

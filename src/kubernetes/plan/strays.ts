@@ -1,6 +1,6 @@
 import { placeAfter, type Step, stepId } from "../../engine/step.ts";
 import { inTurns } from "../../engine/turns.ts";
-import { listHosts, type Problem } from "../../errors.ts";
+import { KubekeelError, listHosts, type Problem } from "../../errors.ts";
 import type { DrainAction } from "../actions/drain.ts";
 import type { NodeRemovalAction } from "../actions/node-removal.ts";
 import { isOwnNode } from "../node-object.ts";
@@ -22,6 +22,8 @@ export interface Strays {
   readonly own: readonly Stray[];
   /** Those that something else added, such as an autoscaler or `kubeadm join`. They are never removed. */
   readonly foreign: readonly string[];
+  /** How many nodes the inventory has. */
+  readonly staying: number;
 }
 
 export interface NodeCensus {
@@ -46,7 +48,19 @@ export function findStrays({ found, listed, leavers, isOwn = isOwnNode }: NodeCe
       ...others.filter(([, node]) => isOwn(node)).map(([name, node]) => ({ name, found: node })),
     ],
     foreign: others.filter(([, node]) => !isOwn(node)).map(([name]) => name),
+    staying: listed.length,
   };
+}
+
+/** An inventory that lacks one of its files looks just like one that drops most nodes. Dead ones do not count. */
+export function straysToPrune({ own, staying }: Strays): readonly Stray[] {
+  const running = own.filter(({ found }) => !isSilent(found)).map(({ name }) => name);
+  if (running.length <= staying) return own;
+  throw new KubekeelError({
+    code: "removes-majority",
+    cause: `the inventory leaves out ${running.length} running nodes and keeps only ${staying}: ${listHosts(running)}`,
+    fix: "check that the inventory is whole; to shrink this far, remove at most half of the nodes in each run",
+  });
 }
 
 /** Where the hosts of kubekeel's own strays were last heard from. */
