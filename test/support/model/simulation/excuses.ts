@@ -67,9 +67,10 @@ function excusesIn(cluster: ModelCluster, raft: Raft, prune = false): string[] {
   const needsPrune = !prune && strays.some((member) => member.name !== "" && !answers.includes(hostOf(member)));
   const wasRemoved = (name) =>
     dataOf(world.host(name), raft.unit) && !raft.members.some((member) => homeOf(world, member)?.name === name);
+  const isUntraceable = (member) => !homeOf(world, member) && hostOf(member)?.aliases.length > 0;
   // A plan has no member list unless a host of the inventory answers. It brings the cluster up for the next.
   const isBlind =
-    (strays.length > 0 || inventory.groups.etcd.some(wasRemoved)) &&
+    (strays.length > 0 || raft.members.some(isUntraceable) || inventory.groups.etcd.some(wasRemoved)) &&
     !answers.some((host) => listedHosts(cluster).includes(host));
   const wanted = inventory.variables.etcd_version;
   const isUpgrade = versionsIn(world).some((version) => version !== wanted);
