@@ -12,7 +12,7 @@ import {
   refusal,
   watchApply,
 } from "../support/cluster.ts";
-import { kubectlOn } from "../support/kubernetes.ts";
+import { kubectlOn, localApiStatus } from "../support/kubernetes.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 import { startGuardedWorkload } from "../support/workload.ts";
 import { startWriter, type Writer } from "../support/writer.ts";
@@ -83,6 +83,8 @@ test("killed at the second API server, it has delivered everything and put no ne
   expect(await kubeletsOnDisk()).toEqual([former, former, former]);
   expect(await lab.exec("node3", "ctr -n k8s.io images ls -q")).toContain(`kube-proxy:v${next}`);
   await expect.poll(apiServers, patience).toEqual([next, next]);
+  // One that is not ready would have its node's turn first.
+  await expect.poll(() => localApiStatus(lab, "node2", "https://127.0.0.1:6443/readyz"), patience).toBe("200");
 });
 
 test("a budget with no room stops it at the first worker, with the pod named and left running", async () => {
@@ -95,7 +97,7 @@ test("a budget with no room stops it at the first worker, with the pod named and
     // node1's new kubelet may still be replacing its API server.
     await expect.poll(() => workload.setBudget(1), patience).toContain("patched");
   });
-  expect(problems).toMatchObject([{ code: "drain-stuck", host: "node2", cause: expect.stringContaining(pod) }]);
+  expect(problems).toMatchObject([{ code: "drain-stuck", cause: expect.stringMatching(`^node2 .*/${pod} `) }]);
   expect(problems[0].details).toEqual([expect.stringContaining("disruption budget web needs 2 healthy pods")]);
   expect(await workload.replicas()).toEqual(replicas);
   expect(await cordoned()).toBe("");
