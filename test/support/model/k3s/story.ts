@@ -27,11 +27,17 @@ export class K3sStory extends Story {
     );
     const hasDeadStray = homes.some((host) => !inventory.groups.server.includes(host.name) && !serving.includes(host));
     const wasRemoved = (host) => dataOf(host, "k3s") && !homes.includes(host);
+    const minor = String(inventory.variables.k3s_version).replace(/\d+\+.*/, "");
+    const isOldStray = (host) =>
+      !inventory.groups.server.includes(host.name) &&
+      k3sOn(host)?.role === "server" &&
+      !k3sOn(host).version.startsWith(minor);
     const isCut = world.all().some(({ side }) => side !== 0);
     return new Set([
       ...(listedHosts(this.cluster).some((host) => !host.answersSsh) ? ["host-unreachable"] : []),
       ...(isCut ? ["peer-unreachable", "left-inventory", "quorum-lost", ...degraded] : []),
       ...(limit ? ["limit-too-narrow", "upgrade-refused", ...degraded] : []),
+      ...(!prune && world.all().some(isOldStray) ? ["upgrade-refused"] : []),
       // No plan can tell who is a member until the others are up.
       ...(!this.knowsAllNodes() && nodesOf(this.cluster).some(wasRemoved) ? degraded : []),
       ...(hasDeadStray && (!prune || !this.knowsAllNodes()) ? ["left-inventory", "quorum-lost", ...degraded] : []),
