@@ -75,8 +75,6 @@ export async function joinNode({ api: servers, login }: Join, context: ActionCon
     await awaitKubelet(sh`[[ -s ${paths.kubeletClient} ]]`, "kubelet to be issued its certificate", context);
     await mustRun(connection, "sync the kubelet's certificate", sh`sync ${stale}`);
     await writeFiles(connection, [], [paths.bootstrapKubeconfig]);
-    // All that it asked of the API so far has failed, and by now it pauses many seconds before it asks again.
-    await startUnit(connection, "kubelet", "restart");
   } finally {
     // A token that cannot be deleted now expires by itself.
     await api.delete(`${secretsPath}/${name}`).catch(() => undefined);
