@@ -12,7 +12,7 @@ import { bootstrapFlags, configuredUrls, initialCluster, joinFlags } from "./mem
 import { memberSetup } from "./member-setup.ts";
 import { expulsionStepIds } from "./membership/plan.ts";
 import { isMoving, leaversOf, type Roster, type Seat } from "./membership/roster.ts";
-import { addressIn, type Peer, type Peers } from "./peers.ts";
+import { addressIn, type Peer, type Peers, votersOf } from "./peers.ts";
 import type { EtcdSituation, EtcdStep } from "./plan.ts";
 import type { Member } from "./review.ts";
 import {
@@ -54,7 +54,7 @@ export function planMembers(roster: Roster, situation: EtcdSituation): readonly 
   const isNew = cluster.witnesses.length === 0;
   // A joiner asks its peers at their listed addresses, so a lone member that moves goes first too.
   const cure = stale.find(
-    (one) => isCurable(one, stale, roster) || (roster.listed?.length === 1 && isMoving(one.seat)),
+    (one) => isCurable(one, stale, roster) || (votersOf(roster.listed ?? []).length === 1 && isMoving(one.seat)),
   );
   const owesAddress = (one: Case): boolean => isMoving(one.seat) && !stale.includes(one);
   const waits = cases

@@ -14,7 +14,9 @@ function serversKnownTo(world: World, host: Host): Host[] | undefined {
   const address = new URL(config?.clusters[0].cluster.server ?? "https://unknown").hostname;
   if (address !== "127.0.0.1") return world.holderOf(address) && [world.holderOf(address)];
   const balanced = [...(host.service("api-balancer").loaded?.values() ?? [])].join("");
-  return world.all().filter((peer) => peer === host || balanced.includes(` ${peer.address}:`));
+  return world
+    .all()
+    .filter((peer) => peer === host || [peer.address, ...peer.aliases].some((one) => balanced.includes(` ${one}:`)));
 }
 
 export const handlers: Part["handlers"] = (run, host) => {

@@ -5,7 +5,7 @@ import type { Host } from "../host.ts";
 import { etcdUnits, pods } from "../services.ts";
 import { changeMembers, regroup, spareHosts } from "./edits.ts";
 import type { Mishap, Pick } from "./mishap.ts";
-import { isFounded, isMendable, isSharedSecret, listedHosts, servedRafts } from "./state.ts";
+import { isFounded, isMendable, isSharedSecret, lackingPodman, listedHosts, servedRafts } from "./state.ts";
 
 export const stopUnit: Mishap = (cluster, pick) => {
   const host = pick(listedHosts(cluster));
@@ -77,6 +77,8 @@ export const moveLead: Mishap = ({ world }, pick) => {
 export const mend: Mishap = (cluster) => {
   const { world } = cluster;
   cluster.unset("etcd_extra_vars");
+  for (const host of lackingPodman(cluster))
+    host.quirks = { ...host.quirks, commands: new Set([...host.facts().commands, "podman"]) };
   world.partition(world.all(), 0);
   for (const host of world.all()) {
     host.powerOn();

@@ -1,8 +1,8 @@
 import { isApiUp } from "../api.ts";
 import type { Flags, ModelCluster } from "../cluster.ts";
-import { answersClients, dataOf, quorumOf, type Raft, votersOf, working } from "../etcd.ts";
+import { answersClients, quorumOf, type Raft, votersOf, working } from "../etcd.ts";
 import { runningVersion } from "../services.ts";
-import { apiVersionsIn, homeOf, listedHosts, servedRafts, versionsIn, votingHosts } from "./state.ts";
+import { apiVersionsIn, homeOf, lackingPodman, listedHosts, servedRafts, versionsIn, votingHosts } from "./state.ts";
 
 /** What a check says when a service that it depends on is down and stays so. */
 export const degraded = [
@@ -31,6 +31,7 @@ export function excusesFor(cluster: ModelCluster, { limit, prune }: Flags): Set<
     ...(cluster.inventory.variables.etcd_extra_vars ? degraded : []),
     ...(!prune && hasDemoted(cluster) ? ["change-unsupported"] : []),
     ...(blocksUpgrade(cluster) ? ["upgrade-refused"] : []),
+    ...(lackingPodman(cluster).length > 0 ? ["host-unsupported"] : []),
     ...(limit ? ["limit-too-narrow", ...degraded] : []),
     ...servedRafts(world).flatMap((raft) => excusesIn(cluster, raft, prune)),
   ]);
@@ -66,7 +67,9 @@ function excusesIn(cluster: ModelCluster, raft: Raft, prune = false): string[] {
   const lacksQuorum = votingHosts(world, raft).filter(canServe).length < quorumOf(voters.length);
   const needsPrune = !prune && strays.some((member) => member.name !== "" && !answers.includes(hostOf(member)));
   const wasRemoved = (name) =>
-    dataOf(world.host(name), raft.unit) && !raft.members.some((member) => homeOf(world, member)?.name === name);
+    [...world.host(name).etcdData].some(
+      ([folder, data]) => folder.endsWith("/member/wal") && data.clusterId === raft.id,
+    ) && !raft.members.some((member) => homeOf(world, member)?.name === name);
   const isUntraceable = (member) => !homeOf(world, member) && hostOf(member)?.aliases.length > 0;
   // A plan has no member list unless a host of the inventory answers. It brings the cluster up for the next.
   const isBlind =

@@ -33,6 +33,18 @@ export function nodesOf({ inventory: { groups } }: ModelCluster): string[] {
 
 export const lacksApi = (cluster: ModelCluster) => nodesOf(cluster).length > 0 && !isApiUp(cluster.world);
 
+/** kubekeel installs podman on no host that is yet to become a node. */
+export function lackingPodman(cluster: ModelCluster): Host[] {
+  const { world, inventory } = cluster;
+  if (inventory.variables.etcd_deployment_type !== "podman") return [];
+  const hosts = nodesOf(cluster)
+    .filter((name) => inventory.groups.etcd.includes(name))
+    .map((name) => world.host(name));
+  return hosts.filter(
+    (host) => !host.files.has("/etc/kubernetes/kubelet.conf") && !host.facts().commands.has("podman"),
+  );
+}
+
 export const isSharedSecret = (path: string) => /\/(ca|sa|front-proxy-ca|ca-key)\.|secrets_encryption/.test(path);
 
 /** The host that has the member's data where it would start from it. */
@@ -47,7 +59,7 @@ export function votingHosts(world: World, raft: Raft): Host[] {
 
 /**
  * Whether, without that host, a quorum would still have its data, and the inventory would name one of those hosts, and
- * one of the control plane that has all its secrets.
+ * one of the control plane that has all its secrets, and would keep half of the nodes.
  */
 export function isMendable(cluster: ModelCluster, without?: Host): boolean {
   const { world, inventory } = cluster;
@@ -56,6 +68,9 @@ export function isMendable(cluster: ModelCluster, without?: Host): boolean {
     host !== without && [...host.ledger].every((path) => !isSharedSecret(path) || host.files.has(path));
   const serves = (host: Host) => isWhole(host) && host.services.has("kube-apiserver");
   if (etcd.length === 0 || controlPlane?.some((name) => serves(world.host(name))) === false) return false;
+  const nodes = nodesOf(cluster);
+  const leaving = world.all().filter(({ name, services }) => services.has("kubelet") && !nodes.includes(name));
+  if (leaving.length > nodes.length) return false;
   return [...world.rafts.values()].every((raft) => {
     const left = votingHosts(world, raft).filter((host) => host !== without);
     const isKnown = (host: Host) => isWhole(host) && listedHosts(cluster).includes(host);
