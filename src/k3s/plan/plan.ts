@@ -1,5 +1,6 @@
 import { formedStepId, planFormed } from "../../engine/formed.ts";
 import { isOwed } from "../../engine/observed-host.ts";
+import { installStepId } from "../../engine/program-review.ts";
 import { idsOf, needing, placeAfter } from "../../engine/step.ts";
 import { type Problem, refuseIfAny } from "../../errors.ts";
 import { pairPaths } from "../../etcd/layout.ts";
@@ -55,7 +56,13 @@ export function planK3s(situation: K3sSituation): readonly K3sStep[] {
     .map((step) => (joinsLast ? needing(step, restarts) : step));
 
   const all = Object.values(setups).flat();
-  const deliveries = all.flatMap(({ steps }) => steps);
+  // All wait for a new cluster's first server, so it has the operator's uplink to itself until it has its files.
+  const first = review.witnesses.length === 0 ? installStepId(k3sPart, seated[0].host) : undefined;
+  const deliveries = all
+    .flatMap(({ steps }) => steps)
+    .map((step) =>
+      first && step.id !== first && step.id === installStepId(k3sPart, step.host) ? placeAfter(step, [first]) : step,
+    );
   // Nothing stops until every host has its files, and the servers are as many as they can be.
   const beforeRestarts = idsOf([...deliveries, ...(removesLast ? [] : removals), ...(joinsLast ? [] : arrivals)]);
   const ofAgents = setups.agents.flatMap((setup) => planAgent(planning, setup).map((step) => ({ setup, step })));
