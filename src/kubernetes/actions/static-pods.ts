@@ -24,7 +24,7 @@ const startTimeoutSeconds = 330;
 const crashesTolerated = 2;
 
 /** The kubelet links each container's log as it starts it, which tells of a new one with no call to the runtime. */
-const listing = `
+export const containerListing = `
 shopt -s nullglob
 containers() {
   local link
@@ -84,7 +84,7 @@ file ${pods.map(({ name }) => manifestPath(name))}
 for pod in ${pods.map(({ name }) => name)}; do containers "$pod"; entry containers "$pod"; printf '%s\\n' "\${ids[@]}"; done
 `;
   const needsKubeadm = pods.some(({ manifest }) => manifest === undefined);
-  return gatherReport(connection, listing + (needsKubeadm ? render : "") + script, {
+  return gatherReport(connection, containerListing + (needsKubeadm ? render : "") + script, {
     signal,
     purpose: "render its static pods",
   });
@@ -130,7 +130,7 @@ while [[ $SECONDS -lt ${startTimeoutSeconds} ]]; do
 done
 exit 1
 `;
-  const { status } = await connection.run(listing + script, { signal });
+  const { status } = await connection.run(containerListing + script, { signal });
   if (status === 0) return;
   throw new KubekeelError({
     code: "service-failed",

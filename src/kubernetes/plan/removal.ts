@@ -2,6 +2,7 @@ import { idsOf, placeAfter, stepId } from "../../engine/step.ts";
 import { settling } from "../../engine/unit-review.ts";
 import { reviewFiles } from "../../engine/wanted-files.ts";
 import { KubekeelError, listHosts } from "../../errors.ts";
+import type { OnHost } from "../actions/retirement.ts";
 import { balancerPod } from "../balancer.ts";
 import { bridgeFiles, bridgeUnit, routingScriptPath } from "../network/bridge.ts";
 import { nodeFilesOn } from "../node-files.ts";
@@ -63,7 +64,8 @@ export function retirementId(host: string): string {
 
 function planRetirement(planning: Planning, leaver: NodeLeaver, steps: readonly KubernetesStep[]): KubernetesStep {
   const { host, node } = leaver;
-  const { needs = [], actions = [] } = node.controlPlane ? leavingControlPlane(planning, host.name, steps) : {};
+  const place = { host: host.name, node: node.name, binDir: host.facts.record?.layout.binDir ?? "" };
+  const { needs = [], actions = [] } = node.controlPlane ? leavingControlPlane(planning, place, steps) : {};
   return {
     id: retirementId(host.name),
     host: host.name,
@@ -83,7 +85,7 @@ function planRetirement(planning: Planning, leaver: NodeLeaver, steps: readonly 
 /** Stopping an API server for good: every client has been pointed at the others, and those are ready. */
 export function leavingControlPlane(
   { review, api }: Planning,
-  host: string,
+  { host, ...onHost }: OnHost & { readonly host: string },
   steps: readonly KubernetesStep[],
 ): Required<Pick<KubernetesStep, "needs" | "actions">> {
   const { kubernetes, absent, apiServers } = review;
@@ -103,7 +105,7 @@ export function leavingControlPlane(
   const checks = api
     .slice(0, 1)
     .map((server) => ({ type: "check-api-servers", server: { ...server, host }, others: api }) as const);
-  return { needs: idsOf(steps.filter(redirects)), actions: [...checks, { type: "stop-control-plane" }] };
+  return { needs: idsOf(steps.filter(redirects)), actions: [...checks, { type: "stop-control-plane", ...onHost }] };
 }
 
 function planUnrouting({ review, bridge }: Planning): readonly KubernetesStep[] {

@@ -138,11 +138,12 @@ function demote(planning: Planning, node: Node, steps: Steps): Steps {
     // It may have the only copy of a key.
     needs: planning.review.apiServers.map((server) => ids.secrets(server.node.host)),
   } as const;
+  const onHost = { node: node.name, binDir: observed.layout.binDir };
   const balancerId = ids.start(balancerPod, host);
   if (!hasApiServer(node) || !observed.facts.listeningPorts.has(kubernetes.apiPort)) {
     // No client depends on it, and its own kubelet is waiting for the balancer.
     return [
-      { ...step, actions: [{ type: "stop-control-plane" }, release] },
+      { ...step, actions: [{ type: "stop-control-plane", ...onHost }, release] },
       ...amend(steps, balancerId, (start) => needing(start, [step.id])),
     ];
   }
@@ -150,7 +151,7 @@ function demote(planning: Planning, node: Node, steps: Steps): Steps {
   // Until the balancer has its port, the API server stands in for it.
   const balancer = steps.find(({ id }) => id === balancerId && kubernetes.localBalancer?.port === kubernetes.apiPort);
   const others = steps.filter((other) => other !== balancer);
-  const { needs, actions } = leavingControlPlane(planning, host, others);
+  const { needs, actions } = leavingControlPlane(planning, { host, ...onHost }, others);
   const handOver = (balancer?.actions ?? []).map((action) =>
     action.type === "run-pods" ? { ...action, wait: true } : action,
   );
