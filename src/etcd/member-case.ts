@@ -77,7 +77,7 @@ export function isDown(one: Case): boolean {
 }
 
 /** Its new certificate lets it dial its peers, and that has not helped: the leader's address is gone too. */
-function isStranded(one: Case): boolean {
+export function isStranded(one: Case): boolean {
   const address = addressIn(configuredUrls(one).listenUrls);
   const isGone = address !== "" && !one.host.facts.addresses.some((own) => own.address === address);
   return isGone && one.health.status?.leader === "0" && !one.getsCertificate;

@@ -10,6 +10,7 @@ import {
   isCurable,
   isDown,
   isLearning,
+  isStranded,
   refuseIfDegraded,
 } from "./member-case.ts";
 import { expulsionStepIds } from "./membership/plan.ts";
