@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { apply } from "../../src/index.ts";
 import { applied, etcdctl, inventoryOf, onEach, refusal, watchApply } from "../support/cluster.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
-import { membershipChanges, nodes, underLoad, withMembers } from "../support/members.ts";
+import { membershipChanges, nodes, underLoad, withMembers } from "../support/membership.ts";
 
 // One pair of clusters, main and events, goes through all of these, in order.
 

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { apply, plan, status } from "../../src/index.ts";
 import { applied, changed, etcdctl, onEach, patience, processIds, refusal } from "../support/cluster.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
-import { membershipChanges, nodes, underLoad, withMembers } from "../support/members.ts";
+import { membershipChanges, nodes, underLoad, withMembers } from "../support/membership.ts";
 
 // One cluster goes through all of these, in order.
 
