@@ -57,7 +57,7 @@ export async function runPods(request: PodsOnNode & { readonly wait: boolean }, 
   }
   for (const { pod, before, manifest } of request.wait ? runs : []) {
     // A balancer rewrites its own arguments, so only kubeadm's pods can be told by theirs.
-    await awaitPod(request.node, pod, { before, command: pod.manifest ? [] : commandOf(manifest) }, context);
+    await awaitPod(request, pod, { before, command: pod.manifest ? [] : commandOf(manifest) }, context);
   }
   await writeFiles(
     connection,
@@ -65,8 +65,8 @@ export async function runPods(request: PodsOnNode & { readonly wait: boolean }, 
   );
 }
 
-export async function awaitPods({ node, pods }: PodsOnNode, context: ActionContext): Promise<void> {
-  for (const pod of pods) await awaitPod(node, pod, {}, context);
+export async function awaitPods(request: PodsOnNode, context: ActionContext): Promise<void> {
+  for (const pod of request.pods) await awaitPod(request, pod, {}, context);
 }
 
 /** kubeadm renders into a scratch folder, since it would write a live manifest in place. */
@@ -98,19 +98,30 @@ function commandOf(manifest: string): readonly string[] {
 }
 
 /**
- * With `before`, only a container that is not among those counts. With `command`, only a process that runs exactly
- * that: a new container and a good answer can both come from the pod's former manifest.
+ * With `before`, an answer counts only once a new container has started and all of those have ended. A kubelet that was
+ * itself restarted has been seen to start the new one beside the old, which then keeps the port and answers for it.
+ * With `command`, a process must also run exactly that, since a new container can come from the former manifest.
  */
 async function awaitPod(
-  node: string,
+  { node, binDir }: PodsOnNode,
   pod: StaticPod,
   { before, command = [] }: { before?: readonly string[]; command?: readonly string[] },
   context: ActionContext,
 ): Promise<void> {
   const { connection, signal, waitingFor } = context;
   waitingFor(`${pod.name} to be ready`);
-  const script = sh`
+  const script = `terminate() { ${ctr(binDir)} tasks kill "$1" 2>/dev/null || true; }${sh`
 node=${node} pod=${pod.name} before=${before?.join(" ") ?? ""} needed=${before ? 1 : 0}
+former=$before told=
+former_have_ended() {
+  local id left=
+  for id in $former; do
+    grep -qsF -- "$id" /proc/[0-9]*/cgroup || continue
+    left=1
+    [[ $told == *$id* ]] || { told+=" $id"; terminate "$id"; }
+  done
+  [[ ! $left ]]
+}
 ((needed)) || { containers "$pod"; before=\${ids[*]}; }
 name=${command[0] ?? ""} command=${command.join(" ")}
 runs_command() {
@@ -124,12 +135,13 @@ starts=0 SECONDS=0
 while [[ $SECONDS -lt ${startTimeoutSeconds} ]]; do
   containers "$pod"
   for id in "\${ids[@]}"; do [[ $before == *$id* ]] || before+=" $id" starts=$((starts + 1)); done
-  ((starts >= needed)) && curl --silent --noproxy '*' --max-time 5 --output /dev/null ${pod.probe} && runs_command && exit
+  ((starts >= needed)) && former_have_ended &&
+    curl --silent --noproxy '*' --max-time 5 --output /dev/null ${pod.probe} && runs_command && exit
   [[ $starts -le ${crashesTolerated} ]] || exit 3
   sleep 0.25
 done
 exit 1
-`;
+`}`;
   const { status } = await connection.run(containerListing + script, { signal });
   if (status === 0) return;
   throw new KubekeelError({
