@@ -1,6 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { reset } from "../../src/index.ts";
 import { applied, converged, inventoryOf, patience } from "../support/cluster.ts";
 import { kubectlOn, localApiStatus } from "../support/kubernetes.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
@@ -88,4 +89,14 @@ test("it leaves the control plane, and keeps no key", async () => {
   expect(await kubectl("get nodes -l node-role.kubernetes.io/control-plane -o name")).toBe("node/node1");
   expect(await tenants()).toEqual(tenant);
   await converged(options);
+});
+
+test("after a reset, apply builds a new cluster on the same hosts", async () => {
+  const options = await inventoryWith(["node1"]);
+  const authority = () => lab.exec("node1", "cat /etc/kubernetes/pki/ca.crt");
+  const former = await authority();
+  await reset(options);
+  await applied(options);
+  expect((await converged(options)).nodes.map(({ name }) => name)).toEqual(["node1", "node2"]);
+  expect(await authority()).not.toBe(former);
 });

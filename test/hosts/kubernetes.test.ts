@@ -250,22 +250,15 @@ test("with all of etcd's data gone, apply refuses and changes nothing", async ()
   expect(await fileStamps(lab, all)).toEqual(before);
 });
 
-test("reset keeps volume data and leaves nothing running; apply then builds a new cluster", async () => {
+test("reset keeps volume data and leaves nothing running", async () => {
   const volume = "/var/lib/kubelet/pods/one/volumes/with space";
   await lab.exec(
     "node4",
     `mkdir -p /srv/volume '${volume}'; echo precious >/srv/volume/data; mount --bind /srv/volume '${volume}'`,
   );
-  const authority = () => lab.exec("node1", "cat /etc/kubernetes/pki/ca.crt");
-  const former = await authority();
-
   await reset(options);
   expect(await lab.exec("node4", "cat /srv/volume/data")).toBe("precious");
   const leftovers = `ps -eo comm= | grep -E 'etcd|kube|containerd|haproxy|coredns' || true
     find /etc/kubernetes /etc/ssl/etcd /var/lib/kubekeel /var/lib/kubelet/* /usr/local/bin/* /opt/cni 2>/dev/null || true`;
   expect(await onEach(lab, all, leftovers)).toEqual(all.map(() => ""));
-
-  await applied(options);
-  expect((await converged(options)).nodes.map(({ name }) => name)).toEqual(all);
-  expect(await authority()).not.toBe(former);
 });
