@@ -1,5 +1,5 @@
 import { launcherPath, unitNames } from "../etcd/layout.ts";
-import type { NodeLayout } from "../host/record.ts";
+import { type NodeLayout, replacedDir } from "../host/record.ts";
 import { sh } from "../ssh/quote.ts";
 import { paths } from "./layout.ts";
 import { bridgeUnit } from "./network/bridge.ts";
@@ -43,7 +43,8 @@ systemctl kill --signal=KILL kubepods.slice 2>/dev/null || true
 # A member of etcd may still need it, and then it goes with the last of the host's files.
 grep -qs '^# etcd .* in containerd,' ${launchers} || remove_containerd ${[containerdRootDir, containerdStateDir]}
 systemctl stop kubepods.slice 2>/dev/null || true
-rm -f ${paths.kubeletKubeconfig}
+# A worker that joined the control plane had these from its kubelet, so they are nothing to put back.
+rm -f ${[paths.kubeletKubeconfig, replacedDir + paths.kubeletKubeconfig, replacedDir + paths.kubeletClient]}
 ` + podTracesScript(podSubnet)
   );
 }
