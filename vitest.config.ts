@@ -17,15 +17,7 @@ const onRealHosts = (name: string, groupOrder: number) => ({
 export default defineConfig({
   test: {
     projects: [
-      {
-        test: {
-          name: "unit",
-          include: ["test/unit/**/*.test.ts"],
-          testTimeout: minutes,
-          hookTimeout: minutes,
-          maxWorkers: "100%",
-        },
-      },
+      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: minutes, hookTimeout: minutes } },
       onRealHosts("hosts", 1),
       onRealHosts("full", 2),
     ],
