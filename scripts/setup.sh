@@ -8,6 +8,7 @@ PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin:$PWD/node_modules/.bin
 
 # Each command, and the Debian package that has it.
 declare -A debian_packages=(
+  [age]=age
   [curl]=curl
   [gpg]=gpg
   [ip]=iproute2
@@ -82,7 +83,7 @@ install_debian_packages() {
   DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# It fetches Kubernetes, Ansible and Helm from conda-forge. npm's scripts find it among their own commands.
+# It fetches Kubernetes, Ansible, Helm and SeaweedFS from conda-forge. npm's scripts find it among their own commands.
 install_micromamba() {
   has micromamba && return
   local releases=https://github.com/mamba-org/micromamba-releases/releases
@@ -123,5 +124,6 @@ install_micromamba
 if [[ ${npm_lifecycle_event:-} != demo ]]; then
   install_tool ansible ansible-core
   install_tool helm kubernetes-helm
+  install_tool seaweedfs seaweedfs
 fi
 build

@@ -7,6 +7,8 @@ const packages = [
   ...["ca-certificates", "curl", "openssl"],
   // For etcd in a container. Hosts cannot install packages.
   ...["podman", "crun", "netavark"],
+  // For scheduled backups.
+  "age",
   // For Ansible, which can be pointed at the same hosts.
   "python3",
 ];
