@@ -43,6 +43,7 @@ export const problemCodes = {
   "command-failed": "A command on a host failed.",
   "disk-full": "A disk has too little free space.",
   "timed-out": "A condition did not come true in time.",
+  "no-progress": "A stage of a command has run, and the hosts still call for it.",
   locked: "Another run holds the hosts.",
 
   "host-unsupported": "The host's system, architecture or tools are not supported.",

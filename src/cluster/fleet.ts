@@ -72,8 +72,13 @@ export class Fleet {
     this.#limit = pLimit(forks);
   }
 
-  /** Connects to every host and gathers its facts. With a `holder`, each is locked first, so that the facts stay true. */
+  /**
+   * Connects to every host and gathers its facts. With a `holder`, each is locked first, so that the facts stay true.
+   * A later survey keeps the connections and locks, and forgets the keys and TLS sessions of the stage before.
+   */
   async survey(holder?: string, only?: ReadonlySet<string>): Promise<Survey> {
+    this.keyring.clear();
+    this.channels.close();
     const targets = this.source
       .targets()
       .filter(({ name }) => only?.has(name) ?? true)
@@ -93,13 +98,14 @@ export class Fleet {
   }
 
   async #meet(target: Target, holder: string | undefined): Promise<HostFacts> {
-    const connection = await this.#connector.connect(target);
+    const kept = this.#connections.get(target.name);
+    const connection = kept ?? (await this.#connector.connect(target));
     this.#connections.set(target.name, connection);
-    if (holder) await this.#lock(connection, holder);
+    if (holder && !this.#locks.has(target.name)) await this.#lock(connection, holder);
     const facts = await gatherFacts(connection, { signal: this.signal });
     // Each server on the host will be asked through a tunnel. Their sessions start while the files are read and judged.
     const { members = [], node } = facts.record?.layout ?? {};
-    connection.prepare(members.length + Number(node?.controlPlane ?? 0));
+    if (!kept) connection.prepare(members.length + Number(node?.controlPlane ?? 0));
     this.emit({ type: "observed", host: target.name });
     return facts;
   }
@@ -107,10 +113,10 @@ export class Fleet {
   /** A host outside the inventory. It is locked and kept only if its facts are accepted; a failure is no error. */
   async visit(target: Target, accepts: (facts: HostFacts) => boolean, holder?: string): Promise<Visit> {
     try {
-      const connection = await this.#connector.connect(target);
+      const connection = this.#connections.get(target.name) ?? (await this.#connector.connect(target));
       const facts = await gatherFacts(connection, { signal: this.signal });
       if (!accepts(facts)) return {};
-      if (holder) await this.#lock(connection, holder);
+      if (holder && !this.#locks.has(target.name)) await this.#lock(connection, holder);
       this.#connections.set(target.name, connection);
       return { facts };
     } catch (error) {

@@ -9,6 +9,7 @@ export function presentPlan(
   steps: readonly Step<unknown>[],
   notes: readonly string[],
   unreachable: readonly string[] = [],
+  later: readonly string[] = [],
 ): Plan {
   const plan: Plan = {
     format: 1,
@@ -19,6 +20,7 @@ export function presentPlan(
     }),
     notes,
     unreachable,
+    later,
   };
   return mask(plan, source.secrets());
 }

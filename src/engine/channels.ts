@@ -48,5 +48,6 @@ export class Channels {
 
   close(): void {
     for (const channel of this.#open.values()) channel.close();
+    this.#open.clear();
   }
 }

@@ -12,6 +12,8 @@ export interface Plan {
   readonly notes: readonly string[];
   /** The workers and clients of etcd, of those within the limit, that did not answer. No step is planned for them. */
   readonly unreachable: readonly string[];
+  /** The stages that follow without another question. Each is planned, and shown, once the one before it has run. */
+  readonly later: readonly string[];
 }
 
 export interface PlanStep {

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { Fleet } from "../cluster/fleet.ts";
 import { mask } from "../cluster/mask.ts";
 import { operator } from "../cluster/operator.ts";
-import type { Plan, RunEvent, RunSummary } from "../engine/events.ts";
+import type { EventListener, Plan, RunSummary } from "../engine/events.ts";
 import { KubekeelError, problemsOf } from "../errors.ts";
 import { loadInventory } from "../inventory/load.ts";
 import { type ClusterSource, readCluster } from "../spec/read.ts";
@@ -21,7 +21,7 @@ export async function withFleet<T>(options: PlanOptions, work: (fleet: Fleet) =>
       throw new KubekeelError({ code: "usage", cause: `forks is ${forks}`, fix: "give a whole number from 1 up" });
     }
     source = readCluster(await loadInventory(options), options);
-    const emit = (event: RunEvent): void => onEvent?.(masked(event));
+    const emit = warningOnce((event) => onEvent?.(masked(event)));
     const mirror =
       options.mirror === undefined || options.mirror.includes("://") ? options.mirror : resolve(cwd, options.mirror);
     fleet = new Fleet({ source, chosen: chooseHosts(source, options.limit), prune, mirror, forks, emit, env, signal });
@@ -32,6 +32,16 @@ export async function withFleet<T>(options: PlanOptions, work: (fleet: Fleet) =>
   } finally {
     await fleet?.close();
   }
+}
+
+/** Each stage of a command observes the hosts anew, and finds the same things to warn of. */
+function warningOnce(emit: EventListener): EventListener {
+  const given = new Set<string>();
+  return (event) => {
+    const warning = event.type === "warning" ? JSON.stringify(event.problem) : undefined;
+    if (warning === undefined || !given.has(warning)) emit(event);
+    if (warning !== undefined) given.add(warning);
+  };
 }
 
 function chooseHosts(source: ClusterSource, limit: string | undefined): ReadonlySet<string> {

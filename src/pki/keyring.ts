@@ -25,6 +25,10 @@ export class Keyring {
     return { certificate: await this.text(certificate), key: await this.text(key) };
   }
 
+  clear(): void {
+    this.#made.clear();
+  }
+
   async #make(recipe: Recipe): Promise<string> {
     switch (recipe.make) {
       case "key":

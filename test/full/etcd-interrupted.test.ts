@@ -12,7 +12,7 @@ import {
   type Options,
   onEach,
   runningWith,
-  watchApply,
+  watchCommand,
 } from "../support/cluster.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 
@@ -47,7 +47,7 @@ function points(...events: readonly [event: string, step: string, nth: number, w
 
 function interrupt(run: Options, { event, step, nth, delayMs }: Point, signal: NodeJS.Signals) {
   let seen = 0;
-  return watchApply(run, ({ type, id }, child) => {
+  return watchCommand(run, ({ type, id }, child) => {
     if (type !== event || !id.startsWith(step) || ++seen !== nth) return;
     // A terminal sends Ctrl-C to the whole group.
     setTimeout(() => (signal === "SIGINT" ? process.kill(-child.pid, signal) : child.kill(signal)), delayMs);

@@ -2,7 +2,7 @@ import { appendFile, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { apply } from "../../src/index.ts";
-import { applied, etcdctl, inventoryOf, onEach, refusal, watchApply } from "../support/cluster.ts";
+import { applied, etcdctl, inventoryOf, onEach, refusal, watchCommand } from "../support/cluster.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 import { membershipChanges, nodes, underLoad, withMembers } from "../support/membership.ts";
 
@@ -29,7 +29,7 @@ const addByHand = (args: string) =>
 test("a run that is killed in the middle of a join, twice, is finished by the next", async () => {
   const options = await withMembers(lab, members, withEvents);
   const killAt = (waitingFor: string) =>
-    watchApply(options, (event, child) => {
+    watchCommand(options, (event, child) => {
       if (event.id?.startsWith("join-etcd:") && event.waitingFor === waitingFor) child.kill("SIGKILL");
     });
   await underLoad(lab, { from: "node1", members }, options, async () => {

@@ -14,7 +14,7 @@ import {
   patience,
   refusal,
   touched,
-  watchApply,
+  watchCommand,
 } from "../support/cluster.ts";
 import { clusterPassword, everyNode, fullShape, k3sInventory, silentAddress } from "../support/k3s/inventories.ts";
 import { dataDir, type K3sLab, startK3sLab } from "../support/k3s/lab.ts";
@@ -236,7 +236,7 @@ describe("from ansible-role-k3s's inventory", () => {
   async function killWhenStarted(count) {
     let child: { kill(signal: NodeJS.Signals): boolean } | undefined;
     let hasEnded = false;
-    const run = watchApply(options, (_, own) => {
+    const run = watchCommand(options, (_, own) => {
       child = own;
     }).finally(() => {
       hasEnded = true;

@@ -10,7 +10,7 @@ import {
   onEach,
   patience,
   refusal,
-  watchApply,
+  watchCommand,
 } from "../support/cluster.ts";
 import { kubectlOn, localApiStatus } from "../support/kubernetes.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
@@ -38,7 +38,7 @@ const apiServers = () =>
 const cordoned = () => kubectl("get nodes --field-selector spec.unschedulable=true -o name");
 
 async function killAt(type: string, step: string, run: Options) {
-  const { status, stderr } = await watchApply(run, (event, child) => {
+  const { status, stderr } = await watchCommand(run, (event, child) => {
     if (event.type === type && event.id === step) child.kill("SIGKILL");
   });
   expect(status, stderr).toBeNull();

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { kubeconfig, plan } from "../../src/index.ts";
 import { onBridge } from "../../src/lab/network.ts";
-import { applied, inventoryOf, type Options, watchApply } from "../support/cluster.ts";
+import { applied, inventoryOf, type Options, watchCommand } from "../support/cluster.ts";
 import { kubectlOn } from "../support/kubernetes.ts";
 import { oldestKubernetes, startLab, type TestLab } from "../support/lab.ts";
 
@@ -69,7 +69,7 @@ test("killed again and again, apply still ends in one cluster whose nodes have r
   ];
   const authorities = new Set<string>();
   for (const id of killAt) {
-    const { status, stderr } = await watchApply(options, (event, child) => {
+    const { status, stderr } = await watchCommand(options, (event, child) => {
       if (event.type === "step-started" && event.id === id) setTimeout(() => child.kill("SIGKILL"), 400);
     });
     expect({ id, status, stderr }).toMatchObject({ id, status: null });

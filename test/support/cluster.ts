@@ -125,12 +125,14 @@ export async function closePort(
 
 const builtCommand = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
 
+const installing = ["apply", "restore", "recover"];
+
 function startCommand(args: readonly string[], options: Options): ChildProcess {
   const flags = [
     ...["-i", options.inventory],
     ...(options.extraVars ?? []).flatMap((variables) => ["-e", JSON.stringify(variables)]),
     ...(options.vaultIds ?? []).flatMap((id) => ["--vault-id", id]),
-    ...(args[0] === "apply" && options.mirror ? ["--mirror", options.mirror] : []),
+    ...(installing.includes(args[0]) && options.mirror ? ["--mirror", options.mirror] : []),
   ];
   const env = { ...process.env, XDG_CACHE_HOME: options.cacheDir };
   // In a process group of its own, as a shell would start it.
@@ -143,12 +145,13 @@ export async function kubekeel(args: readonly string[], options: Options): Promi
   return { status: code, stdout, stderr };
 }
 
-/** Runs the command's `apply`, and lets `onEvent` signal it. The status is null if a signal ended it. */
-export async function watchApply(
+/** Runs the command, by default `apply`, and lets `onEvent` signal it. The status is null if a signal ended it. */
+export async function watchCommand(
   options: Options,
   onEvent: (event: RunEvent, child: ChildProcess) => void,
+  args: readonly string[] = ["apply"],
 ): Promise<{ status: number | null; events: readonly RunEvent[]; stderr: string }> {
-  const child = startCommand(["apply", "--yes", "--json"], options);
+  const child = startCommand([...args, "--yes", "--json"], options);
   const events: RunEvent[] = [];
   createInterface({ input: child.stdout }).on("line", (line) => {
     const event = JSON.parse(line);

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { members, type Options, onEach, watchApply } from "./cluster.ts";
+import { members, type Options, onEach, watchCommand } from "./cluster.ts";
 import type { TestLab } from "./lab.ts";
 
 /** The lab's other release of etcd. */
@@ -25,7 +25,7 @@ export function countChanged(before: readonly string[], after: readonly string[]
 /** Kills `apply` at the nth event of a step whose ID begins so. */
 export async function killApply(options: Options, event: string, step: string, nth = 1): Promise<void> {
   let seen = 0;
-  const { status, stderr } = await watchApply(options, ({ type, id }, child) => {
+  const { status, stderr } = await watchCommand(options, ({ type, id }, child) => {
     if (type === event && id.startsWith(step) && ++seen === nth) child.kill("SIGKILL");
   });
   expect(status, stderr).toBeNull();

@@ -50,6 +50,7 @@ export class RunState {
         this.awaited.delete(event.host);
         break;
       case "planned":
+        this.#forgetLastStage();
         for (const { id, host, service } of event.plan.steps) {
           this.#services.set(id, service);
           this.#host(host).total += 1;
@@ -80,6 +81,13 @@ export class RunState {
       case "warning":
         break;
     }
+  }
+
+  #forgetLastStage(): void {
+    this.#services.clear();
+    this.hosts.clear();
+    this.timings.length = 0;
+    this.stepsEnded = 0;
   }
 
   #endStep(event: Extract<RunEvent, { type: "step-done" | "step-failed" }>, now: number): void {

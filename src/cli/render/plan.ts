@@ -14,6 +14,7 @@ export function renderPlan(unsafePlan: Plan, view: View): string[] {
       : [];
   return paragraphs([
     ...renderPlaces(plan.steps, view),
+    renderLater(plan.later, view),
     renderImpact(plan.steps, view),
     notes,
     missed,
@@ -79,6 +80,13 @@ function renderChange({ kind, path, note, diff }: Change, view: View): string[] 
   return [`${sign} ${path}${note ? view.dim(` (${note})`) : ""}`, ...indent(hunks, 4)];
 }
 
+function renderLater(stages: readonly string[], view: View): string[] {
+  const lines = stages.flatMap((stage, index) =>
+    wrap(stage, view.width - 5).map((line, row) => `${row === 0 ? `${index + 1}.` : "  "} ${line}`),
+  );
+  return lines.length === 0 ? [] : [view.bold("Then, without asking again:"), ...indent(lines)];
+}
+
 /** What the reader must not miss, gathered at the end where the question is asked. */
 function renderImpact(steps: readonly PlanStep[], view: View): string[] {
   const section = (title: string, chosen: readonly PlanStep[]): string[] => {
@@ -103,7 +111,7 @@ function renderDestructive(steps: readonly PlanStep[], view: View): string[] {
   return lines.length === 0 ? [] : [view.bold(view.red("Destructive:")), ...indent(lines.map(view.red))];
 }
 
-function total({ cluster, steps }: Plan, view: View): string {
+function total({ cluster, steps, later }: Plan, view: View): string {
   if (steps.length === 0) return `${view.bold(cluster)}: ${view.green("nothing to do.")}`;
   const restarts = steps.filter(isRestart).length;
   const destructive = steps.filter(isDestructive).length;
@@ -113,6 +121,7 @@ function total({ cluster, steps }: Plan, view: View): string {
     restarts > 0 && count(restarts, "restart"),
     destructive > 0 && view.red(`${destructive} destructive`),
     outages > 0 && count(outages, "outage"),
+    later.length > 0 && `then ${count(later.length, "more stage")}`,
   ];
   return view.bold(`${cluster}: ${parts.filter(Boolean).join(", ")}.`);
 }

@@ -87,6 +87,11 @@ vi.mock("../../../src/pki/keyring.ts", async (original) => {
   class Keyring extends real.Keyring {
     #made = new Map();
 
+    clear() {
+      super.clear();
+      this.#made.clear();
+    }
+
     async text(material) {
       const make = makers[material.make];
       if (!make) return super.text(material);

@@ -117,7 +117,7 @@ describe("a plan", () => {
       step("a", "etcd", "restart", { impact: "restart", outage: true, reason: "it is the only member that there is" }),
       step("a", "etcd", "remove", { impact: "destructive", changes: [{ kind: "delete", path: "/d", note: "data" }] }),
     ];
-    const plan = { format: 1, cluster: "prod", steps, notes: [], unreachable: [] };
+    const plan = { format: 1, cluster: "prod", steps, notes: [], unreachable: [], later: [] };
     expect(text(renderPlan(plan, viewOf({ width: 60 })))).toMatchInlineSnapshot(`
       "
       a
@@ -139,9 +139,9 @@ describe("a plan", () => {
   });
 
   test("with no steps is one line", () => {
-    expect(renderPlan({ format: 1, cluster: "prod", steps: [], notes: [], unreachable: [] }, plain)).toEqual([
-      "prod: nothing to do.",
-    ]);
+    expect(renderPlan({ format: 1, cluster: "prod", steps: [], notes: [], unreachable: [], later: [] }, plain)).toEqual(
+      ["prod: nothing to do."],
+    );
   });
 });
 
@@ -234,6 +234,7 @@ test("text from inventories and hosts can neither drive the terminal nor forge a
     steps: [step(evil, evil, evil, { reason: evil, changes })],
     notes: [evil],
     unreachable: [evil],
+    later: [evil],
   };
   const problem = { code: "internal", host: evil, at: { file: evil }, cause: evil, fix: evil, details: [evil] };
   const lines = [

@@ -22,5 +22,6 @@ export function samplePlan(workers: number): Plan {
     steps: [...members, ...joins],
     notes: ["there is no node-local DNS"],
     unreachable: [],
+    later: [],
   };
 }
