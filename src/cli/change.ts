@@ -11,10 +11,10 @@ import type { Verb } from "./run.ts";
 
 /** A command that shows a plan, asks, and runs it. */
 export function changeVerb<Flags>(
-  operation: (options: ApplyOptions, flags: Flags) => Promise<unknown>,
+  operation: (options: ApplyOptions, flags: Flags, operands: readonly string[]) => Promise<unknown>,
   confirmation: Confirmation,
 ): Verb<Flags & ClusterFlags & { readonly yes?: boolean }> {
-  return (flags, terminal) =>
+  return (flags, terminal, operands) =>
     onHosts(flags, terminal, async (options) => {
       const onEvent = (event: RunEvent): void => {
         options.onEvent(event);
@@ -30,7 +30,7 @@ export function changeVerb<Flags>(
         const printed = printable(plan);
         return confirmation.accepts(await ask(confirmation.question(printed), options.signal), printed);
       };
-      await operation({ ...options, onEvent, confirm }, flags);
+      await operation({ ...options, onEvent, confirm }, flags, operands);
       return 0;
     });
 }

@@ -1,11 +1,14 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { KubekeelError } from "../errors.ts";
+import { addCertsCommands, addTokensCommands } from "./credential-commands.ts";
 import { addClusterFlags, countFrom, type OutputFlags } from "./flags.ts";
 import type { Verb } from "./run.ts";
 
 /** Makes a command's action. The verb's code is loaded only when it runs, which keeps `--help` quick. */
-type ActionOf = <Flags extends OutputFlags>(load: () => Promise<Verb<Flags>>) => (this: Command) => Promise<void>;
+export type ActionOf = <Flags extends OutputFlags>(
+  load: () => Promise<Verb<Flags>>,
+) => (this: Command) => Promise<void>;
 
 const yes = ["-y, --yes", "do not ask; needed without a terminal"] as const;
 
@@ -39,6 +42,8 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     .configureOutput({ outputError: () => {} })
     .exitOverride();
   addClusterCommands(program, actionOf);
+  addCertsCommands(program.command("certs").description("look after certificates"), actionOf);
+  addTokensCommands(program.command("tokens").description("look after tokens and keys"), actionOf);
   addEtcdCommands(program.command("etcd").description("look after etcd"), actionOf);
   addLabCommands(program.command("lab").description("make and remove disposable local hosts"), actionOf);
 

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import type { Intent } from "../engine/intent.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import { KubekeelError, type Problem, refuseIfAny } from "../errors.ts";
 import type { Roster } from "../etcd/membership/roster.ts";
@@ -37,6 +38,7 @@ export interface Observation {
   readonly chosen: ReadonlySet<string>;
   /** The hosts within `--limit` that did not answer, and that the run can do without. */
   readonly unreachable: readonly Problem[];
+  readonly intent: Intent;
   readonly prune: boolean;
   /** With `prune`: the hosts that the cluster knows and the inventory does not. */
   readonly departed: readonly Departed[];
@@ -47,7 +49,7 @@ export interface Observation {
 }
 
 /** Looks at every host, and refuses with all that it finds wrong in one report. It changes nothing. */
-export async function observeCluster(fleet: Fleet, lockHolder?: string): Promise<Observation> {
+export async function observeCluster(fleet: Fleet, lockHolder?: string, intent: Intent = {}): Promise<Observation> {
   fleet.source.check();
   const survey = await fleet.survey(lockHolder);
   const { facts } = survey;
@@ -74,9 +76,9 @@ export async function observeCluster(fleet: Fleet, lockHolder?: string): Promise
     refuseIfAny(checkChanges(spec, hosts));
 
     const now = Date.now();
-    const etcd = reviewEtcd(spec, hosts, now);
+    const etcd = reviewEtcd(spec, hosts, now, intent);
     const { prune } = fleet;
-    const kubernetes = spec.kubernetes && reviewKubernetes(spec, spec.kubernetes, hosts, now, prune);
+    const kubernetes = spec.kubernetes && reviewKubernetes(spec, spec.kubernetes, hosts, now, prune, intent);
     const k3s = spec.k3s && reviewK3s(spec.k3s, hosts, now);
     report(fleet, findings.splice(0));
     const [rosters, kubernetesHealth, k3sHealth] = await Promise.all([
@@ -97,6 +99,7 @@ export async function observeCluster(fleet: Fleet, lockHolder?: string): Promise
     return {
       spec,
       clusterId,
+      intent,
       prune,
       departed,
       leavers: findLeavers(hosts, departed),

@@ -1,4 +1,5 @@
 import ipaddr from "ipaddr.js";
+import type { Intent } from "../engine/intent.ts";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import { authorityFiles, leafFiles, readPair } from "../engine/pair-files.ts";
 import { type FileReview, reviewFiles } from "../engine/wanted-files.ts";
@@ -38,7 +39,12 @@ const rows: readonly Row[] = [
 
 const shortestAuthorityDays = 3650;
 
-export function reviewEtcdCertificates(etcd: EtcdSpec, hosts: readonly ObservedHost[], now: number): EtcdCertificates {
+export function reviewEtcdCertificates(
+  etcd: EtcdSpec,
+  hosts: readonly ObservedHost[],
+  now: number,
+  intent: Intent,
+): EtcdCertificates {
   const clients = new Set(etcd.clients);
   const authority = settleEtcdAuthority(etcd, hosts);
   const reviews = new Map<string, FileReview>();
@@ -58,7 +64,8 @@ export function reviewEtcdCertificates(etcd: EtcdSpec, hosts: readonly ObservedH
         const request = { host: host.name, path: paths.certificate, authority, profile, found: readPair(host, paths) };
         const oldNames = namesStillInUse(host, request, now);
         const names = profile.names && [...profile.names, ...oldNames];
-        const leaf = settleLeaf({ ...request, profile: { ...profile, names } }, now);
+        const renew = intent.renew?.has(`etcd-${row.kind}`);
+        const leaf = settleLeaf({ ...request, renew, profile: { ...profile, names } }, now);
         if (oldNames.length > 0) {
           const last = settleLeaf({ ...request, path: `the next ${request.path}` }, now);
           afterRestarts.set(host.name, reviewFiles(host, leafFiles(paths, last)));

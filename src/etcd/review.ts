@@ -1,4 +1,5 @@
 import type { Endpoint } from "../engine/channels.ts";
+import type { Intent } from "../engine/intent.ts";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import { refuseIfAny } from "../errors.ts";
 import type { MemberLayout } from "../host/record.ts";
@@ -39,12 +40,17 @@ export interface Member extends StoredMember {
   readonly endpoint: Endpoint;
 }
 
-export function reviewEtcd(spec: ClusterSpec, hosts: readonly ObservedHost[], now: number): EtcdReview {
+export function reviewEtcd(
+  spec: ClusterSpec,
+  hosts: readonly ObservedHost[],
+  now: number,
+  intent: Intent = {},
+): EtcdReview {
   const stored = spec.etcd.clusters.map((cluster) => storedCluster(cluster, hosts));
   // Lost data comes first: with the members wiped the CA is gone too, and that would be the lesser half of the news.
   refuseIfAny(stored.flatMap(checkData));
 
-  const certificates = reviewEtcdCertificates(spec.etcd, hosts, now);
+  const certificates = reviewEtcdCertificates(spec.etcd, hosts, now, intent);
   const withEndpoint = (member: StoredMember): readonly Member[] => {
     const { host, layout } = member;
     const [anyAdmin] = certificates.admins.values();

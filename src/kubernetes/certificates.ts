@@ -1,3 +1,4 @@
+import type { Intent } from "../engine/intent.ts";
 import { authorityFiles, leafFiles, readPair } from "../engine/pair-files.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
 import { type Authority, settleAuthority } from "../pki/authority.ts";
@@ -26,6 +27,7 @@ export interface Issuer {
   readonly version: string;
   readonly authorities: Authorities;
   readonly now: number;
+  readonly intent: Intent;
 }
 
 export function settleAuthorities({ certDir }: KubernetesSpec, nodes: readonly Node[], inUse: boolean): Authorities {
@@ -62,7 +64,12 @@ export function nodeCertificates(issuer: Issuer, node: Node): NodeCertificates {
   );
   const leaves = leafRows(kubernetes, version, node).flatMap(({ file, signer, ...profile }) => {
     const pair = pairPaths(certDir, file);
-    const request = { host: node.host, path: pair.certificate, found: readPair(node.observed, pair) };
+    const request = {
+      host: node.host,
+      path: pair.certificate,
+      found: readPair(node.observed, pair),
+      renew: issuer.intent.renew?.has(file),
+    };
     return leafFiles(
       pair,
       settleLeaf({ ...request, authority: authorities[signer], profile: { ...profile, days } }, now),
@@ -82,7 +89,8 @@ function settleKubeconfig(issuer: Issuer, node: Node, row: KubeconfigRow): { fil
   const text = node.observed.files.get(path);
   const found = parseKubeconfig(text);
   const profile = { ...subject, usages: ["client"] as const, days: kubernetes.certificateDays };
-  const pair = settleLeaf({ host: node.host, path, profile, authority: authorities.ca, found }, now);
+  const renew = issuer.intent.renew?.has(file);
+  const pair = settleLeaf({ host: node.host, path, profile, authority: authorities.ca, found, renew }, now);
   const authority = authorities.ca.certificate;
   const server = urlOf(ownApiAddress(kubernetes, node));
 

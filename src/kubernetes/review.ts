@@ -1,4 +1,5 @@
 import type { Endpoint } from "../engine/channels.ts";
+import type { Intent } from "../engine/intent.ts";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import { type FileReview, reviewFiles, type WantedFile } from "../engine/wanted-files.ts";
 import { type Problem, refuseIfAny } from "../errors.ts";
@@ -44,13 +45,14 @@ export function reviewKubernetes(
   hosts: readonly ObservedHost[],
   now: number,
   prune = false,
+  intent: Intent = {},
 ): KubernetesReview {
   const nodes = nodesOf(kubernetes, hosts);
   refuseIfAny(nodes.flatMap(checkOwnership));
   const witnesses = witnessesOf(kubernetesPart, hosts);
   const inUse = witnesses.length > 0 || nodes.some(hasApiServer);
   const authorities = settleAuthorities(kubernetes, nodes, inUse);
-  const issuer = { clusterName: spec.name, kubernetes, version: spec.versions.kubernetes, authorities, now };
+  const issuer = { clusterName: spec.name, kubernetes, version: spec.versions.kubernetes, authorities, now, intent };
   const revoked = prune ? formerAccounts(kubernetes, nodes) : [];
   const shared = sharedSecrets(kubernetes, nodes, inUse, revoked);
   const revokedFiles = revoked.map((account) => `${kubernetes.tokenDir}/${tokenFileName(account)}`);

@@ -15,6 +15,8 @@ export interface LeafRequest {
   readonly profile: Profile;
   readonly authority: Authority;
   readonly found: Partial<KeyPair<string>>;
+  /** Issue it even if the one found is sound. */
+  readonly renew?: boolean;
 }
 
 export interface Leaf extends KeyPair {
@@ -25,7 +27,7 @@ export interface Leaf extends KeyPair {
 /** The pair that the host should hold: the one it has if that is valid, else a recipe for a new certificate. */
 export function settleLeaf(request: LeafRequest, now: number): Leaf {
   const { host, path, profile, authority, found } = request;
-  const fault = findFault(request, now);
+  const fault = findFault(request, now) ?? (request.renew ? "its renewal was asked for" : undefined);
   if (!fault && found.certificate && found.key) return { certificate: found.certificate, key: found.key };
 
   if (!authority.key) {
