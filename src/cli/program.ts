@@ -1,6 +1,7 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { KubekeelError } from "../errors.ts";
+import { addBackupCommands } from "./backup-commands.ts";
 import { addCertsCommands, addTokensCommands } from "./credential-commands.ts";
 import { addClusterFlags, countFrom, type OutputFlags } from "./flags.ts";
 import type { Verb } from "./run.ts";
@@ -42,6 +43,7 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     .configureOutput({ outputError: () => {} })
     .exitOverride();
   addClusterCommands(program, actionOf);
+  addBackupCommands(program.command("backup").description("take, list and verify backups"), actionOf);
   addCertsCommands(program.command("certs").description("look after certificates"), actionOf);
   addTokensCommands(program.command("tokens").description("look after tokens and keys"), actionOf);
   addEtcdCommands(program.command("etcd").description("look after etcd"), actionOf);

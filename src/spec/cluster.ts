@@ -1,6 +1,7 @@
 import type { Versions } from "../artifacts/versions.ts";
 import type { Problem } from "../errors.ts";
 import type { Variables } from "../inventory/types.ts";
+import type { BackupSpec } from "./backup.ts";
 import type { K3sSpec } from "./k3s.ts";
 
 export type Distribution = "kubernetes" | "k3s" | "etcd";
@@ -17,6 +18,7 @@ export interface ClusterSpec {
   readonly kubernetes?: KubernetesSpec;
   readonly rollout: RolloutSpec;
   readonly k3s?: K3sSpec;
+  readonly backup?: BackupSpec;
   /** `kubeadm_ignore_preflight_errors`, in lower case. */
   readonly waivedChecks: readonly string[];
   /** Upstream URL prefixes, each with the prefix that the inventory wants in its place. */

@@ -1,6 +1,8 @@
 import { type Problem, refuseIfAny } from "../errors.ts";
 import type { Inventory, Variables } from "../inventory/types.ts";
 import type { Target } from "../ssh/types.ts";
+import type { BackupSpec } from "./backup.ts";
+import { buildBackup } from "./build/backup.ts";
 import { buildCluster, clusterName, readRewrites } from "./build/cluster.ts";
 import { buildK3sCluster } from "./build/k3s/cluster.ts";
 import { channelToLookUp } from "./build/k3s/release.ts";
@@ -40,6 +42,8 @@ export interface ClusterSource {
   targetOutside(host: string): Target | undefined;
   /** The inventory's hosts that fit a `--limit` pattern, which may name groups made at run time. */
   match(limit: string): readonly string[];
+  /** Throws only what is wrong with the settings for backups. */
+  backup(): BackupSpec;
   /** Texts to mask. `resolve` may add to them. */
   secrets(): readonly string[];
   /** Never refuses a setting: what `check` would throw is among the warnings. */
@@ -64,6 +68,7 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
   const draft = once(() => {
     const read = readerOf(setup);
     const spec = build(read, layout, new Map());
+    buildBackup(read);
     return { read, chosen: spec.remembered.defaults, k3s: spec.k3s, ...judge(setup, read, logins().read) };
   });
   const resolvedSecrets = new Set<string>();
@@ -85,6 +90,13 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
       const { read, targets } = readLogins(setup, flags, [host]);
       for (const secret of secretsOf(read)) resolvedSecrets.add(secret);
       return read.refusals.list().length === 0 ? targets.find(({ local }) => !local) : undefined;
+    },
+
+    backup() {
+      const read = readerOf(setup, { awaitsFacts: false });
+      const backup = buildBackup(read);
+      refuseIfAny(read.refusals.list().map((problem) => withoutSecrets(problem, inventory.secrets())));
+      return backup;
     },
 
     secrets() {
@@ -122,13 +134,14 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
     resolve({ facts, remembered, release }) {
       const read = readerWithFacts(setup, facts, remembered?.defaults ?? {});
       const spec = build(read, layout, facts, remembered?.owned, release);
+      const backup = buildBackup(read);
       const key = spec.kubernetes?.encryption?.key;
       for (const secret of [...secretsOf(read), ...(key ? [key] : [])]) resolvedSecrets.add(secret);
 
       const { refusals, lacks, warnings } = judge(setup, read, logins().read);
       refuseIfAny(refusals);
       if (spec.k3s?.version === "") throw new Error("k3s's channel has not been looked up");
-      return { ...spec, lacks, warnings };
+      return { ...spec, backup, lacks, warnings };
     },
   };
 }

@@ -1,4 +1,5 @@
 import type { Value } from "../../inventory/types.ts";
+import { backup } from "./backup.ts";
 import { connection } from "./connection.ts";
 import { apiServer, controllerManager, kubernetes, scheduler } from "./control-plane.ts";
 import { downloads, images, versions } from "./downloads.ts";
@@ -37,6 +38,7 @@ export const sections = {
   "Reserved resources": reserved,
   "Container runtime": runtime,
   "Upgrades and drains": rollout,
+  Backups: backup,
   Images: images,
   Downloads: downloads,
   k3s: k3sCluster,

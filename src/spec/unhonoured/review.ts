@@ -5,6 +5,7 @@ import { waiver } from "../findings.ts";
 import { anything } from "../kinds.ts";
 import type { SettingsReader } from "../reader.ts";
 import { hasTemplate, type Reading, readOnHosts } from "../readings.ts";
+import { backup } from "../settings/backup.ts";
 import { connection } from "../settings/connection.ts";
 import { images, versions } from "../settings/downloads.ts";
 import { namesIn, type SettingName, settings, spellingsOf } from "../settings/index.ts";
@@ -218,6 +219,7 @@ function findChange(setup: Setup, read: SettingsReader, variable: string, usual:
 function knownNames(setup: Setup): string[] {
   const spellings = (isWanted: (name: SettingName) => boolean): string[] =>
     namesIn(settings).filter(isWanted).flatMap(spellingsOf);
-  if (setup.layout.distribution === "k3s") return spellings((name) => name in k3s || name in connection);
+  if (setup.layout.distribution === "k3s")
+    return spellings((name) => name in k3s || name in connection || name in backup);
   return [...spellings((name) => !(name in k3s)), ...ofKubespray.limitOf.keys()];
 }

@@ -1,0 +1,87 @@
+import { type FileHandle, mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { chunksOf } from "../artifacts/chunks.ts";
+import { KubekeelError } from "../errors.ts";
+import { abandonedAfterMs } from "./names.ts";
+import type { Place, StoredFile } from "./place.ts";
+
+export function directoryPlace(folder: string): Place {
+  return {
+    label: folder,
+    isRemote: false,
+    list: async () => (await filesIn(folder)).map(({ name, size }) => ({ name, size })),
+
+    async *read(name) {
+      try {
+        yield* chunksOf(join(folder, name));
+      } catch (error) {
+        failing("read", join(folder, name))(error);
+      }
+    },
+
+    async write(name, chunks) {
+      const fail = failing("written", join(folder, name));
+      const staged = join(folder, `.${name}.partial`);
+      await mkdir(folder, { recursive: true, mode: 0o700 }).catch(fail);
+      const file = await open(staged, "wx", 0o600).catch(fail);
+      try {
+        for await (const chunk of chunks) await file.writeFile(chunk).catch(fail);
+        await file.sync().catch(fail);
+        await rename(staged, join(folder, name)).catch(fail);
+      } finally {
+        await file.close();
+        await rm(staged, { force: true });
+      }
+      // Older backups are removed next, so the new name must be on the disk first.
+      await syncFolder(folder).catch(fail);
+    },
+
+    remove: (name) => rm(join(folder, name), { force: true }).catch(failing("removed", join(folder, name))),
+
+    async sweep(isOwn) {
+      for (const { name, modified } of await filesIn(folder)) {
+        const meant = /^\.(.+)\.partial$/.exec(name)?.[1];
+        if (meant && isOwn(meant) && Date.now() - modified > abandonedAfterMs) await this.remove(name);
+      }
+    },
+  };
+}
+
+async function filesIn(folder: string): Promise<readonly (StoredFile & { readonly modified: number })[]> {
+  const names = await readdir(folder).catch(failing("listed", folder));
+  const files = names.map(async (name) => {
+    // Another writer may have pruned it meanwhile.
+    const found = await stat(join(folder, name)).catch(() => undefined);
+    return found?.isFile() ? [{ name, size: found.size, modified: found.mtimeMs }] : [];
+  });
+  return (await Promise.all(files)).flat();
+}
+
+async function syncFolder(folder: string): Promise<void> {
+  const handle: FileHandle = await open(folder);
+  try {
+    await handle.sync();
+  } catch (error) {
+    // Some network file systems cannot sync a directory.
+    if (!["EINVAL", "ENOTSUP"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
+  } finally {
+    await handle.close();
+  }
+}
+
+function failing(verb: string, file: string): (error: unknown) => never {
+  return (error) => {
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (code === "ENOSPC" || code === "EDQUOT") {
+      const fix = "free some space there, or name another place";
+      throw new KubekeelError({
+        code: "disk-full",
+        at: { file },
+        cause: `it cannot be ${verb}: the disk is full`,
+        fix,
+      });
+    }
+    const cause = `it cannot be ${verb}: ${/^\w+: ([^,]+)/.exec(message)?.[1] ?? message}`;
+    throw new KubekeelError({ code: "file-unusable", at: { file }, cause, fix: "check the path and its permissions" });
+  };
+}

@@ -1,0 +1,52 @@
+import { resolve } from "node:path";
+import type { Environment } from "../artifacts/proxy.ts";
+import { KubekeelError } from "../errors.ts";
+import type { S3Settings } from "../spec/backup.ts";
+import { directoryPlace } from "./directory.ts";
+import { parseBackupName, surplusBackups } from "./names.ts";
+
+export interface StoredFile {
+  readonly name: string;
+  readonly size: number;
+}
+
+/** Where backups are kept. A chunk, read or written, is valid only until the next is asked for. */
+export interface Place {
+  /** For messages. With a slash and a name added, it is that file's location. */
+  readonly label: string;
+  /** What is written leaves the operator's machines. */
+  readonly isRemote: boolean;
+  /** The files directly in it, whoever's they are. */
+  list(): Promise<readonly StoredFile[]>;
+  read(name: string): AsyncIterable<Uint8Array>;
+  /** The name appears only once all is stored. If `chunks` throws, nothing is left. */
+  write(name: string, chunks: AsyncIterable<Uint8Array>): Promise<void>;
+  remove(name: string): Promise<void>;
+  /** Clears what killed writers left of the files that `isOwn` names. */
+  sweep(isOwn: (name: string) => boolean): Promise<void>;
+}
+
+export interface PlaceSettings {
+  readonly s3?: S3Settings;
+  readonly env?: Environment;
+  readonly cwd?: string;
+  readonly signal?: AbortSignal;
+}
+
+/** `location` is a directory or `s3://BUCKET/FOLDER`. */
+export async function openPlace(location: string, settings: PlaceSettings = {}): Promise<Place> {
+  if (location === "" || /^\w+:\/\//.test(location)) {
+    const cause = `${location.replace(/\/\/.*/, "//") || "an empty text"} names no place for backups`;
+    throw new KubekeelError({ code: "usage", cause, fix: "name a directory, or s3://BUCKET/FOLDER" });
+  }
+  return directoryPlace(resolve(settings.cwd ?? ".", location));
+}
+
+/** Call it only once `fresh` is stored. Without `keep` every backup stays. Resolves to the names removed. */
+export async function prunePlace(place: Place, fresh: string, keep: number | undefined): Promise<readonly string[]> {
+  const surplus = keep === undefined ? [] : surplusBackups(await place.list(), fresh, keep);
+  for (const name of surplus) await place.remove(name);
+  const clusterId = parseBackupName(fresh)?.cluster.id;
+  await place.sweep((name) => clusterId !== undefined && parseBackupName(name)?.cluster.id === clusterId);
+  return surplus;
+}
