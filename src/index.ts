@@ -1,13 +1,15 @@
 export type { Change, Impact, Plan, PlanStep, RunEvent, RunSummary } from "./engine/events.ts";
 export { KubekeelError, type Origin, type Problem, type ProblemCode } from "./errors.ts";
 export { apply } from "./operations/apply.ts";
+export { type CertificateList, certsList, type ListedCertificate } from "./operations/certs-list.ts";
+export { certsRenew } from "./operations/certs-renew.ts";
 export { config } from "./operations/config.ts";
 export { type EtcdCtlOptions, etcdCtl } from "./operations/etcd-ctl.ts";
 export { etcdDefrag } from "./operations/etcd-defrag.ts";
 export { inventory } from "./operations/inventory.ts";
 export { kubeconfig } from "./operations/kubeconfig.ts";
 export { labDown, labUp } from "./operations/lab.ts";
-export type { ApplyOptions, ChangeOptions, ClusterOptions, PlanOptions } from "./operations/options.ts";
+export type { ApplyOptions, ChangeOptions, ClusterOptions, NameOptions, PlanOptions } from "./operations/options.ts";
 export { plan } from "./operations/plan.ts";
 export { reset } from "./operations/reset.ts";
 export { type RestartOptions, restart } from "./operations/restart.ts";

@@ -1,13 +1,28 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { addClusterFlags } from "./flags.ts";
 import type { ActionOf } from "./program.ts";
 
+const yes = ["-y, --yes", "do not ask; needed without a terminal"] as const;
+
+const stopAfter = (): Option =>
+  new Option("--stop-after <phase>", "pause there, to update outside clients").choices(["trust", "reissue"]);
+
 /** Each takes all there are, unless some are named. */
-export function verbOf(group: Command, name: string, description: string, names: string): Command {
+function verbOf(group: Command, name: string, description: string, names: string): Command {
   const command = group.command(name).description(description).argument("[names...]", `${names} (default: all)`);
   return addClusterFlags(command, "Inventory", "Connection");
 }
 
-export function addCertsCommands(_certs: Command, _actionOf: ActionOf): void {}
+export function addCertsCommands(certs: Command, actionOf: ActionOf): void {
+  verbOf(certs, "list", "show every certificate and when it expires", "which certificates").action(
+    actionOf(async () => (await import("./commands/certs-list.ts")).certsListVerb),
+  );
+  verbOf(certs, "renew", "issue certificates anew, and restart what cannot reload them", "which certificates")
+    .option(...yes)
+    .action(actionOf(async () => (await import("./commands/certs-renew.ts")).certsRenewVerb));
+  verbOf(certs, "rotate-ca", "replace CAs while the cluster serves", "which CAs")
+    .addOption(stopAfter())
+    .option(...yes);
+}
 
 export function addTokensCommands(_tokens: Command, _actionOf: ActionOf): void {}

@@ -49,7 +49,11 @@ export interface Observation {
 }
 
 /** Looks at every host, and refuses with all that it finds wrong in one report. It changes nothing. */
-export async function observeCluster(fleet: Fleet, lockHolder?: string, intent: Intent = {}): Promise<Observation> {
+export async function observeCluster(
+  fleet: Fleet,
+  lockHolder?: string,
+  asked: Intent | ((spec: ClusterSpec) => Intent) = {},
+): Promise<Observation> {
   fleet.source.check();
   const survey = await fleet.survey(lockHolder);
   const { facts } = survey;
@@ -70,6 +74,7 @@ export async function observeCluster(fleet: Fleet, lockHolder?: string, intent: 
       remembered,
     });
     refuseIfAny(checkSameCluster(spec, records));
+    const intent = typeof asked === "function" ? asked(spec) : asked;
     const hosts = await examineHosts(fleet, spec, facts);
     findings.push(...spec.warnings.map((problem) => ({ ...problem, onlyWarns: true })));
     findings.push(...checkFit(spec, hosts), ...(await checkReach(fleet, spec, hosts)));

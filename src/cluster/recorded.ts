@@ -5,7 +5,7 @@ import { snapshotDir } from "../etcd/layout.ts";
 import type { HostRecord, MemberLayout } from "../host/record.ts";
 import { examineHost, type HostState } from "../host/state.ts";
 import { endpointOf, findCredentials, type Placed } from "../k3s/access.ts";
-import { embeddedMember, pathsOf, stateQuestions } from "../k3s/layout.ts";
+import { certificateFolders, embeddedMember, pathsOf, stateQuestions } from "../k3s/layout.ts";
 import { storeOn } from "../k3s/node.ts";
 import { parseKubeconfig } from "../kubernetes/kubeconfig.ts";
 import { kubeconfigPath, paths } from "../kubernetes/layout.ts";
@@ -52,6 +52,7 @@ export async function readRecordedCluster(
       { folders: [etcdCertDir, historyDir], listings: [snapshotDir] },
       ofMembers,
       ofNode,
+      k3s ? { certificates: certificateFolders(k3s) } : {},
       ...(k3s ? [stateQuestions(k3s), { files: [k3s.configFile], disks: [pathsOf(k3s).etcdDir] }] : []),
     ];
     return [

@@ -10,6 +10,8 @@ export interface Questions {
   readonly files?: readonly string[];
   /** Each file directly inside is read. */
   readonly folders?: readonly string[];
+  /** Folders of which only the `.crt` files are read. */
+  readonly certificates?: readonly string[];
   /** Folders whose files are too large to read: each gets a `stats` entry only. */
   readonly listings?: readonly string[];
   /** Paths that may be too large to read: each gets a `stats` entry, and one in `links` if it is a link. */
@@ -65,6 +67,7 @@ export async function examineHost(
   const script = sh`
 paths=(${asked("files")})
 for folder in ${asked("folders")}; do paths+=("$folder"/*); done
+for folder in ${asked("certificates")}; do paths+=("$folder"/*.crt); done
 file "\${paths[@]}"
 paths+=(${asked("entries")})
 for path in "\${paths[@]}"; do [[ ! -L $path ]] || { entry link "$path"; readlink "$path"; }; done

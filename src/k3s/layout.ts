@@ -107,6 +107,11 @@ export function pathsOf({ dataDir, configFile, unit }: Pick<K3sLayout, "dataDir"
   };
 }
 
+export function certificateFolders(layout: K3sLayout): readonly string[] {
+  const { tls } = pathsOf(layout);
+  return [tls, `${tls}/etcd`, `${tls}/kube-controller-manager`, `${tls}/kube-scheduler`, `${layout.dataDir}/agent`];
+}
+
 export function registriesPath({ config }: K3sNodeSpec): string {
   return String(config["private-registry"] ?? "/etc/rancher/k3s/registries.yaml");
 }

@@ -33,8 +33,10 @@ export const authorityRows: Readonly<Record<AuthorityName, AuthorityRow>> = {
 
 export const authorityDays = 3650;
 
+export const leafNames = ["apiserver", "apiserver-kubelet-client", "front-proxy-client"] as const;
+
 export interface LeafRow extends Omit<Profile, "days"> {
-  readonly file: string;
+  readonly file: (typeof leafNames)[number];
   readonly signer: AuthorityName;
 }
 

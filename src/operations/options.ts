@@ -18,6 +18,11 @@ export interface ChangeOptions extends ClusterOptions {
   readonly confirm?: (plan: Plan) => boolean | Promise<boolean>;
 }
 
+export interface NameOptions {
+  /** Which certificates, tokens or keys. Default: all. */
+  readonly names?: readonly string[];
+}
+
 export interface PlanOptions extends ClusterOptions {
   /** Removes the members and nodes that have left the inventory. Default: they stay, with a warning. */
   readonly prune?: boolean;

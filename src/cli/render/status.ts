@@ -1,10 +1,20 @@
 import type { EtcdMemberStatus, EtcdStatus, PastRun, StatusReport } from "../../operations/status-report.ts";
 import { printable } from "./printable.ts";
 import { renderProblems } from "./problems.ts";
-import { count, duration, groupBy, hostList, indent, megabytes, naturalOrder, paragraphs, table } from "./text.ts";
+import {
+  count,
+  duration,
+  groupBy,
+  hostList,
+  indent,
+  megabytes,
+  naturalOrder,
+  paragraphs,
+  relativeDay,
+  table,
+} from "./text.ts";
 import type { View } from "./view.ts";
 
-const dayMs = 86_400_000;
 const runsShown = 3;
 
 export function renderStatus(unsafeReport: StatusReport, view: View, now = new Date()): string[] {
@@ -91,11 +101,4 @@ function runRow(run: PastRun, view: View): string[] {
     outcome === "done" ? view.green(`done${took}`) : view.red(outcome === "failed" ? `failed [${code}]` : outcome),
     `${count(steps, "step")} on ${count(hosts, "host")}: ${what.join("; ")}`,
   ];
-}
-
-function relativeDay(time: string, now: Date): string {
-  const left = Date.parse(time) - now.getTime();
-  const days = Math.floor(Math.abs(left) / dayMs);
-  if (left < 0) return days === 0 ? "expired" : `expired ${count(days, "day")} ago`;
-  return days === 0 ? "within a day" : `in ${count(days, "day")}`;
 }

@@ -10,6 +10,15 @@ export function duration(milliseconds: number): string {
   return seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
 }
 
+const dayMs = 86_400_000;
+
+export function relativeDay(time: string, now: Date): string {
+  const left = Date.parse(time) - now.getTime();
+  const days = Math.floor(Math.abs(left) / dayMs);
+  if (left < 0) return days === 0 ? "expired" : `expired ${count(days, "day")} ago`;
+  return days === 0 ? "within a day" : `in ${count(days, "day")}`;
+}
+
 export function megabytes(bytes: number): string {
   return `${(bytes / 1e6).toFixed(1)} MB`;
 }

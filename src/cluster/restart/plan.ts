@@ -1,6 +1,6 @@
-import { KubekeelError, listHosts } from "../../errors.ts";
 import type { Observation } from "../observe.ts";
-import { type ClusterStep, planCluster } from "../plan.ts";
+import { isWait, pendingSteps, refuseIfChanging } from "../pending.ts";
+import type { ClusterStep } from "../plan.ts";
 import { k3sSituationOf } from "../plan-k3s.ts";
 import { etcdPart } from "./etcd.ts";
 import { k3sPart } from "./k3s.ts";
@@ -15,12 +15,8 @@ export interface RestartPlan {
 
 /** From what was observed to each chosen host's turn. Pure. */
 export function planRestart(observation: Observation, reboot: boolean): RestartPlan {
-  const { spec, clusterId, hosts, chosen, etcd, kubernetes } = observation;
-  if (!hosts.some(({ facts }) => facts.record)) {
-    const cause = "no host has a record of a cluster";
-    throw new KubekeelError({ code: "no-cluster", cause, fix: "build one with `kubekeel apply`" });
-  }
-  const pending = planCluster({ ...observation, chosen: new Set(hosts.map(({ name }) => name)) }).steps;
+  const { spec, clusterId, chosen, etcd, kubernetes } = observation;
+  const pending = pendingSteps(observation);
   refuseIfChanging(pending.filter((step) => !isWait(step) && !isUncordon(step)));
 
   const k3s = k3sSituationOf(observation);
@@ -41,17 +37,4 @@ export function planRestart(observation: Observation, reboot: boolean): RestartP
   };
 }
 
-const isWait = ({ actions }: ClusterStep): boolean => actions.every(({ type }) => type.startsWith("await-"));
 const isUncordon = ({ actions }: ClusterStep): boolean => actions.some(({ type }) => type === "uncordon");
-
-/** A service would come back with the files of an unfinished `apply`, past the checks and the way back that it has. */
-function refuseIfChanging(pending: readonly ClusterStep[]): void {
-  const first = pending.find(({ impact }) => impact !== "none") ?? pending[0];
-  if (!first) return;
-  const hosts = listHosts([...new Set(pending.map(({ host }) => host))].sort());
-  throw new KubekeelError({
-    code: "apply-pending",
-    cause: `\`apply\` has work to do on ${hosts}, such as "${first.summary}" (${first.reason})`,
-    fix: "see `kubekeel plan`, and apply it first",
-  });
-}

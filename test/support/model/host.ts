@@ -155,7 +155,10 @@ export class Host {
     const asked = (kind: keyof Questions) => questions.flatMap((one) => one[kind] ?? []);
     const each = <T>(keys: readonly string[], value: (key: string) => T | undefined) =>
       new Map(keys.map((key) => [key, value(key)] as [string, T]).filter(([, found]) => found !== undefined));
-    const paths = [...asked("files"), ...asked("folders").flatMap((folder) => this.filesIn(folder))];
+    const certificates = asked("certificates").flatMap((folder) =>
+      this.filesIn(folder).filter((path) => path.endsWith(".crt")),
+    );
+    const paths = [...asked("files"), ...certificates, ...asked("folders").flatMap((folder) => this.filesIn(folder))];
     const programs = [...this.files.keys()].filter((path) => this.#follow(path)?.mode === 0o755);
     const listed = asked("listings").flatMap((folder) => this.filesIn(folder));
     const isFilled = (store: string) => (store.endsWith("/wal") ? this.etcdData.has(store) : this.hasImages);

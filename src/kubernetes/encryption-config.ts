@@ -1,0 +1,77 @@
+import { createHash } from "node:crypto";
+import { KubekeelError } from "../errors.ts";
+import { fromYaml, toYaml } from "./documents.ts";
+
+// An API server writes with the first key of a rule's first provider, and reads with whichever key the stored value
+// names. So a key keeps its name and its provider for as long as any data may have been written with it.
+
+interface Key {
+  readonly name: string;
+  readonly secret: string;
+}
+
+/** It has one field, named after its kind. */
+type Provider = Readonly<Record<string, { readonly keys?: readonly Key[] } | null>>;
+
+interface Rule {
+  readonly resources: readonly string[];
+  readonly providers: readonly Provider[];
+}
+
+interface Configuration {
+  readonly resources: readonly Rule[];
+}
+
+interface PlacedKey extends Key {
+  readonly kind: string;
+}
+
+function parse(text: string): Configuration {
+  const [configuration] = fromYaml<Partial<Configuration>>(text);
+  const isRule = (rule: Partial<Rule> | null): boolean =>
+    Array.isArray(rule?.resources) && Array.isArray(rule.providers) && rule.providers.every(Boolean);
+  const rules = configuration?.resources;
+  if (Array.isArray(rules) && rules.length > 0 && rules.every(isRule)) return { ...configuration, resources: rules };
+  throw new KubekeelError({
+    code: "secret-conflict",
+    cause: "a copy of secrets_encryption.yaml is no EncryptionConfiguration",
+    fix: "put a sound copy in its place, from another control-plane host or a backup",
+  });
+}
+
+/** The same text if no rule changes, so that the operator's own layout and comments restart nothing. */
+function withRules(text: string, change: (rule: Rule) => readonly Provider[]): string {
+  const configuration = parse(text);
+  const resources = configuration.resources.map((rule) => ({ ...rule, providers: change(rule) }));
+  const isSame = JSON.stringify(resources) === JSON.stringify(configuration.resources);
+  return isSame ? text : toYaml({ ...configuration, resources });
+}
+
+function keysOf(providers: readonly Provider[]): readonly PlacedKey[] {
+  return providers
+    .flatMap((provider) => Object.entries(provider))
+    .flatMap(([kind, settings]) => settings?.keys?.map(({ name, secret }) => ({ kind, name, secret })) ?? []);
+}
+
+function allKeys(text: string): readonly PlacedKey[] {
+  return parse(text).resources.flatMap(({ providers }) => keysOf(providers));
+}
+
+/** Tells keys apart, and gives none away. */
+export function keyDigest(secret: string): string {
+  return createHash("sha256").update(secret).digest("hex").slice(0, 12);
+}
+
+/** The configuration with the others' keys appended, so that it reads what they wrote, and writes as before. */
+export function withKeysFrom(config: string, others: readonly string[]): string {
+  const offered = others.flatMap(allKeys);
+  return withRules(config, ({ providers }) => {
+    const all = [...providers];
+    for (const { kind, name, secret } of offered) {
+      const isThere = keysOf(all).some((key) => key.kind === kind && key.name === name && key.secret === secret);
+      // A provider of its own for each, since two keys may share a name.
+      if (!isThere) all.push({ [kind]: { keys: [{ name, secret }] } });
+    }
+    return all;
+  });
+}
