@@ -62,6 +62,8 @@ export interface NodeLayout {
   /** `name:port` of `loadbalancer_apiserver`. */
   readonly outsideBalancer?: string;
   readonly certDir: string;
+  /** With `kube_token_auth`. */
+  readonly tokenDir?: string;
   readonly containerdRootDir: string;
   readonly containerdStateDir: string;
   readonly dnsDomain: string;

@@ -64,6 +64,7 @@ export function nodeLayout(kubernetes: KubernetesSpec, node: NodeSpec, host: Hos
     apiPort,
     outsideBalancer: balancer && `${balancer.name}:${balancer.port}`,
     certDir,
+    tokenDir: kubernetes.tokenDir,
     containerdRootDir: node.containerd.rootDir,
     containerdStateDir: node.containerd.stateDir,
     dnsDomain,

@@ -1,0 +1,49 @@
+import { createTarDecoder, createTarPacker, type TarHeader } from "modern-tar";
+import type { Chunks } from "./chunks.ts";
+
+export interface TarFile {
+  readonly name: string;
+  readonly size: number;
+  /** The packer holds on to them, so each must be a buffer of its own. */
+  readonly chunks: Chunks;
+}
+
+/** Each file is asked for only once the one before has been read to its end. */
+export async function* packFiles(files: AsyncIterable<TarFile>, mtime: Date): Chunks {
+  const { readable, controller } = createTarPacker();
+  const pack = async (): Promise<void> => {
+    for await (const { name, size, chunks } of files) {
+      const writer = controller.add({ name, size, mtime, type: "file", mode: 0o600 }).getWriter();
+      for await (const chunk of chunks) await writer.write(chunk);
+      await writer.close();
+    }
+    controller.finalize();
+  };
+  pack().catch((error: unknown) => controller.error(error));
+  yield* itemsOf(readable);
+}
+
+/** Each body must be read to its end before the next entry. The decoder holds on to the chunks, as the packer does. */
+export async function* entriesOf(tar: Chunks): AsyncGenerator<{ readonly header: TarHeader; readonly body: Chunks }> {
+  const { readable, writable } = createTarDecoder({ strict: true });
+  const writer = writable.getWriter();
+  const feed = async (): Promise<void> => {
+    for await (const chunk of tar) await writer.write(chunk);
+    await writer.close();
+  };
+  feed().catch((error: unknown) => writer.abort(error).catch(() => undefined));
+  try {
+    for await (const { header, body } of itemsOf(readable)) yield { header, body: itemsOf(body) };
+  } finally {
+    await writer.abort().catch(() => undefined);
+  }
+}
+
+async function* itemsOf<T>(stream: ReadableStream<T>): AsyncGenerator<T> {
+  const reader = stream.getReader();
+  try {
+    for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
+  } finally {
+    await reader.cancel().catch(() => undefined);
+  }
+}
