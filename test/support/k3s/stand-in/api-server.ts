@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Critical } from "./agreement.ts";
-import type { Certificates } from "./certificates.ts";
+import { type Certificates, encryptionFile } from "./certificates.ts";
 import type { Datastore } from "./datastore.ts";
 import { type Api, apiAt, fetchText } from "./https.ts";
 import type { Machine } from "./machine.ts";
@@ -23,7 +23,13 @@ interface Parts {
 }
 
 /** A real kube-apiserver on loopback, behind the supervisor. Resolves when it is ready. */
-export async function startApiServer({ machine, certificates, critical, datastore, port }: Parts): Promise<Api> {
+export async function startApiServer({
+  machine,
+  certificates,
+  critical,
+  datastore,
+  port,
+}: Parts): Promise<{ api: Api; stop(): Promise<void> }> {
   const tls = (file: string): string => certificates.path(file);
   const flags = {
     ...lightweight,
@@ -45,13 +51,14 @@ export async function startApiServer({ machine, certificates, critical, datastor
     "service-account-issuer": `https://kubernetes.default.svc.${critical["cluster-domain"]}`,
     "service-account-key-file": tls("service.key"),
     "service-account-signing-key-file": tls("service.key"),
+    ...(machine.settings.isOn("secrets-encryption") && { "encryption-provider-config": tls(encryptionFile) }),
     "service-cluster-ip-range": critical["service-cidr"] ?? "",
   };
   const extra = machine.settings.list("kube-apiserver-arg");
-  launch(`${release.replace(/\+.*/, "")}/kube-apiserver`, { flags, extra, stopSignal: "SIGKILL" });
+  const stop = launch(`${release.replace(/\+.*/, "")}/kube-apiserver`, { flags, extra, stopSignal: "SIGKILL" });
 
   const server = `https://127.0.0.1:${port}`;
   const credentials = certificates.credentials("client-supervisor", "server-ca");
   while (!(await fetchText(`${server}/readyz`, credentials).catch(() => false))) await sleep(200);
-  return apiAt(server, credentials);
+  return { api: apiAt(server, credentials), stop };
 }

@@ -1,11 +1,12 @@
 import { generateKeyPairSync, X509Certificate } from "node:crypto";
-import { readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync, utimesSync } from "node:fs";
 import { isIP } from "node:net";
 import { join } from "node:path";
 import { issueAuthority, issueCertificate } from "../../../../src/pki/issue.ts";
 import type { Profile } from "../../../../src/pki/material.ts";
 import type { Credentials } from "./https.ts";
 import { readIfThere, write } from "./machine.ts";
+import { blocksOf } from "./token.ts";
 
 const authorities = {
   "server-ca": "k3s-server",
@@ -20,6 +21,9 @@ type Leaf = Omit<Profile, "days"> & { readonly signer: Authority };
 
 /** The files under `tls/` that all servers share: k3s's "bootstrap data". */
 export type SharedFiles = Record<string, { readonly content: string; readonly writtenAt: number }>;
+
+export const [passwordsFile, encryptionFile] = ["../cred/passwd", "../cred/encryption-config.json"];
+const renewalWindowMs = 120 * 86_400_000;
 
 function newKey(): string {
   const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
@@ -59,31 +63,36 @@ export class Certificates {
       await add(`${file}.crt`, () => issueAuthority(key, `${name}-ca@${Math.floor(Date.now() / 1000)}`, 3650));
     }
     await add("service.key", newKey);
+    for (const file of [passwordsFile, encryptionFile]) if (readIfThere(this.path(file))) await add(file, () => "");
     return files;
   }
 
   /** The cluster's files replace the disk's, unless those are newer. */
-  reconcile(files: SharedFiles): void {
+  reconcile(files: SharedFiles, { overwrites = false } = {}): void {
     const differing = Object.entries(files).filter(([file, { content }]) => readIfThere(this.path(file)) !== content);
     const newer = differing.filter(
       ([file, { writtenAt }]) =>
         (statSync(this.path(file), { throwIfNoEntry: false })?.mtimeMs ?? 0) >= writtenAt + 3_000,
     );
-    if (newer.length > 0) {
+    if (newer.length > 0 && !overwrites) {
       const paths = newer.map(([file]) => this.path(file)).join(", ");
       throw new Error(`${paths} newer than datastore and could cause a cluster outage`);
     }
-    for (const [file, { content }] of differing) write(this.path(file), content, file.endsWith(".crt") ? 0o644 : 0o600);
+    for (const [file, { content, writtenAt }] of differing) {
+      write(this.path(file), content, file.endsWith(".crt") ? 0o644 : 0o600);
+      utimesSync(this.path(file), new Date(writtenAt), new Date(writtenAt));
+    }
   }
 
   /** The certificate is followed by its signer's, as in k3s's files. */
   async issue({ signer, ...profile }: Leaf): Promise<{ cert: string; key: string }> {
     const key = newKey();
-    const authority = { certificate: this.read(`${signer}.crt`), key: this.read(`${signer}.key`) };
-    return { cert: (await issueCertificate(key, { ...profile, days: 365 }, authority)) + authority.certificate, key };
+    const bundle = this.read(`${signer}.crt`);
+    const authority = { certificate: blocksOf(bundle)[0] ?? "", key: this.read(`${signer}.key`) };
+    return { cert: (await issueCertificate(key, { ...profile, days: 365 }, authority)) + bundle, key };
   }
 
-  /** Issues those of a server's own certificates that are missing, or no longer fit. */
+  /** Issues those of a server's own certificates that are missing, near their end, or no longer fit. */
   async ensureLeaves(names: readonly string[]): Promise<void> {
     const client = (signer: Authority, commonName: string, organization?: string): Leaf => ({
       signer,
@@ -114,7 +123,8 @@ export class Certificates {
     if (!text) return false;
     const found = new X509Certificate(text);
     return (
-      found.verify(new X509Certificate(this.read(`${signer}.crt`)).publicKey) &&
+      Date.parse(found.validTo) > Date.now() + renewalWindowMs &&
+      blocksOf(this.read(`${signer}.crt`)).some((one) => found.verify(new X509Certificate(one).publicKey)) &&
       names.every((name) => (isIP(name) ? found.checkIP(name) : found.checkHost(name)))
     );
   }

@@ -1,11 +1,14 @@
 // What k3s's controllers do to Nodes and members. Every server does it, and none minds that another was first.
+import { encryptionFile } from "./certificates.ts";
 import type { Etcd } from "./etcd-client.ts";
 import { type Api, type ApiObject, tolerating } from "./https.ts";
 import type { EmbeddedMember } from "./member.ts";
 import { leases, setCondition } from "./node.ts";
 import { forgetPassword } from "./node-passwords.ts";
 import { log, repeat } from "./process.ts";
+import { encryptionAnnotation } from "./rotations.ts";
 import type { Server } from "./supervisor.ts";
+import { sha256 } from "./token.ts";
 
 /** k3s looks at its learners every 15 s. */
 const tickMs = 1_000;
@@ -35,7 +38,7 @@ async function listNodes(api: Api): Promise<ApiObject[]> {
   return (await api("GET", "/api/v1/nodes")).items;
 }
 
-async function syncNode({ machine, member }: Server, api: Api, { metadata }: ApiObject): Promise<void> {
+async function syncNode({ machine, member, certificates }: Server, api: Api, { metadata }: ApiObject): Promise<void> {
   const { name, resourceVersion, deletionTimestamp, finalizers = [], labels = {}, annotations = {} } = metadata;
   const patch = (changes: object) =>
     api("PATCH", `/api/v1/nodes/${name}`, { metadata: { ...changes, resourceVersion } });
@@ -60,7 +63,13 @@ async function syncNode({ machine, member }: Server, api: Api, { metadata }: Api
   const isOwn = name === machine.name;
   const wanted = {
     labels: isOwn ? { "node-role.kubernetes.io/control-plane": "true", ...(member && { [etcdRole]: "true" }) } : {},
-    annotations: isOwn && member ? { [memberName]: member.name, [memberAddress]: machine.address } : {},
+    annotations: {
+      ...(isOwn && member && { [memberName]: member.name, [memberAddress]: machine.address }),
+      ...(isOwn &&
+        machine.settings.isOn("secrets-encryption") && {
+          [encryptionAnnotation]: sha256(certificates.read(encryptionFile)),
+        }),
+    },
   };
   const has = (found: ApiObject, pairs: object) => Object.entries(pairs).every(([key, value]) => found[key] === value);
   const isHeld = ownFinalizers.every((finalizer) => finalizers.includes(finalizer));

@@ -1,11 +1,10 @@
 // Which datastore a server uses, and those that it does not manage: an outside etcd, and SQLite.
 import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Certificates } from "./certificates.ts";
+
 import { Etcd } from "./etcd-client.ts";
 import { type Machine, remembered } from "./machine.ts";
 import { launch, log, until } from "./process.ts";
-import { sha256 } from "./token.ts";
 
 export interface Datastore {
   readonly client: Etcd;
@@ -34,22 +33,6 @@ export function chooseDatastore(machine: Pick<Machine, "dataDir" | "settings" | 
   return "found";
 }
 
-export const wrongToken = "bootstrap data already found and encrypted with different token";
-
-/** The first server stores its CAs under a key that the password names, and each server takes them from there. */
-export async function shareThrough({ client }: Datastore, certificates: Certificates, password: string): Promise<void> {
-  const key = Buffer.from(`/bootstrap/${sha256(password).slice(0, 12)}`);
-  const stored = await until("Failed to test data store connection", async () => {
-    if ((await client.list("/bootstrap")).length === 0) {
-      await client.create(key, Buffer.from(JSON.stringify(await certificates.shared())));
-    }
-    return client.list("/bootstrap");
-  });
-  const own = stored.find((pair) => pair.key.equals(key));
-  if (!own) throw new Error(wrongToken);
-  certificates.reconcile(JSON.parse(own.value.toString()));
-}
-
 export function outsideEtcd({ settings }: Machine): Datastore {
   const endpoints = settings.text("datastore-endpoint");
   if (!/^https?:/.test(endpoints)) throw new Error("the stand-in has no SQL drivers: only etcd can be outside");
@@ -64,10 +47,7 @@ export function outsideEtcd({ settings }: Machine): Datastore {
   return { client: new Etcd(endpoints.split(","), credentials), apiFlags };
 }
 
-/** An etcd on loopback plays SQLite's part. `state.db` has only a header, but the data is forgotten without it. */
-export async function startSqlite(machine: Machine): Promise<Datastore & { stop(): Promise<void> }> {
-  const [stateFile, directory] = [databasePath(machine, "state.db"), databasePath(machine, "kine")];
-  if (!existsSync(stateFile)) rmSync(directory, { recursive: true, force: true });
+export async function startPrivateEtcd(directory: string): Promise<Datastore & { stop(): Promise<void> }> {
   const url = "http://127.0.0.1:2399";
   const flags = {
     "data-dir": directory,
@@ -81,8 +61,16 @@ export async function startSqlite(machine: Machine): Promise<Datastore & { stop(
   const stop = launch("etcd", { flags, stopSignal: "SIGTERM" });
   const client = new Etcd([url]);
   await until("Waiting for the database", () => client.list("/bootstrap"));
-  remembered(stateFile, () => "SQLite format 3".padEnd(4096, "\0"));
   return { client, apiFlags: { "etcd-servers": url }, stop };
+}
+
+/** An etcd on loopback plays SQLite's part. `state.db` has only a header, but the data is forgotten without it. */
+export async function startSqlite(machine: Machine): ReturnType<typeof startPrivateEtcd> {
+  const [stateFile, directory] = [databasePath(machine, "state.db"), databasePath(machine, "kine")];
+  if (!existsSync(stateFile)) rmSync(directory, { recursive: true, force: true });
+  const started = await startPrivateEtcd(directory);
+  remembered(stateFile, () => "SQLite format 3".padEnd(4096, "\0"));
+  return started;
 }
 
 export async function migrateFromSqlite(machine: Machine, { client }: Datastore): Promise<void> {

@@ -30,6 +30,8 @@ const methods = {
   "Cluster/MemberPromote": ["MemberId", "Empty"],
   "Cluster/MemberRemove": ["MemberId", "Empty"],
   "KV/Range": ["Range", "Pairs"],
+  "KV/Put": ["Put", "Empty"],
+  "KV/DeleteRange": ["Range", "Empty"],
   "KV/Txn": ["Transaction", "Empty"],
 } as const;
 

@@ -3,7 +3,7 @@ import { STATUS_CODES } from "node:http";
 import { type RequestOptions, request } from "node:https";
 import { text } from "node:stream/consumers";
 import { failing } from "./process.ts";
-import { parseToken, sha256 } from "./token.ts";
+import { hashOf, parseToken } from "./token.ts";
 
 export class StatusError extends Error {
   readonly status: number;
@@ -23,7 +23,7 @@ export function tolerating(...statuses: number[]): (error: unknown) => undefined
 }
 
 export async function fetchText(url: string, options: RequestOptions, body?: string): Promise<string> {
-  const sent = request(url, { ...options, signal: AbortSignal.timeout(10_000) });
+  const sent = request(url, { ...options, signal: AbortSignal.timeout(options.method === "PUT" ? 70_000 : 10_000) });
   // An error that comes after the answer has begun is reported by the answer.
   const [response] = await once(sent.on("error", () => {}).end(body), "response");
   const answer = await text(response);
@@ -31,8 +31,8 @@ export async function fetchText(url: string, options: RequestOptions, body?: str
   return answer;
 }
 
-/** Asks a server's supervisor for a path. */
-export type Supervisor = (path: string, headers?: Record<string, string>) => Promise<string>;
+/** Asks a server's supervisor for a path, or puts the body there. */
+export type Supervisor = (path: string, headers?: Record<string, string>, body?: object) => Promise<string>;
 
 /** Checks the server's CA against the token. The password is checked only when something is asked for. */
 export async function trustServer(server: string, token: string, user: "server" | "node"): Promise<Supervisor> {
@@ -41,10 +41,15 @@ export async function trustServer(server: string, token: string, user: "server" 
   const at = (path: string): string => new URL(path, server).href;
   const ca = await fetchText(at("/cacerts"), { rejectUnauthorized: false }).catch(failing("failed to get CA certs"));
   await fetchText(at("/cacerts"), { ca }).catch(failing("CA cert validation failed"));
-  if (caHash && caHash !== sha256(ca)) {
-    throw new Error(`token CA hash does not match the Cluster CA certificate hash: ${caHash} != ${sha256(ca)}`);
+  if (caHash && caHash !== hashOf(ca)) {
+    throw new Error(`token CA hash does not match the Cluster CA certificate hash: ${caHash} != ${hashOf(ca)}`);
   }
-  return (path, headers) => fetchText(at(path), { ca, auth: `${user}:${password}`, headers });
+  return (path, headers, body) =>
+    fetchText(
+      at(path),
+      { ca, auth: `${user}:${password}`, headers, method: body ? "PUT" : "GET" },
+      JSON.stringify(body),
+    );
 }
 
 export interface Credentials {
@@ -57,7 +62,11 @@ export interface Credentials {
 export type ApiObject = any;
 
 /** A patch is a strategic merge. */
-export type Api = (method: "GET" | "POST" | "PATCH" | "DELETE", path: string, body?: object) => Promise<ApiObject>;
+export type Api = (
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE",
+  path: string,
+  body?: object,
+) => Promise<ApiObject>;
 
 export function apiAt(server: string, credentials: Credentials): Api {
   return async (method, path, body) => {

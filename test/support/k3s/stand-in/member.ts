@@ -1,6 +1,8 @@
 // A server's member of the embedded etcd.
+
 import { randomBytes } from "node:crypto";
 import { existsSync, renameSync, rmSync } from "node:fs";
+import { restoreSnapshot } from "./bootstrap.ts";
 import type { Certificates } from "./certificates.ts";
 import { type Datastore, databasePath } from "./datastore.ts";
 import { Etcd, type Member } from "./etcd-client.ts";
@@ -44,8 +46,21 @@ export class EmbeddedMember implements Datastore {
   }
 
   /** Founds a cluster, unless there is data, which then decides. Resolves when the member votes. */
-  start(): Promise<void> {
-    return this.#run([`${this.name}=${this.#peerUrl}`], "new");
+  async start(): Promise<void> {
+    await this.#run([`${this.name}=${this.#peerUrl}`], "new");
+  }
+
+  restore(snapshot: string): void {
+    const own = [`--name=${this.name}`, `--initial-cluster=${this.name}=${this.#peerUrl}`];
+    restoreSnapshot(snapshot, this.#path("restored"), [...own, `--initial-advertise-peer-urls=${this.#peerUrl}`]);
+    renameSync(this.#path("restored/member"), this.#path("member"));
+    rmSync(this.#path("restored"), { recursive: true });
+  }
+
+  /** Runs until it is the only member, and stops. */
+  async forgetPeers(): Promise<void> {
+    const stop = await this.#run([`${this.name}=${this.#peerUrl}`], "new", ["force-new-cluster"]);
+    await stop();
   }
 
   /** Any refusal is fatal, as in older releases. Newer ones retry while another server joins. */
@@ -78,7 +93,7 @@ export class EmbeddedMember implements Datastore {
     return [...peers, `${this.name}=${this.#peerUrl}`];
   }
 
-  async #run(peers: readonly string[], state: "new" | "existing"): Promise<void> {
+  async #run(peers: readonly string[], state: "new" | "existing", more: string[] = []): Promise<() => Promise<void>> {
     const tls = (file: string): string => this.#certificates.path(`etcd/${file}`);
     const clientUrl = `https://${this.#machine.address}:2379`;
     const flags = {
@@ -105,10 +120,11 @@ export class EmbeddedMember implements Datastore {
       "election-timeout": 1500,
       "log-level": "warn",
     };
-    const extra = this.#machine.settings.list("etcd-arg");
-    launch("etcd", { flags, extra, stopSignal: "SIGTERM", onExit: (lastLines) => this.#ended(lastLines) });
+    const extra = [...this.#machine.settings.list("etcd-arg"), ...more];
+    const stop = launch("etcd", { flags, extra, stopSignal: "SIGTERM", onExit: (lastLines) => this.#ended(lastLines) });
     await until("Failed to test data store connection", () => this.#requireVote());
     log("info", "etcd data store connection OK");
+    return stop;
   }
 
   async #requireVote(): Promise<void> {

@@ -5,48 +5,61 @@ import { stringify } from "yaml";
 import { joinAsNode } from "./agent.ts";
 import { addressIn, type Critical, criticalSettings, requireAgreement } from "./agreement.ts";
 import { startApiServer } from "./api-server.ts";
-import { Certificates } from "./certificates.ts";
+import { loadShared, loadSharedLocally, shareThrough } from "./bootstrap.ts";
+import { Certificates, type SharedFiles } from "./certificates.ts";
+import { resetCluster, resetFlag } from "./cluster-reset.ts";
 import { runControllers } from "./controllers.ts";
-import {
-  type Choice,
-  chooseDatastore,
-  migrateFromSqlite,
-  outsideEtcd,
-  shareThrough,
-  startSqlite,
-  wrongToken,
-} from "./datastore.ts";
+import { chooseDatastore, migrateFromSqlite, outsideEtcd, startSqlite } from "./datastore.ts";
 import { type Supervisor, trustServer } from "./https.ts";
 import { type Machine, readIfThere, secretOf, write } from "./machine.ts";
 import { deployManifests } from "./manifests.ts";
 import { EmbeddedMember } from "./member.ts";
-import { failing, log, notifyReady } from "./process.ts";
+import { failing, log, messageOf, notifyReady } from "./process.ts";
+import { ensureEncryption, passwordLines } from "./rotations.ts";
 import { listen, type Server } from "./supervisor.ts";
 import { formatToken, parseToken } from "./token.ts";
 
-const unsupported = ["cluster-reset", "disable-apiserver", "disable-etcd", "rootless", "with-node-id"];
+const unsupported = ["disable-apiserver", "disable-etcd", "rootless", "with-node-id"];
 
 export async function runServer(machine: Machine): Promise<void> {
   const { settings, dataDir } = machine;
   const lacking = unsupported.find((flag) => settings.isOn(flag));
   if (lacking) throw new Error(`the stand-in cannot do --${lacking}`);
 
-  const choice = chooseDatastore(machine);
   const critical = criticalSettings(settings);
-  const passwords = await choosePasswords(machine, choice);
   const certificates = new Certificates(join(dataDir, "server/tls"));
+  if (settings.isOn("cluster-reset")) {
+    await resetCluster(machine, certificates, serverNames(machine, critical));
+    writeTokens({ machine, certificates, passwords: await choosePasswords(machine) });
+    process.exit(0);
+  }
+  rmSync(resetFlag(machine), { force: true });
+  const choice = chooseDatastore(machine);
+  const passwords = await choosePasswords(machine);
   const port = Number(settings.text("https-listen-port") || 6443);
 
   const unmanaged = choice === "outside" ? outsideEtcd(machine) : choice === "sqlite" && (await startSqlite(machine));
   const joined = choice === "join" && (await approach(machine, critical, passwords.node));
-  if (unmanaged) await shareThrough(unmanaged, certificates, passwords.server);
-  else if (joined) certificates.reconcile(JSON.parse(await joined("/v1-k3s/server-bootstrap")));
-  else certificates.reconcile(await certificates.shared());
+  if (joined) certificates.reconcile(JSON.parse(await joined("/v1-k3s/server-bootstrap")));
+  if (unmanaged) certificates.reconcile((await loadShared(unmanaged.client, passwords.server).catch(() => {})) ?? {});
+  if (choice === "resume") certificates.reconcile(await sharedOnResuming(machine, passwords.server));
+  if (settings.isOn("secrets-encryption")) ensureEncryption(certificates);
+  const own = await certificates.shared();
+  certificates.reconcile(unmanaged ? await shareThrough(unmanaged.client, own, passwords.server) : own);
   await certificates.ensureLeaves(serverNames(machine, critical));
 
   const datastore = unmanaged || new EmbeddedMember(machine, certificates);
   const member = datastore instanceof EmbeddedMember ? datastore : undefined;
-  const server: Server = { machine, certificates, critical, passwords, port, member };
+  const server: Server = {
+    machine,
+    certificates,
+    critical,
+    passwords,
+    port,
+    member,
+    store: datastore.client,
+    storeKey: passwords.server,
+  };
   await listen(server);
   writeTokens(server);
   const kubeconfig = writeKubeconfig(server);
@@ -54,9 +67,15 @@ export async function runServer(machine: Machine): Promise<void> {
   if (member) {
     await (joined ? member.join(joined) : member.start());
     if (choice === "found") await migrateFromSqlite(machine, member);
-    await shareThrough(member, certificates, passwords.server);
+    await shareThrough(member.client, await certificates.shared(), passwords.server);
   }
-  server.api = await startApiServer({ machine, certificates, critical, datastore, port: port + 1 });
+  const parts = { machine, certificates, critical, datastore, port: port + 1 };
+  let running = await startApiServer(parts);
+  server.api = running.api;
+  server.restartApi = async () => {
+    await running.stop();
+    running = await startApiServer(parts);
+  };
   log("info", "k3s is up and running");
   notifyReady();
 
@@ -65,12 +84,20 @@ export async function runServer(machine: Machine): Promise<void> {
   if (!settings.isOn("disable-agent")) await joinAsNode(machine, passwords.node, (work) => work(localUrl(server)));
 }
 
-async function choosePasswords({ dataDir, settings, token }: Machine, choice: Choice): Promise<Server["passwords"]> {
+async function choosePasswords({ dataDir, settings, token }: Machine): Promise<Server["passwords"]> {
   const kept = readIfThere(join(dataDir, "server/token"))?.trim();
   const server = parseToken(token || kept || randomBytes(16).toString("hex")).password;
-  // k3s finds this out from a copy of the member's data, before the member starts.
-  if (choice === "resume" && kept && parseToken(kept).password !== server) throw new Error(wrongToken);
+
   return { server, node: parseToken((await secretOf(settings, "agent-token")) || server).password };
+}
+
+/** From the server that it once joined through, and else from its own data. */
+async function sharedOnResuming(machine: Machine, password: string): Promise<SharedFiles> {
+  const url = machine.settings.text("server");
+  const ask = async () =>
+    JSON.parse(await (await trustServer(url, machine.token, "server"))("/v1-k3s/server-bootstrap"));
+  const complain = (error: unknown) => log("warning", `Unable to reconcile with remote datastore: ${messageOf(error)}`);
+  return (url && (await ask().catch(complain))) || ((await loadSharedLocally(machine, password)) ?? {});
 }
 
 /** The settings are fetched as an agent would, so a server that joins needs the agents' token too. */
@@ -96,11 +123,16 @@ function localUrl({ machine, port }: Server): string {
   return `https://${machine.settings.text("bind-address").replace(/^0\.0\.0\.0$/, "") || "127.0.0.1"}:${port}`;
 }
 
-function writeTokens({ machine, certificates, passwords }: Server): void {
+function writeTokens({
+  machine,
+  certificates,
+  passwords,
+}: Pick<Server, "machine" | "certificates" | "passwords">): void {
   const path = (file: string): string => join(machine.dataDir, "server", file);
   const line = (user: "server" | "node") =>
     `${formatToken(certificates.read("server-ca.crt"), user, passwords[user])}\n`;
-  write(path("cred/passwd"), `${passwords.node},node,node,k3s:agent\n${passwords.server},server,server,k3s:server\n`);
+  if (readIfThere(path("cred/passwd")) !== passwordLines(passwords))
+    write(path("cred/passwd"), passwordLines(passwords));
   write(path("token"), line("server"));
   for (const link of ["node-token", "agent-token"]) {
     rmSync(path(link), { force: true });

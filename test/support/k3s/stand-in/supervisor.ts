@@ -1,18 +1,22 @@
 // The HTTPS port: k3s's own paths, and the API server for all others.
+
 import { once } from "node:events";
 import { STATUS_CODES } from "node:http";
 import { createSecureServer, type Http2ServerRequest, type Http2ServerResponse } from "node:http2";
 import { request as forward } from "node:https";
 import { pipeline } from "node:stream";
+import { json } from "node:stream/consumers";
 import type { TLSSocket } from "node:tls";
 import type { Critical } from "./agreement.ts";
+import { loadShared } from "./bootstrap.ts";
 import type { Certificates } from "./certificates.ts";
-import type { Member } from "./etcd-client.ts";
+import type { Etcd, Member } from "./etcd-client.ts";
 import type { Api, ApiObject, Credentials } from "./https.ts";
 import type { Machine } from "./machine.ts";
 import type { EmbeddedMember } from "./member.ts";
 import { acceptsPassword } from "./node-passwords.ts";
 import { log, messageOf, release } from "./process.ts";
+import { encryptionStatus, replaceAuthorities, rotateKeys, rotateToken } from "./rotations.ts";
 
 export interface Server {
   readonly machine: Machine;
@@ -21,6 +25,10 @@ export interface Server {
   readonly passwords: Readonly<Record<"server" | "node", string>>;
   readonly port: number;
   readonly member?: EmbeddedMember;
+  readonly store: Etcd;
+  /** The password that the shared files are stored under. */
+  storeKey: string;
+  restartApi?: () => Promise<void>;
   /** Set once the API server is ready. */
   api?: Api;
 }
@@ -36,14 +44,37 @@ function refuse(code: number, message: string): never {
 
 const readyApi = ({ api }: Server): Api => api ?? refuse(503, "runtime core not ready");
 
+function putting(work: (server: Server, body: ApiObject, url: string) => Promise<void>): Route {
+  return {
+    user: "server",
+    async answer(server, request) {
+      if (request.method !== "PUT") refuse(405, "method not allowed");
+      await work(server, await json(request), request.url);
+      return "";
+    },
+  };
+}
+
 const routes: Readonly<Record<string, Route>> = {
   "/ping": { answer: () => "pong" },
   "/cacerts": { answer: ({ certificates }) => certificates.read("server-ca.crt") },
   "/db/info": { user: "server", answer: async ({ member }) => describeMembers((await member?.client.members()) ?? []) },
   "/v1-k3s/server-bootstrap": {
     user: "server",
-    answer: async ({ member, certificates }) =>
-      member ? JSON.stringify(await certificates.shared()) : refuse(400, "etcd disabled"),
+    answer: async ({ member, certificates, passwords }) => {
+      if (!member) refuse(400, "etcd disabled");
+      const stored = await loadShared(member.client, passwords.server).catch(() => undefined);
+      return JSON.stringify(stored ?? (await certificates.shared()));
+    },
+  },
+  "/v1-k3s/token": putting((server, { newToken }) => rotateToken(server, newToken)),
+  "/v1-k3s/cert/cacerts": putting((server, files, url) =>
+    replaceAuthorities(server, files, url.endsWith("force=true")),
+  ),
+  "/v1-k3s/encrypt/config": putting(rotateKeys),
+  "/v1-k3s/encrypt/status": {
+    user: "server",
+    answer: async (server) => JSON.stringify(await encryptionStatus(server)),
   },
   "/v1-k3s/readyz": { user: "node", answer: (server) => readyApi(server) && "ok" },
   "/v1-k3s/config": { user: "node", answer: ({ critical }) => JSON.stringify(critical) },

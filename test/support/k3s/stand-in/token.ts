@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, X509Certificate } from "node:crypto";
 
 export interface Token {
   /** Empty for a bare password, which pins no CA. */
@@ -6,12 +6,30 @@ export interface Token {
   readonly password: string;
 }
 
-export function sha256(text: string): string {
+export function sha256(text: string | Buffer): string {
   return createHash("sha256").update(text).digest("hex");
 }
 
+export function blocksOf(pem: string): string[] {
+  return pem.match(/-----BEGIN.*?-----END[A-Z ]+-----\n/gs) ?? [];
+}
+
+/** The self-signed certificate, among these, that a certificate leads to. */
+export function rootOf(pem: string, among: readonly string[]): X509Certificate | undefined {
+  const certificate = new X509Certificate(pem);
+  const signers = among.filter((other) => certificate.verify(new X509Certificate(other).publicKey));
+  const root = signers.map((one) => new X509Certificate(one)).find(({ issuer, subject }) => issuer === subject);
+  return root ?? (signers[0] ? rootOf(signers[0], among) : undefined);
+}
+
+/** Of the file's bytes if it has one certificate, and else of its root. */
+export function hashOf(bundle: string): string {
+  const [first = "", ...others] = blocksOf(bundle);
+  return sha256(rootOf(first, others)?.raw ?? bundle);
+}
+
 export function formatToken(serverCa: string, user: "server" | "node", password: string): string {
-  return `K10${sha256(serverCa)}::${user}:${password}`;
+  return `K10${hashOf(serverCa)}::${user}:${password}`;
 }
 
 export function parseToken(token: string): Token {
