@@ -14,11 +14,22 @@ import type { Role } from "../spec/cluster.ts";
 import type { Leaver } from "./leavers.ts";
 import type { Observation } from "./observe.ts";
 
-export function planRecords(observation: Observation): readonly Step<HostAction>[] {
+type Recording = Pick<Observation, "spec" | "clusterId" | "hosts" | "leavers">;
+
+/** The clusters that this one was restored from. */
+export function ancestorsOf(hosts: readonly Pick<ObservedHost, "facts">[]): readonly string[] {
+  const prefix = marks.ancestor("");
+  const found = hosts.flatMap(({ facts }) => [...facts.marks.keys()].filter((mark) => mark.startsWith(prefix)));
+  return [...new Set(found)].map((mark) => mark.slice(prefix.length));
+}
+
+/** `news` are more marks for every host. They go before the record, so that no host has that without them. */
+export function planRecords(observation: Recording, news: readonly string[] = []): readonly Step<HostAction>[] {
   const { hosts, leavers } = observation;
   const parts = [...Object.values(unitNames), kubernetesPart, k3sPart];
   const formed = parts.filter((part) => witnessesOf(part, hosts).length > 0).map(marks.formed);
 
+  const shared = new Set([...formed, ...ancestorsOf(hosts).map(marks.ancestor), ...news]);
   return hosts.flatMap((host): readonly Step<HostAction>[] => {
     const { name, facts } = host;
     const wanted = withFormerRoles(
@@ -27,12 +38,12 @@ export function planRecords(observation: Observation): readonly Step<HostAction>
     );
     const content = formatRecord(wanted);
     const found = facts.record;
-    const lacking = formed.filter((mark) => !facts.marks.has(mark));
+    const lacking = [...shared].filter((mark) => !facts.marks.has(mark));
     if (isDeepStrictEqual(found, JSON.parse(content)) && lacking.length === 0) return [];
     const files: readonly WantedFile[] = [
       ...host.layout.members.filter((one) => isMovingStore(host, one)).map((one) => storeNote(asStored(host, one))),
-      { path: recordPath, kind: "config", content },
       ...lacking.map((mark): WantedFile => ({ path: markPath(mark), kind: "public", content: "" })),
+      { path: recordPath, kind: "config", content },
     ];
     return [
       {
@@ -52,7 +63,7 @@ export function recordFile(observation: Observation, host: ObservedHost): Wanted
   return { path: recordPath, kind: "config", content: formatRecord(recordOf(observation, host)) };
 }
 
-function recordOf({ spec, clusterId }: Observation, { layout, spec: { roles } }: ObservedHost): HostRecord {
+function recordOf({ spec, clusterId }: Recording, { layout, spec: { roles } }: ObservedHost): HostRecord {
   const cluster = { id: clusterId, name: spec.name, distribution: spec.distribution };
   return { format: recordFormat, cluster, roles, layout, settings: spec.remembered };
 }

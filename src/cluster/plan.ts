@@ -30,6 +30,7 @@ import { k3sSituationOf } from "./plan-k3s.ts";
 import { releaseStepId, warnOfLeavers, withLeavers } from "./plan-leavers.ts";
 import { planRecords } from "./plan-records.ts";
 import type { ResetAction } from "./reset/plan.ts";
+import { planRevived } from "./revival/marks.ts";
 
 export type ClusterAction =
   HostAction | EtcdAction | KubernetesAction | K3sAction | Extract<ResetAction, { type: "remove-files" }>;
@@ -94,7 +95,8 @@ export function planCluster(observation: Observation): ClusterPlan {
   ]);
   // A host learns whose it is before anything else on it changes, so that `reset` can always undo a run.
   const recorded = withSnapshots(observation, work).map((step) => placeAfter(step, [recordStepId(step.host)]));
-  const steps = limitSteps(orderSteps([...planRecords(observation), ...recorded]), (host) => chosen.has(host));
+  const all = [...planRecords(observation), ...recorded, ...planRevived(hosts, idsOf(work))];
+  const steps = limitSteps(orderSteps(all), (host) => chosen.has(host));
 
   const isNew = witnessesOf(kubernetes ? kubernetesPart : k3s ? k3sPart : unitNames.main, hosts).length === 0;
   const notes = isNew && spec.lacks.length > 0 ? [`The new cluster will lack ${spec.lacks.join("; ")}.`] : [];

@@ -12,8 +12,12 @@ export interface Failures {
   readonly unreachable: readonly Problem[];
 }
 
-/** Only a host that holds none of the cluster's state can be done without, and only once the cluster exists. */
-export function sortFailures({ facts, failures }: Survey, hosts: ClusterSource["hosts"]): Failures {
+/** Only a host that holds none of the cluster's state can be done without, unless the command says otherwise, and only once the cluster exists. */
+export function sortFailures(
+  { facts, failures }: Survey,
+  hosts: ClusterSource["hosts"],
+  doesWithoutAny = false,
+): Failures {
   const rolesOf = new Map(hosts.map(({ name, roles }) => [name, roles]));
   const exists = [...facts.values()].some((own) =>
     [...own.marks.keys()].some((mark) => mark.startsWith(marks.formed(""))),
@@ -25,7 +29,8 @@ export function sortFailures({ facts, failures }: Survey, hosts: ClusterSource["
     const fix = (advice: string): Problem => ({ ...problem, fix: `${problem.fix}; ${advice}` });
     if (!roles || !silences.includes(problem.code)) refusals.push(problem);
     else if (!exists) refusals.push(fix("a cluster is built only once every host has answered"));
-    else if (roles.some((role) => role !== "worker")) refusals.push(fix(`bring it back or, ${ifGone}`));
+    else if (!doesWithoutAny && roles.some((role) => role !== "worker"))
+      refusals.push(fix(`bring it back or, ${ifGone}`));
     else unreachable.push({ ...fix(`apply again when it is back or, ${ifGone}`), code: "host-unreachable" });
   }
   return { refusals, unreachable };

@@ -6,7 +6,7 @@ import { activateProgram, type Installation, installProgram, stageProgram } from
 import { marks } from "../host/record.ts";
 import { mustRun } from "../host/script.ts";
 import { configureKernel, hostsLineScript, installPackages, type KernelSettings } from "../host/system.ts";
-import { awaitUnit, enableUnit, reloadUnit, startUnit } from "../host/units.ts";
+import { awaitUnit, enableUnit, reloadUnit, startUnit, stopUnit } from "../host/units.ts";
 import type { Keyring } from "../pki/keyring.ts";
 import type { Strings } from "../spec/cluster.ts";
 import type { Handlers } from "./action.ts";
@@ -23,7 +23,7 @@ export type HostAction =
   | { readonly type: "settle"; readonly services: readonly string[] }
   | { readonly type: "mark-formed"; readonly part: string; readonly hosts: readonly string[] }
   | {
-      readonly type: "start-unit" | "restart-unit" | "reload-unit" | "enable-unit" | "await-unit";
+      readonly type: "start-unit" | "restart-unit" | "stop-unit" | "reload-unit" | "enable-unit" | "await-unit";
       readonly unit: string;
       /** How long `await-unit` waits, if not as long as usual. */
       readonly seconds?: number;
@@ -51,6 +51,7 @@ export const hostHandlers: Handlers<HostAction> = {
 
   "start-unit": ({ unit }, { connection }) => startUnit(connection, unit, "start"),
   "restart-unit": ({ unit }, { connection }) => startUnit(connection, unit, "restart"),
+  "stop-unit": ({ unit }, { connection }) => stopUnit(connection, unit),
   "reload-unit": ({ unit }, { connection }) => reloadUnit(connection, unit),
   "enable-unit": ({ unit }, { connection }) => enableUnit(connection, unit),
   "await-unit": ({ unit, seconds }, { connection, signal }) => awaitUnit(connection, unit, { signal, seconds }),

@@ -62,7 +62,10 @@ export function planEtcd(situation: EtcdSituation): EtcdPlan {
   return { steps, departures: changes.flatMap(({ departures }) => departures) };
 }
 
-function planCertificates({ certificates }: EtcdReview, memberHosts: readonly ObservedHost[]): readonly EtcdStep[] {
+export function planCertificates(
+  { certificates }: EtcdReview,
+  memberHosts: readonly ObservedHost[],
+): readonly EtcdStep[] {
   const steps = [...certificates.reviews]
     .filter(([, { changes }]) => changes.length > 0)
     .map(

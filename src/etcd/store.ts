@@ -9,7 +9,12 @@ import type { Connection } from "../ssh/types.ts";
 import { logDir } from "./layout.ts";
 
 /** Left free after the copy: etcd allocates its log files ahead. */
-const headroomMb = 256;
+export const headroomMb = 256;
+
+/** Where a store is put together before it gets its name. */
+export function stagedStore(dataDir: string): string {
+  return `${dataDir}/.member.kubekeel`;
+}
 
 /** The member with the directory that it uses now, which is not the inventory's until its data has been moved. */
 export function asStored({ files, facts, filledStores }: HostState, member: MemberLayout): MemberLayout {
@@ -100,7 +105,7 @@ export async function copyStore(connection: Connection, move: Move): Promise<voi
   const script = sh`
 [[ -d $from/member/wal ]] || { echo "$from holds no data" >&2; exit 1; }
 mkdir -p -m 700 -- "$to"
-staged=$to/.member.kubekeel headroom=${headroomMb}
+staged=${stagedStore(move.to)} headroom=${headroomMb}
 trap 'rm -rf -- "$staged"; systemctl start --no-block "$unit"' EXIT
 rm -rf -- "$staged"
 need=$(($(du -sm -- "$from/member/" | cut -f 1) + headroom))

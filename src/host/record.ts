@@ -104,6 +104,12 @@ export const marks = {
   owed: (service: string): string => `owed.${service}`,
   /** This part of the cluster has run, so it is never bootstrapped again. Every host has these. */
   formed: (part: string): string => `formed.${part}`,
+  /** The command that has stopped the cluster to replace its data. Until it is gone, the members' data may not match. */
+  halted: "halted",
+  /** What the data was replaced with, until the cluster is whole again. */
+  reviving: "reviving",
+  /** This cluster was restored onto blank hosts from a backup of that one. Every host has these. */
+  ancestor: (clusterId: string): string => `ancestor.${clusterId}`,
   /** The members that this host's etcd was told to found its cluster with. */
   founders: (unit: string): string => `founders.${unit}`,
   /** The name of a host that has left the inventory and is yet to be cleaned, by its address. */

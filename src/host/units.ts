@@ -3,6 +3,7 @@ import { sh } from "../ssh/quote.ts";
 import type { Connection, RunOptions } from "../ssh/types.ts";
 import { changing } from "./files.ts";
 import { lastLines, mustRun } from "./script.ts";
+import { teardownFunctions } from "./teardown.ts";
 
 const startTimeoutSeconds = 120;
 
@@ -15,6 +16,11 @@ systemctl reset-failed "$unit" 2>/dev/null || true
 systemctl ${verb} --no-block "$unit"
 `;
   await mustRun(connection, `${verb} ${unit}`, changing + script);
+}
+
+/** It stays down after a reboot, too, until it is started again. */
+export async function stopUnit(connection: Connection, unit: string): Promise<void> {
+  await mustRun(connection, `stop ${unit}`, teardownFunctions + sh`halt ${unit}`);
 }
 
 export async function reloadUnit(connection: Connection, unit: string): Promise<void> {

@@ -100,7 +100,7 @@ export function startGuard(layout: K3sLayout, bootstrap = bootstrapPath): readon
 
 type Section = Parameters<typeof serviceFile>[0];
 
-function unitFile({ role, layout, paths, installDir, configFile: config, unitSettings }: K3sNode): string {
+export function unitFile({ role, layout, paths, installDir, configFile: config, unitSettings }: K3sNode): string {
   const mayFound = role === "server" && layout.datastore === "embedded";
   const ofFounder = {
     ExecStartPre: commandLine(...startGuard(layout)),

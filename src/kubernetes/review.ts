@@ -88,7 +88,7 @@ export function reviewKubernetes(
   };
 }
 
-function checkOwnership({ host, observed }: Node): readonly Problem[] {
+export function checkOwnership({ host, observed }: Node): readonly Problem[] {
   const trace = [paths.kubeletKubeconfig, manifestPath("kube-apiserver")].find((path) => observed.files.has(path));
   if (!trace || observed.facts.ownFiles.has(unitPath("kubelet"))) return [];
   const cause = `${trace} shows that this host is a node which kubekeel did not set up`;

@@ -16,18 +16,20 @@ export type OnHost = Pick<PodsOnNode, "node" | "binDir">;
 /** What is done on hosts when a node leaves, or leaves the control plane. */
 export type RetirementAction =
   | { readonly type: "remove-node"; readonly node: NodeLayout }
-  | ({ readonly type: "stop-control-plane" } & OnHost)
+  | ({ readonly type: "stop-control-plane" } & Stopping)
   | { readonly type: "change-routes"; readonly add: readonly Route[]; readonly drop: readonly string[] }
   | { readonly type: "release-files"; readonly paths: readonly string[] };
 
-/** As long as the kubelet would give them. */
-const graceSeconds = 30;
+interface Stopping extends OnHost {
+  /** Default: as long as the kubelet would give them. */
+  readonly graceSeconds?: number;
+}
 
 /**
  * On SIGTERM the API server warns its balancers and leaves the `kubernetes` Service. The signal is not left to the
  * kubelet: one that had only just started has been seen to keep the pods of deleted manifests running.
  */
-function stopScript({ node, binDir }: OnHost): string {
+function stopScript({ node, binDir, graceSeconds = 30 }: Stopping): string {
   return `${changing}${containerListing}
 tasks() { ${ctr(binDir)} tasks "$@" 2>/dev/null || true; }
 ${sh`

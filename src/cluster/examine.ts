@@ -1,0 +1,106 @@
+import { randomBytes } from "node:crypto";
+import type { ObservedHost } from "../engine/observed-host.ts";
+import { KubekeelError, type Problem, refuseIfAny } from "../errors.ts";
+import { ansibleFacts } from "../host/ansible-facts.ts";
+import type { HostFacts } from "../host/facts.ts";
+import { examineHost } from "../host/state.ts";
+import type { ClusterSpec, Remembered } from "../spec/cluster.ts";
+import { checkChanges } from "./changes.ts";
+import type { Fleet } from "./fleet.ts";
+import { designHosts } from "./hosts.ts";
+import { checkOneCluster, checkSameCluster, recordsOf, rememberedBy } from "./identity.ts";
+import type { Finding } from "./preflight/finding.ts";
+import { checkFit, firewallQuestions } from "./preflight/fit.ts";
+import { checkPlatforms } from "./preflight/platform.ts";
+import { checkReach } from "./preflight/reach.ts";
+import { resolveSpec } from "./resolve.ts";
+import { sortFailures } from "./unreachable.ts";
+
+/** The hosts as they are, beside what the inventory wants of them. No service has been asked yet. */
+export interface Examination {
+  readonly spec: ClusterSpec;
+  /** The hosts' own, or a new one if they have none. */
+  readonly clusterId: string;
+  /** Those that answered. `spec` has the others too. */
+  readonly hosts: readonly ObservedHost[];
+  /** Of those, the ones within `--limit`. */
+  readonly chosen: ReadonlySet<string>;
+  /** The hosts within `--limit` that did not answer, and that the run can do without. */
+  readonly unreachable: readonly Problem[];
+}
+
+export interface ExamineOptions {
+  readonly lockHolder?: string;
+  /** Members and control-plane hosts, too, may be silent. */
+  readonly doesWithoutAny?: boolean;
+  /** For hosts that remember nothing themselves. */
+  readonly remembered?: Remembered;
+}
+
+/** Refuses with all that is wrong with the hosts, and all that `judge` refuses, in one report. */
+export async function examineCluster<T>(
+  fleet: Fleet,
+  options: ExamineOptions,
+  judge: (examination: Examination) => T,
+): Promise<T> {
+  fleet.source.check();
+  const survey = await fleet.survey(options.lockHolder);
+  const { facts } = survey;
+  const { refusals, unreachable } = sortFailures(survey, fleet.source.hosts, options.doesWithoutAny);
+  const records = recordsOf(facts);
+  const findings: Finding[] = [
+    ...refusals,
+    ...unreachable.map((problem) => ({ ...problem, onlyWarns: true })),
+    ...checkOneCluster(records),
+    ...checkPlatforms(facts, fleet.source.hosts),
+  ];
+  if (refusals.length > 0 || findings.some(({ code }) => code === "rival-clusters")) report(fleet, findings);
+
+  try {
+    const spec = await resolveSpec(fleet, {
+      facts: new Map([...facts].map(([host, own]) => [host, ansibleFacts(own)])),
+      remembered: rememberedBy(records) ?? options.remembered,
+    });
+    refuseIfAny(checkSameCluster(spec, records));
+    const hosts = await examineHosts(fleet, spec, facts);
+    findings.push(...spec.warnings.map((problem) => ({ ...problem, onlyWarns: true })));
+    findings.push(...checkFit(spec, hosts), ...(await checkReach(fleet, spec, hosts)));
+    refuseIfAny(checkChanges(spec, hosts));
+    const verdict = judge({
+      spec,
+      hosts,
+      clusterId: [...records.values()][0]?.cluster.id ?? randomBytes(8).toString("hex"),
+      chosen: new Set([...fleet.chosen].filter((host) => facts.has(host))),
+      unreachable: unreachable.filter(({ host = "" }) => fleet.chosen.has(host)),
+    });
+    report(fleet, findings.splice(0));
+    return verdict;
+  } catch (error) {
+    if (error instanceof KubekeelError) report(fleet, [...error.problems, ...findings]);
+    throw error;
+  }
+}
+
+async function examineHosts(
+  fleet: Fleet,
+  spec: ClusterSpec,
+  facts: ReadonlyMap<string, HostFacts>,
+): Promise<readonly ObservedHost[]> {
+  const hosts = await fleet.each(designHosts(spec), async ({ questions, ...design }) => {
+    const own = facts.get(design.spec.name);
+    if (!own) return [];
+    const asked = [...questions(own), firewallQuestions];
+    const state = await examineHost(fleet.connectionTo(design.spec.name), own, asked, { signal: fleet.signal });
+    return [{ ...state, ...design }];
+  });
+  return hosts.flat();
+}
+
+function report({ emit }: Fleet, findings: readonly Finding[]): void {
+  const refusals: Problem[] = [];
+  for (const { onlyWarns, ...problem } of findings) {
+    if (onlyWarns) emit({ type: "warning", problem });
+    else refusals.push(problem);
+  }
+  refuseIfAny(refusals);
+}

@@ -1,0 +1,50 @@
+import { orderSteps } from "../../engine/graph.ts";
+import { idsOf, placeAfter, predecessorsOf } from "../../engine/step.ts";
+import { ids } from "../../kubernetes/plan/situation.ts";
+import type { Observation } from "../observe.ts";
+import type { ClusterStep } from "../plan.ts";
+import type { RevivalStep } from "./actions.ts";
+
+export const startsLater = "Start etcd, and then any API servers.";
+export const convergesLater = "Bring everything else in line with the inventory, as `apply` does.";
+
+/**
+ * Of the ordinary plan for a cluster whose data was replaced, what runs now. While Kubernetes's API is down, that is
+ * only what brings it up: the rest depends on its objects, the nodes' pod subnets above all. Pure.
+ */
+export function planBringUp(
+  { kubernetes }: Observation,
+  steps: readonly ClusterStep[],
+): { readonly steps: readonly RevivalStep[]; readonly later: readonly string[] } {
+  if (!kubernetes) return { steps, later: [] };
+  const servers = kubernetes.review.apiServers;
+  if (!kubernetes.health.objects) {
+    const goals = servers.flatMap(({ node }) => [ids.start, ids.restart].map((id) => id("control-plane", node.host)));
+    const offNetwork = steps.filter(({ service }) => service !== "network");
+    return { steps: orderSteps(leadingTo(goals, offNetwork)), later: [convergesLater] };
+  }
+  const ready = steps.filter(({ id }) => id === "ready");
+  const waits = ready.map(
+    ({ host }): RevivalStep => ({
+      id: "await-controllers",
+      host,
+      service: "cluster",
+      summary: "wait until a controller manager is at work",
+      reason: "until then the objects tell how things once were",
+      impact: "none",
+      clusterWide: true,
+      actions: [{ type: "await-controllers", api: servers.map(({ endpoint }) => endpoint) }],
+    }),
+  );
+  const waiting = steps.map((step) => (ready.includes(step) ? placeAfter(step, idsOf(waits)) : step));
+  return { steps: orderSteps([...waits, ...waiting]), later: [] };
+}
+
+/** Takes ordered steps. */
+function leadingTo(goals: readonly string[], steps: readonly ClusterStep[]): readonly ClusterStep[] {
+  const wanted = new Set(goals);
+  for (const step of steps.toReversed()) {
+    if (wanted.has(step.id)) for (const id of predecessorsOf(step)) wanted.add(id);
+  }
+  return steps.filter(({ id }) => wanted.has(id));
+}

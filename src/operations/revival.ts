@@ -1,0 +1,35 @@
+import type { Fleet } from "../cluster/fleet.ts";
+import { observeCluster } from "../cluster/observe.ts";
+import { convergesLater, planBringUp, startsLater } from "../cluster/revival/bring-up.ts";
+import type { RunSummary } from "../engine/events.ts";
+import { KubekeelError } from "../errors.ts";
+import type { ApplyOptions } from "./options.ts";
+import { lockHolder } from "./session.ts";
+import { converging, runStages, type Stage } from "./stages.ts";
+
+/**
+ * What `restore` and `recover` share: one stage replaces the data, unless an earlier run has, and the ordinary planners
+ * then find a cluster that is merely stopped.
+ */
+export function revive(
+  fleet: Fleet,
+  command: "restore" | "recover",
+  options: ApplyOptions,
+  planReplacing: () => Promise<Stage | undefined>,
+): Promise<RunSummary> {
+  const doesWithoutAny = command === "recover";
+  let isFirst = true;
+  return runStages(fleet, command, options, async () => {
+    const replacing = isFirst ? await planReplacing() : undefined;
+    isFirst = false;
+    if (replacing) return { ...replacing, later: [startsLater, convergesLater] };
+    const observation = await observeCluster(fleet, lockHolder(command), {}, { doesWithoutAny });
+    const stage = converging(observation);
+    return { ...stage, ...planBringUp(observation, stage.steps), ...(doesWithoutAny && { unreachable: [] }) };
+  });
+}
+
+export function refuseLimit(command: string, { limit }: ApplyOptions): void {
+  if (limit === undefined) return;
+  throw new KubekeelError({ code: "usage", cause: `${command} acts on the whole cluster`, fix: "leave out --limit" });
+}
