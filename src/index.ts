@@ -11,6 +11,7 @@ export { kubeconfig } from "./operations/kubeconfig.ts";
 export { labDown, labUp } from "./operations/lab.ts";
 export type { ApplyOptions, ChangeOptions, ClusterOptions, NameOptions, PlanOptions } from "./operations/options.ts";
 export { plan } from "./operations/plan.ts";
+export { type RecoverOptions, recover } from "./operations/recover.ts";
 export { reset } from "./operations/reset.ts";
 export { type RestartOptions, restart } from "./operations/restart.ts";
 export { status } from "./operations/status.ts";

@@ -90,6 +90,12 @@ function addClusterCommands(program: Command, actionOf: ActionOf): void {
     .option("--reboot", "reboot each host instead")
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/restart.ts")).restartVerb));
+  addClusterFlags(verb("recover", "rebuild a cluster that has lost its quorum"), "Inventory", "Connection", "Download")
+    .option("--from <host>", "keep this survivor's data (default: the most advanced one's)")
+    .option(...prune)
+    .option(...yes)
+    .action(actionOf(async () => (await import("./commands/recover.ts")).recoverVerb));
+
   addClusterFlags(verb("reset", "delete the cluster from its hosts"), "Inventory", "Connection")
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/reset.ts")).resetVerb));

@@ -15,9 +15,10 @@ import { withHistory } from "./history.ts";
 import type { ClusterAction } from "./plan.ts";
 import { tearDown } from "./reset/teardown.ts";
 import { type RebootAction, rebootHandlers } from "./restart/reboot.ts";
+import { type RevivalAction, revivalHandlers } from "./revival/actions.ts";
 
-/** `apply`'s actions, and the one that only `restart` has. */
-export type AnyAction = ClusterAction | RebootAction;
+/** `apply`'s actions, and those that only other commands have. */
+export type AnyAction = ClusterAction | RebootAction | RevivalAction;
 
 const handlers: Handlers<ClusterAction> = {
   ...hostHandlers,
@@ -52,7 +53,7 @@ export async function runSteps(
 
   const { channels, keyring } = fleet;
   const shared = { ...supplies, channels, keyring, connectionTo: (host: string) => fleet.connectionTo(host) };
-  const all: Handlers<AnyAction> = { ...handlers, ...rebootHandlers(fleet) };
+  const all: Handlers<AnyAction> = { ...handlers, ...rebootHandlers(fleet), ...revivalHandlers };
   return withHistory(fleet, command, steps, () =>
     execute(steps, fleet, (step, control) =>
       performActions(step.actions, all, { ...shared, ...control, connection: fleet.connectionTo(step.host) }),

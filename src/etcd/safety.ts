@@ -17,7 +17,7 @@ export function checkData({ unit, witnesses, members, formers }: EtcdCluster<Sto
     {
       code: "etcd-data-lost",
       cause: `no member of ${unit} has any data, but ${listHosts(witnesses)} remember that the cluster has run`,
-      fix: "list a host that holds it, mount the members' disks again or restore a snapshot; to start over with an empty cluster, run `kubekeel reset`",
+      fix: "list a host that holds it, mount the members' disks again or use `kubekeel restore`; to start over with an empty cluster, run `kubekeel reset`",
     },
   ];
 }

@@ -16,7 +16,7 @@ export function checkDisks(nodes: readonly K3sNode[], witnesses: readonly string
   const lost: Problem = {
     code: "etcd-data-lost",
     cause: `no server has any data, but ${listHosts(witnesses)} remember that the cluster has run`,
-    fix: "mount the servers' disks again or restore a snapshot; to start over with an empty cluster, run `kubekeel reset`",
+    fix: "mount the servers' disks again or use `kubekeel restore`; to start over with an empty cluster, run `kubekeel reset`",
   };
   return [
     ...(isLost ? [lost] : []),

@@ -1,8 +1,7 @@
-import { appendFile, readFile } from "node:fs/promises";
+import { appendFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { apply } from "../../src/index.ts";
-import { applied, etcdctl, inventoryOf, onEach, refusal, watchCommand } from "../support/cluster.ts";
+import { applied, etcdctl, inventoryOf, onEach, watchCommand } from "../support/cluster.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 import { membershipChanges, nodes, underLoad, withMembers } from "../support/membership.ts";
 
@@ -99,16 +98,4 @@ test("members move off hosts that stay in the inventory, which lose the CA's key
   for (const found of await onEach(lab, nodes(1, 2), left)) {
     expect(found).toMatch(/^\S+ ca\.pem node-node\d-key\.pem node-node\d\.pem \S+ member\.removed-\S+$/);
   }
-});
-
-test("with quorum lost, apply refuses; after the manual's recovery it grows the cluster back", async () => {
-  const options = await withMembers(lab, nodes(3, 4, 5), withEvents);
-  await etcdctl(lab, "node3", "put kept yes");
-  await onEach(lab, nodes(4, 5), "systemctl kill -s KILL etcd; systemctl stop etcd; rm -r /var/lib/etcd/member");
-  expect(await refusal(apply(options))).toMatchObject([{ code: "quorum-lost" }]);
-
-  const manual = await readFile(new URL("../../docs/members.md", import.meta.url), "utf8");
-  await lab.exec("node3", /## Lost quorum[^`]+```sh\n([^`]+)/.exec(manual)[1]);
-  await underLoad(lab, { from: "node3", members: nodes(3, 4, 5) }, options);
-  expect(await etcdctl(lab, "node5", "get --print-value-only kept")).toBe("yes");
 });

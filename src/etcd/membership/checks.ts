@@ -81,7 +81,7 @@ function checkQuorumLeft({ cluster, hasQuorum, listed, seated, joiners, strays }
     {
       code: "quorum-lost",
       cause: `${cluster.unit} has lost ${lost.length} of its ${voters} voters (${listHosts(lost)}), and the rest cannot elect a leader`,
-      fix: "bring one of them back with its data, or rebuild the cluster from a survivor, as docs/members.md describes",
+      fix: "bring one of them back with its data, or rebuild the cluster from a survivor with `kubekeel recover`",
     },
   ];
 }

@@ -24,8 +24,6 @@ function checkStrays(situation: K3sSituation): readonly Problem[] {
 
 function checkMembers({ review, health: { roster }, prune }: K3sSituation): readonly Problem[] {
   if (!roster || !review.holders.some(({ store }) => store === "etcd")) return [];
-  const fix =
-    "bring one of them back with its data, or run `k3s server --cluster-reset` on a survivor, as docs/k3s.md describes";
   // `--cluster-reset` on one server keeps the cluster's ID, and the others may carry on without it.
   const healthy = [...roster.seated, ...roster.joiners].filter(({ health }) => !health.fault);
   for (const { member, health } of healthy) {
@@ -42,9 +40,7 @@ function checkMembers({ review, health: { roster }, prune }: K3sSituation): read
       },
     ];
   }
-  return checkRoster(roster, { prune, servesApi: true }).map((problem) =>
-    problem.code === "quorum-lost" ? { ...problem, fix } : problem,
-  );
+  return checkRoster(roster, { prune, servesApi: true });
 }
 
 function runningParts({ review, health, chosen }: K3sSituation): readonly RunningPart[] {
