@@ -1,6 +1,7 @@
 export type { Change, Impact, Plan, PlanStep, RunEvent, RunSummary } from "./engine/events.ts";
 export { KubekeelError, type Origin, type Problem, type ProblemCode } from "./errors.ts";
 export { apply } from "./operations/apply.ts";
+export { type BackupListOptions, backupList, type ListedBackup } from "./operations/backup-list.ts";
 export { type CertificateList, certsList, type ListedCertificate } from "./operations/certs-list.ts";
 export { certsRenew } from "./operations/certs-renew.ts";
 export { config } from "./operations/config.ts";

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from "node:http";
 import { unescape as percentDecode } from "node:querystring";
+import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Dispatcher } from "undici";
 import { KubekeelError } from "../errors.ts";
@@ -36,6 +37,7 @@ export class HttpFailure extends Error {
 }
 
 const defaultPatience: Patience = { silenceMs: 30_000, pausesMs: [250, 1000, 4000] };
+const sliceBytes = 256 * 1024;
 const maxRedirects = 10;
 const redirectStatuses = [301, 302, 303, 307, 308];
 
@@ -45,63 +47,105 @@ export function publicUrl(url: URL): string {
 }
 
 /** Hands the body to `consume`, and does so again from the start after a fault that may pass. */
-export async function get<T>(url: URL, options: HttpOptions, consume: (body: Body) => Promise<T>): Promise<T> {
-  const { silenceMs, pausesMs } = options.patience ?? defaultPatience;
+export function get<T>(url: URL, options: HttpOptions, consume: (body: Body) => Promise<T>): Promise<T> {
+  return retrying(options, async () => {
+    const line = new Line(options);
+    try {
+      const { headers, chunks } = await followRedirects(url, line);
+      return await consume({ chunks, totalBytes: Number(headers["content-length"]) || undefined });
+    } catch (error) {
+      throw line.failure(error);
+    } finally {
+      line.close();
+    }
+  });
+}
+
+export async function retrying<T>(options: HttpOptions, attempt: () => Promise<T>): Promise<T> {
   for (let retries = 0; ; retries++) {
     try {
-      return await getOnce(url, options, silenceMs, consume);
+      return await attempt();
     } catch (error) {
-      options.signal?.throwIfAborted();
-      const pause = pausesMs[retries];
-      if (!(error instanceof HttpFailure && error.mayPass) || pause === undefined) throw error;
-      await sleep(pause, undefined, { signal: options.signal });
+      await pauseOrGiveUp(error, retries, options);
     }
   }
 }
 
-async function getOnce<T>(
-  first: URL,
-  { env, signal }: HttpOptions,
-  silenceMs: number,
-  consume: (body: Body) => Promise<T>,
-): Promise<T> {
-  const line = new AbortController();
-  const hangUp = (): void => line.abort();
-  const silence = setTimeout(() => line.abort(new Error(`no answer for ${silenceMs / 1000} s`)), silenceMs);
-  signal?.addEventListener("abort", hangUp);
-  try {
-    signal?.throwIfAborted();
-    const { headers, body } = await followRedirects(first, await dialler(env, line), silence);
-    const totalBytes = Number(headers["content-length"]) || undefined;
-    return await consume({ chunks: watched(body, silence), totalBytes });
-  } catch (error) {
-    if (error instanceof KubekeelError || error instanceof HttpFailure) throw error;
-    throw transportFailure(line.signal.reason ?? error);
-  } finally {
-    clearTimeout(silence);
-    signal?.removeEventListener("abort", hangUp);
-    hangUp();
+/** Throws the error, unless it may pass and there is patience left. */
+export async function pauseOrGiveUp(error: unknown, retries: number, options: HttpOptions): Promise<void> {
+  const { signal, patience = defaultPatience } = options;
+  signal?.throwIfAborted();
+  const pause = patience.pausesMs[retries];
+  if (!(error instanceof HttpFailure && error.mayPass) || pause === undefined) throw error;
+  await sleep(pause, undefined, { signal });
+}
+
+export interface Request {
+  readonly method: "GET" | "HEAD" | "PUT" | "POST" | "DELETE";
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body?: Uint8Array;
+}
+
+export interface Response {
+  readonly status: number;
+  readonly headers: Dispatcher.ResponseData["headers"];
+  readonly chunks: AsyncIterable<Uint8Array>;
+}
+
+/** The connections of one attempt. They end on `close`, on the signal, or when nothing moves for too long. */
+export class Line {
+  readonly #ended = new AbortController();
+  readonly #options: HttpOptions;
+  readonly #silence: NodeJS.Timeout;
+  readonly #hangUp = (): void => this.#ended.abort();
+
+  constructor(options: HttpOptions) {
+    const { silenceMs } = options.patience ?? defaultPatience;
+    this.#options = options;
+    this.#silence = setTimeout(() => this.#ended.abort(new Error(`no answer for ${silenceMs / 1000} s`)), silenceMs);
+    options.signal?.addEventListener("abort", this.#hangUp);
+  }
+
+  async request(url: URL, { method, headers, body }: Request): Promise<Response> {
+    this.#options.signal?.throwIfAborted();
+    const dial = await dialler(this.#options.env, this.#ended);
+    const response = await dial(url).request({
+      method,
+      origin: url.origin,
+      path: url.pathname + url.search,
+      headers: { "user-agent": "kubekeel", ...headers, ...(body && { "content-length": String(body.length) }) },
+      // undici takes any iterable, though its types do not say so.
+      body: body?.length ? (watched(slicesOf(body), this.#silence) as Readable) : undefined,
+    });
+    this.#silence.refresh();
+    // Hanging up fails a body that nobody reads.
+    response.body.on("error", () => {});
+    return { status: response.statusCode, headers: response.headers, chunks: watched(response.body, this.#silence) };
+  }
+
+  /** What to throw for an error that came up on this line. */
+  failure(error: unknown): Error {
+    if (error instanceof KubekeelError || error instanceof HttpFailure) return error;
+    return transportFailure(this.#ended.signal.reason ?? error);
+  }
+
+  close(): void {
+    clearTimeout(this.#silence);
+    this.#options.signal?.removeEventListener("abort", this.#hangUp);
+    this.#hangUp();
   }
 }
 
 type Dial = (url: URL) => Dispatcher;
 
-async function followRedirects(first: URL, dial: Dial, silence: NodeJS.Timeout): Promise<Dispatcher.ResponseData> {
+async function followRedirects(first: URL, line: Line): Promise<Response> {
   let url = first;
   for (let redirects = 0; redirects <= maxRedirects; redirects++) {
     // A redirect to another server must not carry the password there.
-    const headers = { "user-agent": "kubekeel", ...authorization(url.origin === first.origin ? first : url) };
-    const response = await dial(url).request({
-      method: "GET",
-      origin: url.origin,
-      path: url.pathname + url.search,
-      headers,
-    });
-    silence.refresh();
-    // Hanging up fails a body that nobody reads.
-    response.body.on("error", () => {});
-    if (response.statusCode === 200) return response;
-    if (!redirectStatuses.includes(response.statusCode)) throw refusal(response.statusCode);
+    const headers = authorization(url.origin === first.origin ? first : url);
+    const response = await line.request(url, { method: "GET", headers });
+    if (response.status === 200) return response;
+    if (!redirectStatuses.includes(response.status)) throw refusal(response.status);
     url = redirectTarget(url, response.headers.location);
   }
   throw new HttpFailure(`more than ${maxRedirects} redirects`, { mayPass: false });
@@ -135,7 +179,15 @@ async function dialler(env: Environment, line: AbortController): Promise<Dial> {
   };
 }
 
-async function* watched(chunks: AsyncIterable<Uint8Array>, silence: NodeJS.Timeout): AsyncIterable<Uint8Array> {
+/** In pieces, so that a slow upload is seen to move. */
+function* slicesOf(body: Uint8Array): Iterable<Uint8Array> {
+  for (let start = 0; start < body.length; start += sliceBytes) yield body.subarray(start, start + sliceBytes);
+}
+
+async function* watched(
+  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  silence: NodeJS.Timeout,
+): AsyncIterable<Uint8Array> {
   for await (const chunk of chunks) {
     silence.refresh();
     yield chunk;
@@ -156,7 +208,7 @@ export function redirectTarget(from: URL, location: unknown): URL {
   throw new HttpFailure(`it redirects to ${target.protocol}//${target.host}, which is not HTTPS`, { mayPass: false });
 }
 
-function refusal(status: number): HttpFailure {
+export function refusal(status: number): HttpFailure {
   const mayPass = status === 408 || status === 429 || status >= 500;
   return new HttpFailure(`the server answered ${status} ${STATUS_CODES[status] ?? ""}`.trim(), { status, mayPass });
 }

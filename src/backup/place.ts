@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
+import type { Patience } from "../artifacts/http.ts";
 import type { Environment } from "../artifacts/proxy.ts";
 import { KubekeelError } from "../errors.ts";
-import type { S3Settings } from "../spec/backup.ts";
+import { parseS3Location, type S3Settings } from "../spec/backup.ts";
 import { directoryPlace } from "./directory.ts";
 import { parseBackupName, surplusBackups } from "./names.ts";
 
@@ -31,12 +32,15 @@ export interface PlaceSettings {
   readonly env?: Environment;
   readonly cwd?: string;
   readonly signal?: AbortSignal;
+  readonly patience?: Patience;
 }
 
 /** `location` is a directory or `s3://BUCKET/FOLDER`. */
 export async function openPlace(location: string, settings: PlaceSettings = {}): Promise<Place> {
+  const inS3 = parseS3Location(location);
+  if (inS3) return (await import("./s3/place.ts")).s3Place(inS3, settings);
   if (location === "" || /^\w+:\/\//.test(location)) {
-    const cause = `${location.replace(/\/\/.*/, "//") || "an empty text"} names no place for backups`;
+    const cause = `"${location.replace(/\/\/.*@/, "//")}" is no place for backups`;
     throw new KubekeelError({ code: "usage", cause, fix: "name a directory, or s3://BUCKET/FOLDER" });
   }
   return directoryPlace(resolve(settings.cwd ?? ".", location));
