@@ -46,3 +46,8 @@ export async function* gathered(chunks: Chunks): Chunks {
 export async function readAll(chunks: Chunks): Promise<Buffer> {
   return (await splitHead(chunks, Number.POSITIVE_INFINITY)).head;
 }
+
+/** For a reader that holds on to what it is given. */
+export async function* copied(chunks: Chunks): Chunks {
+  for await (const chunk of chunks) yield Buffer.from(chunk);
+}

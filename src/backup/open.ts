@@ -1,9 +1,9 @@
 import { KubekeelError } from "../errors.ts";
 import { decrypt, isEncrypted } from "./age.ts";
-import { type Chunks, splitHead, startingWith } from "./chunks.ts";
+import { type Chunks, copied, splitHead, startingWith } from "./chunks.ts";
 import { trailerBytes } from "./digest.ts";
 import { damaged, type StoreKind } from "./format.ts";
-import { type Contents, copied, readArchive } from "./read-archive.ts";
+import { type Contents, readArchive } from "./read-archive.ts";
 import { Spool } from "./spool.ts";
 
 /** A backup that has passed every check. A bare snapshot of etcd has no manifest, record or secrets. */

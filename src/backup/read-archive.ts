@@ -1,7 +1,7 @@
 import { KubekeelError } from "../errors.ts";
 import { type HostRecord, parseRecord } from "../host/record.ts";
 import { decrypt } from "./age.ts";
-import { type Chunks, readAll, startingWith } from "./chunks.ts";
+import { type Chunks, copied, readAll, splitHead, startingWith } from "./chunks.ts";
 import { Digest } from "./digest.ts";
 import {
   type BackupManifest,
@@ -21,6 +21,7 @@ import { entriesOf } from "./tar.ts";
 const limits = { entries: 500, textBytes: 32 << 20 };
 /** What `copySqlite` packs. This tar is unpacked on a host, so nothing else may be in it. */
 const sqliteEntries = ["directory ./", "file ./state.db", "file ./state.db-wal"];
+const sqliteMagic = "SQLite format 3";
 
 export interface Contents {
   readonly manifest: BackupManifest;
@@ -120,13 +121,13 @@ async function checkSqlite(file: string, spool: Spool): Promise<void> {
       throw damaged(file, `${storeNames.sqlite} holds a stray ${header.type}, ${JSON.stringify(header.name)}`);
     }
     found.add(entry);
-    for await (const _ of body);
+    const { head, rest } = await splitHead(body, sqliteMagic.length);
+    if (header.name === "./state.db" && head.toString("latin1", 0, sqliteMagic.length) !== sqliteMagic) {
+      throw damaged(file, "its state.db is no SQLite database");
+    }
+    for await (const _ of rest);
   }
   if (!found.has("file ./state.db")) throw damaged(file, `${storeNames.sqlite} lacks state.db`);
-}
-
-export async function* copied(chunks: Chunks): Chunks {
-  for await (const chunk of chunks) yield Buffer.from(chunk);
 }
 
 async function openSecrets(

@@ -19,6 +19,10 @@ export function etcdToolsStepId(host: string): string {
   return installStepId(program, host);
 }
 
+export function etcdToolsVersion({ facts }: HostState): string | undefined {
+  return installedVersion(facts, program);
+}
+
 /**
  * A member has etcd's programs. A k3s server has none, so it gets upstream's, out of everyone's PATH. Without a
  * `version`, whichever is there will do.
@@ -27,7 +31,7 @@ export function etcdToolsOn(host: HostState, { members, binDir }: Layout, versio
   if (members.length > 0) return { folder: binDir, steps: [] };
   const folder = `${binDir}/.kubekeel-etcd`;
   // k3s's builds add to upstream's number, as in 3.5.21-k3s1.
-  const versions = chooseVersions({ etcd: version?.replace(/-k3s.*/, "") ?? installedVersion(host.facts, program) });
+  const versions = chooseVersions({ etcd: version?.replace(/-k3s.*/, "") ?? etcdToolsVersion(host) });
   const architecture = architectureOf(host);
   const archiveFolder = `etcd-v${versions.etcd}-linux-${architecture}`;
   const installation = { name: program, version: versions.etcd, folder, archiveFolder };

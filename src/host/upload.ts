@@ -9,14 +9,18 @@ export interface Upload {
   readonly script: string;
   /** Each chunk is sent whole before the next is asked for, so they may share a buffer. */
   readonly input: AsyncIterable<Uint8Array>;
+  /** Is given the script's standard output. Default: it is dropped. */
+  readonly onOutput?: (chunk: Buffer) => void;
 }
 
 export async function upload(
   connection: Connection,
-  { purpose, script, input }: Upload,
+  { purpose, script, input, onOutput }: Upload,
   { signal }: RunOptions,
 ): Promise<void> {
   const { stream, ended } = await connection.open(script, { signal });
+  const drained =
+    onOutput && new Promise((resolve) => stream.on("data", onOutput).on("end", resolve).on("close", resolve));
   stream.resume();
   const sending = send(input, stream).catch((error: unknown) => {
     stream.destroy();
@@ -24,6 +28,7 @@ export async function upload(
   });
   const [outcome] = await Promise.all([ended, Promise.race([sending, ended])]);
   if (outcome.status !== 0) throw new KubekeelError(commandFailure(connection.host, purpose, outcome));
+  await drained;
 }
 
 /** A script that fails breaks the pipe, and its own message says more than the pipe's. */

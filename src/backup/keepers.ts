@@ -1,0 +1,8 @@
+import type { Fleet } from "../cluster/fleet.ts";
+import { type RecordedCluster, readRecordedCluster } from "../cluster/recorded.ts";
+
+/** The hosts that hold the data or the keys. A backup needs no worker, so none is waited for. */
+export function readKeepers(fleet: Fleet): Promise<RecordedCluster> {
+  const keepers = fleet.source.hosts.filter(({ roles }) => roles.some((role) => role !== "worker"));
+  return readRecordedCluster(fleet, { only: new Set(keepers.map(({ name }) => name)) });
+}

@@ -1,0 +1,134 @@
+import type { Chunks } from "../backup/chunks.ts";
+import type { BackupManifest } from "../backup/format.ts";
+import { gatherSecrets } from "../backup/gather-secrets.ts";
+import { readKeepers } from "../backup/keepers.ts";
+import { readRecipients } from "../backup/keys.ts";
+import { formatBackupName } from "../backup/names.ts";
+import { noteBackup } from "../backup/note.ts";
+import { openPlace, type Place, prunePlace } from "../backup/place.ts";
+import { findSource, type StoreSource } from "../backup/source.ts";
+import { type Draft, writeBackup } from "../backup/write.ts";
+import type { Fleet } from "../cluster/fleet.ts";
+import type { RecordedCluster, RecordedHost } from "../cluster/recorded.ts";
+import { KubekeelError, refuseIfAny } from "../errors.ts";
+import { presentVersion } from "../host/programs.ts";
+import { marks } from "../host/record.ts";
+import type { ClusterOptions } from "./options.ts";
+import { withFleet } from "./session.ts";
+
+export interface BackupCreateOptions extends ClusterOptions {
+  /** A directory on this machine, or `s3://BUCKET/FOLDER`. Default: `kubekeel_backup_to`. */
+  readonly to?: string;
+  /** age's public keys. Default: `kubekeel_backup_recipients`. */
+  readonly recipients?: readonly string[];
+  /** Files with one such key on each line. */
+  readonly recipientsFiles?: readonly string[];
+  /** Writes a plain tar, to S3 too, whatever recipients the inventory has. */
+  readonly unencrypted?: boolean;
+  /** Removes all but so many of this cluster's backups there. Default: `kubekeel_backup_keep`, or none is removed. */
+  readonly keep?: number;
+}
+
+export interface CreatedBackup {
+  /** For `--from`. */
+  readonly location: string;
+  readonly size: number;
+  readonly encrypted: boolean;
+  readonly manifest: BackupManifest;
+  /** The names of the older backups that were removed. */
+  readonly removed: readonly string[];
+}
+
+/** Saves the cluster's data and keys in one archive. It takes no lock, and makes do with the hosts that answer. */
+export function backupCreate(options: BackupCreateOptions): Promise<CreatedBackup> {
+  return withFleet(options, async (fleet) => {
+    const { place, recipients, keep } = await readDestination(fleet, options);
+    const cluster = await readKeepers(fleet);
+    refuseIfUnfit(cluster);
+    const source = await findSource(fleet, cluster.hosts);
+    const draft = draftOf(cluster, source);
+    for (const problem of [...cluster.problems, source.doubt]) if (problem) fleet.emit({ type: "warning", problem });
+
+    const { created, record, host } = draft;
+    const encrypted = recipients.length > 0;
+    const name = formatBackupName({ cluster: record.cluster, created, encrypted });
+    const { size, manifest } = await store(place, name, draft, recipients);
+    await noteBackup(fleet.connectionTo(host), { name, place: place.label, created }).catch(() => undefined);
+    const location = `${place.label.replace(/\/$/, "")}/${name}`;
+    const removed = await prunePlace(place, name, source.doubt ? undefined : keep).catch((error: unknown) => {
+      if (!(error instanceof KubekeelError)) throw error;
+      const [problem] = error.problems;
+      throw new KubekeelError({ ...problem, cause: `${problem.cause}; the new backup, ${location}, is good` });
+    });
+    return { location, size, encrypted, manifest, removed };
+  });
+}
+
+async function readDestination(
+  { source, signal }: Fleet,
+  options: BackupCreateOptions,
+): Promise<{ place: Place; recipients: readonly string[]; keep?: number }> {
+  const usage = (cause: string, fix: string): KubekeelError => new KubekeelError({ code: "usage", cause, fix });
+  const settings = source.backup();
+  const { to = settings.to, keep = settings.keep, unencrypted, env, cwd } = options;
+  if (to === undefined)
+    throw usage("no place was named, and kubekeel_backup_to is not set", "pass --to DIR or --to s3://…");
+  if (keep !== undefined && !(Number.isInteger(keep) && keep >= 1)) {
+    throw usage(`keep is ${keep}`, "give a whole number from 1 up");
+  }
+  const given = await readRecipients(options.recipients, options.recipientsFiles, cwd);
+  if (unencrypted && given.length > 0) throw usage("--unencrypted contradicts the recipients", "leave one of them out");
+  const recipients = unencrypted || given.length > 0 ? given : await readRecipients(settings.recipients);
+
+  const place = await openPlace(to, { s3: settings.s3, env, cwd, signal });
+  // The inventory's consent is for its own place.
+  const mayBePlain = unencrypted || (settings.unencrypted && to === settings.to);
+  if (place.isRemote && recipients.length === 0 && !mayBePlain) {
+    const cause = `the backup holds the cluster's keys and Secrets, and would go to ${place.label} unencrypted`;
+    throw usage(cause, "pass --recipient with a key from `age-keygen`, or --unencrypted if that is meant");
+  }
+  return { place, recipients, keep };
+}
+
+function refuseIfUnfit({ hosts, problems }: RecordedCluster): void {
+  if (hosts.length === 0) refuseIfAny(problems);
+  const halted = hosts.find(({ facts }) => facts.marks.has(marks.halted));
+  if (!halted) return;
+  throw new KubekeelError({
+    code: "restore-unfinished",
+    host: halted.name,
+    cause: "a restore or a recovery is unfinished, so the data and the keys may not belong together",
+    fix: "run that command again to finish it",
+  });
+}
+
+function draftOf({ hosts, problems }: RecordedCluster, { host, etcdVersion, open }: StoreSource): Draft {
+  const secrets = gatherSecrets(hosts, problems);
+  // Only such a host's record has the cluster's subnets and the like.
+  const isControlPlane = ({ record }: RecordedHost): boolean => record.roles.includes("control-plane");
+  const witness = [host, ...hosts].find(isControlPlane) ?? host;
+  const [kubernetes, k3s] = ["kubelet", "k3s"].map((program) => presentVersion(witness, program));
+  const versions = { etcd: etcdVersion, kubernetes, k3s };
+  const created = new Date().toISOString();
+  return { created, host: host.name, versions, record: witness.record, secrets, openStore: open };
+}
+
+async function store(
+  place: Place,
+  name: string,
+  draft: Draft,
+  recipients: readonly string[],
+): Promise<Pick<CreatedBackup, "size" | "manifest">> {
+  let size = 0;
+  const manifests: BackupManifest[] = [];
+  async function* counted(): Chunks {
+    for await (const chunk of writeBackup(draft, recipients, (manifest) => manifests.push(manifest))) {
+      size += chunk.length;
+      yield chunk;
+    }
+  }
+  await place.write(name, counted());
+  const [manifest] = manifests;
+  if (!manifest) throw new Error("the place did not read the backup to its end");
+  return { size, manifest };
+}
