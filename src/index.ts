@@ -1,7 +1,10 @@
+export type { BackupManifest } from "./backup/format.ts";
 export type { Change, Impact, Plan, PlanStep, RunEvent, RunSummary } from "./engine/events.ts";
 export { KubekeelError, type Origin, type Problem, type ProblemCode } from "./errors.ts";
 export { apply } from "./operations/apply.ts";
+export { type BackupCreateOptions, backupCreate, type CreatedBackup } from "./operations/backup-create.ts";
 export { type BackupListOptions, backupList, type ListedBackup } from "./operations/backup-list.ts";
+export { type BackupVerifyOptions, backupVerify, type VerifiedBackup } from "./operations/backup-verify.ts";
 export { type CertificateList, certsList, type ListedCertificate } from "./operations/certs-list.ts";
 export { certsRenew } from "./operations/certs-renew.ts";
 export { config } from "./operations/config.ts";

@@ -26,7 +26,7 @@ export interface ClusterFlags extends InventoryFlags {
   readonly mirror?: string;
 }
 
-const repeatable = (flags: string, description: string): Option =>
+export const repeatable = (flags: string, description: string): Option =>
   new Option(flags, description).argParser((value, earlier: readonly string[] = []) => [...earlier, value]);
 
 export const countFrom =

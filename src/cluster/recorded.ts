@@ -46,7 +46,12 @@ export async function readRecordedCluster(
   const examined = await fleet.each([...facts], async ([name, own]) => {
     if (!own.record) return [];
     const { etcdCertDir, members, node, k3s } = own.record.layout;
-    const ofNode = node ? { folders: [node.certDir, paths.configDir], files: [paths.kubeletClient] } : {};
+    const ofNode = node
+      ? {
+          folders: [node.certDir, paths.configDir, ...(node.controlPlane && node.tokenDir ? [node.tokenDir] : [])],
+          files: [paths.kubeletClient],
+        }
+      : {};
     const ofMembers = { files: members.map((one) => one.environmentFile), disks: members.map((one) => one.dataDir) };
     const questions = [
       { folders: [etcdCertDir, historyDir], listings: [snapshotDir] },

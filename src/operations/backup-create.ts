@@ -95,7 +95,7 @@ function refuseIfUnfit({ hosts, problems }: RecordedCluster): void {
   const halted = hosts.find(({ facts }) => facts.marks.has(marks.halted));
   if (!halted) return;
   throw new KubekeelError({
-    code: "restore-unfinished",
+    code: "unfinished-command",
     host: halted.name,
     cause: "a restore or a recovery is unfinished, so the data and the keys may not belong together",
     fix: "run that command again to finish it",

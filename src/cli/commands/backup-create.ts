@@ -1,7 +1,7 @@
 import { backupCreate } from "../../operations/backup-create.ts";
 import type { ClusterFlags } from "../flags.ts";
 import { onHosts } from "../options.ts";
-import { renderCreated } from "../render/backup.ts";
+import { renderCreated } from "../render/archive.ts";
 import type { Verb } from "../run.ts";
 
 interface CreateFlags extends ClusterFlags {

@@ -1,7 +1,7 @@
 import { backupVerify } from "../../operations/backup-verify.ts";
 import type { ClusterFlags } from "../flags.ts";
 import { onHosts } from "../options.ts";
-import { renderVerified } from "../render/backup.ts";
+import { renderVerified } from "../render/archive.ts";
 import type { Verb } from "../run.ts";
 
 interface VerifyFlags extends ClusterFlags {
