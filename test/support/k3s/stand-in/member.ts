@@ -17,11 +17,12 @@ const leaseLossMs = 10_000;
 
 export class EmbeddedMember implements Datastore {
   readonly name: string;
-  readonly client: Etcd;
+
   readonly apiFlags: Datastore["apiFlags"];
   readonly #machine: Machine;
   readonly #certificates: Certificates;
   readonly #peerUrl: string;
+  #client: Etcd | undefined;
 
   constructor(machine: Machine, certificates: Certificates) {
     this.#machine = machine;
@@ -32,13 +33,19 @@ export class EmbeddedMember implements Datastore {
       renameSync(this.#path(""), databasePath(machine, `etcd-backup-${Math.floor(Date.now() / 1000)}`));
     }
     this.name = remembered(this.#path("name"), () => `${machine.name}-${randomBytes(4).toString("hex")}`);
-    this.client = this.clientOf([localUrl]);
+
     this.apiFlags = {
       "etcd-servers": localUrl,
       "etcd-cafile": certificates.path("etcd/server-ca.crt"),
       "etcd-certfile": certificates.path("etcd/client.crt"),
       "etcd-keyfile": certificates.path("etcd/client.key"),
     };
+  }
+
+  /** A restore has its certificates only once it has read the snapshot. */
+  get client(): Etcd {
+    this.#client ??= this.clientOf([localUrl]);
+    return this.#client;
   }
 
   clientOf(urls: readonly string[]): Etcd {
