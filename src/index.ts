@@ -20,4 +20,6 @@ export { reset } from "./operations/reset.ts";
 export { type RestartOptions, restart } from "./operations/restart.ts";
 export { status } from "./operations/status.ts";
 export type { EtcdMemberStatus, EtcdStatus, PastRun, StatusReport } from "./operations/status-report.ts";
+export { type ListedToken, type TokenList, tokensList } from "./operations/tokens-list.ts";
+export { type TokensRotateOptions, tokensRotate } from "./operations/tokens-rotate.ts";
 export type { ClusterDescription, SettingDescription } from "./spec/description.ts";

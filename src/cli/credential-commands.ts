@@ -25,4 +25,12 @@ export function addCertsCommands(certs: Command, actionOf: ActionOf): void {
     .option(...yes);
 }
 
-export function addTokensCommands(_tokens: Command, _actionOf: ActionOf): void {}
+export function addTokensCommands(tokens: Command, actionOf: ActionOf): void {
+  verbOf(tokens, "list", "show the tokens and keys, without their values", "which tokens and keys").action(
+    actionOf(async () => (await import("./commands/tokens-list.ts")).tokensListVerb),
+  );
+  verbOf(tokens, "rotate", "replace tokens and keys while the cluster serves", "which tokens and keys")
+    .addOption(stopAfter())
+    .option(...yes)
+    .action(actionOf(async () => (await import("./commands/tokens-rotate.ts")).tokensRotateVerb));
+}

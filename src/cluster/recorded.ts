@@ -11,6 +11,7 @@ import { parseKubeconfig } from "../kubernetes/kubeconfig.ts";
 import { kubeconfigPath, paths } from "../kubernetes/layout.ts";
 import { tally } from "../pki/election.ts";
 import type { KeyPair } from "../pki/material.ts";
+import { tokenFileName, tokenListName } from "../pki/tokens.ts";
 import { whyUnusable } from "../pki/verdict.ts";
 import type { Fleet } from "./fleet.ts";
 import { historyDir } from "./history.ts";
@@ -57,6 +58,10 @@ export async function readRecordedCluster(
       { folders: [etcdCertDir, historyDir], listings: [snapshotDir] },
       ofMembers,
       ofNode,
+      {
+        files: [...own.ownFiles].filter((path) => path.endsWith(`/${tokenListName}`)),
+        entries: [...own.ownFiles].filter((path) => path.endsWith(tokenFileName(""))),
+      },
       k3s ? { certificates: certificateFolders(k3s) } : {},
       ...(k3s ? [stateQuestions(k3s), { files: [k3s.configFile], disks: [pathsOf(k3s).etcdDir] }] : []),
     ];

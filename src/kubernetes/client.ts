@@ -8,6 +8,7 @@ interface Request {
   readonly path: string;
   readonly body?: object;
   readonly contentType?: string;
+  readonly accept?: string;
   /** Statuses that are an answer, not a failure. The call then gives undefined. */
   readonly tolerate?: readonly number[];
 }
@@ -16,6 +17,11 @@ export interface ApiObject {
   readonly apiVersion: string;
   readonly kind: string;
   readonly metadata: { readonly name: string; readonly namespace?: string };
+}
+
+interface Page<T> {
+  readonly metadata?: { readonly continue?: string };
+  readonly items?: readonly T[] | null;
 }
 
 interface ResourceList {
@@ -37,6 +43,22 @@ export class KubernetesApi {
     return this.#send({ method: "GET", path, tolerate: [404] });
   }
 
+  /** Every object of a collection, page by page. `fields` is a field selector. */
+  async *list<T = object>(
+    collection: string,
+    { fields, metadataOnly }: { readonly fields?: string; readonly metadataOnly?: boolean } = {},
+  ): AsyncGenerator<T & Pick<ApiObject, "metadata">> {
+    const accept = metadataOnly ? "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1" : undefined;
+    const query = new URLSearchParams({ limit: "250", ...(fields && { fieldSelector: fields }) });
+    for (;;) {
+      const request = { method: "GET", path: `${collection}?${query}`, accept, tolerate: [404] } as const;
+      const page = await this.#send<Page<T & Pick<ApiObject, "metadata">>>(request);
+      yield* page?.items ?? [];
+      if (!page?.metadata?.continue) return;
+      query.set("continue", page.metadata.continue);
+    }
+  }
+
   /** False if an object of that name exists. */
   async create(collection: string, body: object): Promise<boolean> {
     return (await this.#send({ method: "POST", path: collection, body, tolerate: [409] })) !== undefined;
@@ -46,6 +68,12 @@ export class KubernetesApi {
   async patch(path: string, body: object): Promise<boolean> {
     const contentType = "application/merge-patch+json";
     return (await this.#send({ method: "PATCH", path, body, contentType, tolerate: [409] })) !== undefined;
+  }
+
+  /** An object that is deleted or written by another meanwhile is no failure. */
+  async patchIfThere(path: string, body: object): Promise<void> {
+    const contentType = "application/merge-patch+json";
+    await this.#send({ method: "PATCH", path, body, contentType, tolerate: [404, 409] });
   }
 
   async delete(path: string): Promise<void> {
@@ -88,13 +116,14 @@ export class KubernetesApi {
     path,
     body,
     contentType = "application/json",
+    accept = "application/json",
     tolerate = [],
   }: Request): Promise<{ status: number; body: Buffer }> {
     const headers = {
       ":method": method,
       ":path": path,
       "content-type": contentType,
-      accept: "application/json",
+      accept,
       "user-agent": "kubekeel",
     };
     let failure = { host: this.#servers[0]?.host, cause: "no API server is known" };

@@ -75,3 +75,44 @@ export function withKeysFrom(config: string, others: readonly string[]): string 
     return all;
   });
 }
+
+const localKinds = ["secretbox", "aescbc", "aesgcm"];
+
+/** The key that new data is written with. Undefined if a provider of another kind does that, such as a KMS. */
+export function writingKey(config: string): string | undefined {
+  const firsts = parse(config)
+    .resources.filter(encrypts)
+    .map(({ providers }) => keysOf(providers.slice(0, 1))[0]);
+  return firsts.every((key) => key && localKinds.includes(key.kind)) ? firsts[0]?.secret : undefined;
+}
+
+/** A rule with no other provider than `identity` exempts its resources from a later wildcard. */
+function encrypts({ providers }: Rule): boolean {
+  return providers.some((provider) => !("identity" in provider));
+}
+
+/** As the API server takes them: `secrets`, `widgets.example.com`, `*.apps`, `*.*`. */
+export function encryptedResources(config: string): readonly string[] {
+  return parse(config)
+    .resources.filter(encrypts)
+    .flatMap(({ resources }) => resources);
+}
+
+/** The configuration with this key in that place. The result is the same from whichever earlier place it is given. */
+export function withKey(config: string, secret: string, place: "second" | "first" | "only"): string {
+  const next = { name: `key-${keyDigest(secret)}`, secret };
+  return withRules(config, ({ providers }) => {
+    const [head, ...rest] = providers;
+    const [first, ...more] = keysOf(head ? [head] : []);
+    if (!first) return providers;
+    const others = [first, ...more].filter((key) => key.name !== next.name).map(({ kind: _, ...key }) => key);
+    if (place === "only")
+      return [{ [first.kind]: { keys: [next] } }, ...rest.filter((one) => keysOf([one]).length === 0)];
+    return [{ [first.kind]: { keys: others.toSpliced(place === "first" ? 0 : 1, 0, next) } }, ...rest];
+  });
+}
+
+/** Every key that the text holds. It need not parse: a damaged copy may hold the only key of some data. */
+export function secretsIn(text: string): readonly string[] {
+  return [...text.matchAll(/secret"?: *["']?([\w+/=]+)/g)].map(([, key = ""]) => key);
+}

@@ -5,10 +5,10 @@ import type { PairPaths } from "../host/record.ts";
 import { tokenListName } from "../pki/tokens.ts";
 import type { ComponentSpec, Strings, VolumeSpec } from "../spec/cluster.ts";
 import { sharedApiNames } from "./certificate-table.ts";
+import { encryptionConfigPath } from "./encryption-key.ts";
 import { type Component, components, criSocket } from "./layout.ts";
 import type { Address, Node } from "./node.ts";
 import type { KubernetesReview } from "./review.ts";
-import { encryptionConfigPath } from "./secrets.ts";
 
 type Document = Readonly<Record<string, unknown>>;
 

@@ -1,6 +1,11 @@
 import type { Strings } from "../spec/cluster.ts";
 import type { KubernetesApi } from "./client.ts";
 
+interface Volume {
+  readonly name: string;
+  readonly projected?: { readonly sources?: readonly { readonly serviceAccountToken?: { readonly path: string } }[] };
+}
+
 export interface ListedPod {
   readonly metadata: {
     readonly name: string;
@@ -11,7 +16,7 @@ export interface ListedPod {
     readonly annotations?: Strings;
     readonly ownerReferences?: readonly { readonly kind: string; readonly controller?: boolean }[];
   };
-  readonly spec?: { readonly nodeName?: string; readonly hostNetwork?: boolean };
+  readonly spec?: { readonly nodeName?: string; readonly hostNetwork?: boolean; readonly volumes?: readonly Volume[] };
   readonly status?: {
     readonly phase?: string;
     readonly conditions?: readonly { readonly type: string; readonly status: string; readonly reason?: string }[];

@@ -13,7 +13,8 @@ import { etcdClientLinks } from "./kubeadm-config.ts";
 import { kubernetesPart, manifestPath, paths } from "./layout.ts";
 import { calicoEtcdFiles } from "./network/packaged.ts";
 import { type Address, apiAddressOf, type Node, nodesOf } from "./node.ts";
-import { formerAccounts, sharedSecrets } from "./secrets.ts";
+import { sharedSecrets } from "./secrets.ts";
+import { formerAccounts } from "./static-tokens.ts";
 
 /** What the hosts' disks say about Kubernetes, before its API is asked. */
 export interface KubernetesReview extends Issuer {
@@ -54,14 +55,17 @@ export function reviewKubernetes(
   const authorities = settleAuthorities(kubernetes, nodes, inUse);
   const issuer = { clusterName: spec.name, kubernetes, version: spec.versions.kubernetes, authorities, now, intent };
   const revoked = prune ? formerAccounts(kubernetes, nodes) : [];
-  const shared = sharedSecrets(kubernetes, nodes, inUse, revoked);
-  const revokedFiles = revoked.map((account) => `${kubernetes.tokenDir}/${tokenFileName(account)}`);
+  const shared = sharedSecrets({ kubernetes, nodes, inUse, intent }, revoked);
+  const revokedFiles = [
+    ...revoked.map((account) => `${kubernetes.tokenDir}/${tokenFileName(account)}`),
+    ...shared.unwanted,
+  ];
 
   const secrets = new Map<string, FileReview>();
   const apiServers: ApiServer[] = [];
   for (const node of nodes) {
     const { files, master } = nodeCertificates(issuer, node);
-    const own = node.controlPlane ? [...shared, ...etcdClientLinks(node)] : [];
+    const own = node.controlPlane ? [...shared.wanted, ...etcdClientLinks(node)] : [];
     secrets.set(
       node.host,
       reviewFiles(node.observed, [...files, ...own, ...calicoLinks(kubernetes, node)], revokedFiles),

@@ -10,6 +10,7 @@ import {
   subjectsToRotate,
 } from "../cluster/rotation/plan.ts";
 import type { RotationSubject } from "../cluster/rotation/subject.ts";
+import type { Intent } from "../engine/intent.ts";
 import { KubekeelError } from "../errors.ts";
 import type { Phase } from "../pki/rotation.ts";
 import { lockHolder } from "./session.ts";
@@ -19,6 +20,8 @@ export interface Rotation {
   readonly command: string;
   /** Asked once, with the first observation. It may refuse. */
   subjects(observation: Observation): readonly RotationSubject[];
+  /** What else each look at the hosts asks of the planners. */
+  readonly intent?: Intent;
   readonly stopAfter?: "trust" | "reissue";
   /** For the first plan, which is the one that is confirmed, and for the last. */
   notes?(subjects: readonly RotationSubject[], observation: Observation): Promise<readonly string[]>;
@@ -33,7 +36,7 @@ export function rotationStages(fleet: Fleet, rotation: Rotation): () => Promise<
   let chosen: readonly RotationSubject[] | undefined;
 
   return async () => {
-    const observation = await observeCluster(fleet, lockHolder(command));
+    const observation = await observeCluster(fleet, lockHolder(command), rotation.intent);
     const isFirst = chosen === undefined;
     const asked = chosen ?? rotation.subjects(observation);
     const subjects = chosen ?? subjectsToRotate(asked, observation);
@@ -70,7 +73,7 @@ async function planStage(
 
   refuseIfHeld(next, observation);
   const phases = new Map<RotationSubject["name"], Phase>(next.subjects.map(({ name }) => [name, next.phase]));
-  const ahead = converging(await observeCluster(fleet, lockHolder(command), { phases }));
+  const ahead = converging(await observeCluster(fleet, lockHolder(command), { ...observation.intent, phases }));
   // A host may have fallen silent between the two looks.
   refuseIfHeld(next, { ...observation, unreachable: ahead.unreachable ?? [] });
   return {

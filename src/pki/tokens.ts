@@ -1,4 +1,4 @@
-import { electSecret, type Vote } from "./election.ts";
+import { electSecret, tally, type Vote } from "./election.ts";
 import { joined, type Material } from "./material.ts";
 
 export const tokenListName = "known_tokens.csv";
@@ -25,6 +25,7 @@ export function settleTokens(
   holders: readonly TokenHolder[],
   inUse: boolean,
   revoked: readonly string[] = [],
+  replaced: ReadonlySet<string> = new Set(),
 ): TokenSet {
   const listed = new Map<string, Vote[]>();
   const otherLines = new Set<string>();
@@ -41,6 +42,15 @@ export function settleTokens(
 
   const tokens = new Map<string, Material>();
   const lines = accounts.map((account) => {
+    if (replaced.has(account)) {
+      const token: Material = { make: "token", id: account };
+      tokens.set(account, token);
+      const lines = listed.get(account) ?? [];
+      for (const { value } of lines) otherLines.delete(value);
+      // The groups that the operator gave the account stay.
+      const [rest] = tally(lines.map(({ host, value }) => ({ host, value: value.replace(/^[^,]*/, "") })));
+      return { account, text: joined(token, rest?.value ?? `,${account},${account}`, "\n") };
+    }
     const label = `the token of ${account}`;
     // The lists are what the API servers accept, so they outrank the single files.
     const line = electSecret(label, listed.get(account) ?? [], inUse);

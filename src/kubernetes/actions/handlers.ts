@@ -18,7 +18,9 @@ import { type DrainAction, drainHandlers } from "./drain.ts";
 import { awaitHeartbeat, awaitKubeletHealth, type Join, joinNode } from "./kubelet.ts";
 import { type NodeRemovalAction, nodeRemovalHandlers } from "./node-removal.ts";
 import { type ApiGuard, awaitCluster, checkOtherApiServers, type Readiness, updateNode } from "./nodes.ts";
+import { type PodTokenAction, podTokenHandlers } from "./pod-tokens.ts";
 import { type RetirementAction, retirementHandlers } from "./retirement.ts";
+import { type Rewrite, rewriteObjects } from "./rewrite.ts";
 import { awaitPods, type PodsOnNode, runPods } from "./static-pods.ts";
 import { awaitUpgradedNode, type UpgradedNode } from "./upgrade.ts";
 
@@ -31,6 +33,8 @@ export type KubernetesAction =
   | DrainAction
   | NodeRemovalAction
   | RetirementAction
+  | PodTokenAction
+  | ({ readonly type: "rewrite-objects" } & Rewrite)
   | ({ readonly type: "run-pods"; readonly wait: boolean } & PodsOnNode)
   | ({ readonly type: "await-pods" } & PodsOnNode)
   | ({ readonly type: "check-api-servers" } & ApiGuard)
@@ -51,6 +55,8 @@ export const kubernetesHandlers: Handlers<KubernetesAction> = {
   ...drainHandlers,
   ...nodeRemovalHandlers,
   ...retirementHandlers,
+  ...podTokenHandlers,
+  "rewrite-objects": rewriteObjects,
   "run-pods": runPods,
   "await-pods": awaitPods,
   "check-api-servers": checkOtherApiServers,
