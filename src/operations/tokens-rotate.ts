@@ -52,22 +52,21 @@ export function tokenStages(fleet: Fleet, { names = [], stopAfter }: TokensRotat
     const chosen = observation.intent.replace ?? new Set();
     subjects = keys.filter(({ name }) => chosen.has(name));
     for (const { name } of subjects) replace.add(name);
-    if (chosen.size === subjects.length) return ofKeys();
+    const hasStatic = chosen.size > subjects.length;
     if (subjects.some((subject) => phaseOf(subject, observation))) {
       const stage = await ofKeys();
       const note = `This run goes on with a key's rotation, and leaves the static tokens. To replace them, name ${allStatic}.`;
-      return { ...stage, notes: [...(stage.notes ?? []), note] };
+      return hasStatic ? { ...stage, notes: [...(stage.notes ?? []), note] } : stage;
     }
 
     refuseOtherWork(observation);
     const advances = advancesLeft(subjects, observation, stopAfter ?? "clean");
     if (advances[0]) refuseIfHeld(advances[0], observation);
     const stage = converging(observation);
-    const notes = [
-      ...stage.notes,
-      `Each API server refuses the old static tokens from its restart on. The new ones are in ${observation.spec.kubernetes?.tokenDir} on the control-plane hosts.`,
-      ...(await notesOn(fleet, subjects, observation)),
-    ];
+    // With no static token, there may still be a record to write: `apply` refuses a new key in the inventory.
+    if (stage.steps.length === 0) return ofKeys();
+    const ofStatic = `Each API server refuses the old static tokens from its restart on. The new ones are in ${observation.spec.kubernetes?.tokenDir} on the control-plane hosts.`;
+    const notes = [...stage.notes, ...(hasStatic ? [ofStatic] : []), ...(await notesOn(fleet, subjects, observation))];
     return { ...stage, notes, later: advances.map(describeAdvance) };
   };
 }

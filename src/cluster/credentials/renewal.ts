@@ -32,7 +32,7 @@ export function refuseOtherWork(observation: Observation): void {
 
 function isOfCredentials(step: ClusterStep): boolean {
   const { id, changes = [] } = step;
-  if (isWait(step) || /^(snapshot|(etcd-)?certificates:)/.test(id)) return true;
+  if (isWait(step) || /^(snapshot|record:|(etcd-)?certificates:)/.test(id)) return true;
   const isKubelets = (path: string): boolean =>
     [paths.kubeletKubeconfig, paths.bootstrapKubeconfig].some((one) => one === path) ||
     path.startsWith(`${paths.kubeletDir}/pki/`);

@@ -70,7 +70,13 @@ export function planAdvance(
   observation: Observation,
   converging: readonly ClusterStep[],
 ): readonly ClusterStep[] {
-  const preludes = subjects.flatMap((subject) => subject.before?.(phase, observation) ?? []);
+  // What a subject does before the phase may be disruptive too, so the snapshots go before even that.
+  const snapshots = idsOf(
+    converging.filter((step) => step.id.startsWith("snapshot") && predecessorsOf(step).length === 0),
+  );
+  const preludes = subjects
+    .flatMap((subject) => subject.before?.(phase, observation) ?? [])
+    .map((step) => placeAfter(step, snapshots));
   const holders = phase === "clean" ? [] : subjects.flatMap((subject) => subject.holders(observation));
   const records = [...new Set(holders.map(({ host }) => host.name))].map(
     (host): ClusterStep => ({
@@ -90,6 +96,9 @@ export function planAdvance(
     }),
   );
   const first = idsOf(records.length > 0 ? records : preludes);
-  const rest = converging.map((step) => (predecessorsOf(step).length > 0 ? step : placeAfter(step, first)));
+  const rest = converging.map((step) => {
+    const isPlaced = snapshots.includes(step.id) || predecessorsOf(step).some((id) => !snapshots.includes(id));
+    return isPlaced ? step : placeAfter(step, first);
+  });
   return orderSteps([...preludes, ...records, ...rest]);
 }

@@ -89,7 +89,7 @@ export const commands: Part["commands"] = {
     const host = world.host(name);
     const files = host.filesIn(pki).filter((path) => /next|stage|retired/.test(path));
     return [
-      `${host.read(`${pki}/sa.pub`)?.match(/BEGIN/g).length} for service accounts, ${secretsIn(host.read(`${pki}/secrets_encryption.yaml`) ?? "").length} for encryption`,
+      `${host.read(`${pki}/sa.pub`).match(/BEGIN/g).length} for service accounts, ${secretsIn(host.read(`${pki}/secrets_encryption.yaml`) ?? "").length} for encryption`,
       ...files.map((path) => path.replace(/.*\//, "").replace(/-[\da-f]{12}/, "-DIGEST")).sort(),
     ];
   },
