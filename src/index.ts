@@ -18,6 +18,7 @@ export { plan } from "./operations/plan.ts";
 export { type RecoverOptions, recover } from "./operations/recover.ts";
 export { reset } from "./operations/reset.ts";
 export { type RestartOptions, restart } from "./operations/restart.ts";
+export { type RestoreOptions, restore } from "./operations/restore.ts";
 export { status } from "./operations/status.ts";
 export type { EtcdMemberStatus, EtcdStatus, PastRun, StatusReport } from "./operations/status-report.ts";
 export { type ListedToken, type TokenList, tokensList } from "./operations/tokens-list.ts";

@@ -12,7 +12,7 @@ export interface Fetching extends Pick<PlaceSettings, "env" | "cwd"> {
   /** Files of age's secret keys. */
   readonly identities?: readonly string[];
   readonly cacheDir?: string;
-  /** Those in the hosts' records. With none, the hosts are blank. */
+  /** The hosts' own, then those of the clusters that it was restored from. With none, the hosts are blank. */
   readonly clusterIds?: readonly string[];
   /** The backup to take from a place that has it, rather than its newest: as `OpenBackup.name`, or its last part. */
   readonly prefer?: string;
@@ -77,7 +77,8 @@ export function chooseBackup(
     clusterIds.length > 0 ? clusterIds.includes(id) : name.startsWith(namePrefix({ id, name: clusterName }));
   const newestOfEach = all.filter((one) => one === all.find(({ cluster }) => cluster.id === one.cluster.id));
   const [own, ...rivals] = newestOfEach.filter(isOwn);
-  if (own && rivals.length === 0) return own.name;
+  const [nearest] = clusterIds.flatMap((id) => newestOfEach.filter(({ cluster }) => cluster.id === id));
+  if (own && (nearest || rivals.length === 0)) return (nearest ?? own).name;
 
   const at = { file: place };
   if (all.length === 0) {
@@ -109,9 +110,9 @@ function whyForeign(
       fix: "use that cluster's inventory, or a backup of this one",
     };
   }
-  if (clusterIds.every((known) => known === id)) return undefined;
+  if (clusterIds.length === 0 || clusterIds.includes(id)) return undefined;
   return {
-    cause: `it is of the cluster with the ID ${id}, and the hosts belong to ${clusterIds.filter((known) => known !== id).join(", ")}`,
+    cause: `it is of the cluster with the ID ${id}, and the hosts belong to ${clusterIds[0]}`,
     fix: "use a backup of that cluster; to put this one in its place, run `kubekeel reset` first",
   };
 }

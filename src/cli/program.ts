@@ -3,7 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { KubekeelError } from "../errors.ts";
 import { addBackupCommands } from "./backup-commands.ts";
 import { addCertsCommands, addTokensCommands } from "./credential-commands.ts";
-import { addClusterFlags, countFrom, type OutputFlags } from "./flags.ts";
+import { addClusterFlags, countFrom, type OutputFlags, repeatable } from "./flags.ts";
 import type { Verb } from "./run.ts";
 
 /** Makes a command's action. The verb's code is loaded only when it runs, which keeps `--help` quick. */
@@ -90,6 +90,13 @@ function addClusterCommands(program: Command, actionOf: ActionOf): void {
     .option("--reboot", "reboot each host instead")
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/restart.ts")).restartVerb));
+  addClusterFlags(verb("restore", "replace the cluster's data with a backup's"), "Inventory", "Connection", "Download")
+    .option("--from <backup|place>", "an archive, a snapshot, or a place for its newest (default: kubekeel_backup_to)")
+    .addOption(repeatable("--identity <file>", "a file with age's secret keys; repeatable"))
+    .option(...prune)
+    .option(...yes)
+    .action(actionOf(async () => (await import("./commands/restore.ts")).restoreVerb));
+
   addClusterFlags(verb("recover", "rebuild a cluster that has lost its quorum"), "Inventory", "Connection", "Download")
     .option("--from <host>", "keep this survivor's data (default: the most advanced one's)")
     .option(...prune)

@@ -1,6 +1,6 @@
 import { listHosts, type Problem } from "../errors.ts";
 import type { HostFacts } from "../host/facts.ts";
-import type { HostRecord } from "../host/record.ts";
+import { type HostRecord, marks } from "../host/record.ts";
 import { tally } from "../pki/election.ts";
 import type { ClusterSpec, Remembered } from "../spec/cluster.ts";
 
@@ -46,4 +46,18 @@ export function checkSameCluster(spec: ClusterSpec, records: ReadonlyMap<string,
 export function rememberedBy(records: ReadonlyMap<string, HostRecord>): Remembered | undefined {
   const [commonest] = tally([...records].map(([host, { settings }]) => ({ host, value: JSON.stringify(settings) })));
   return commonest && JSON.parse(commonest.value);
+}
+
+type Seen = readonly { readonly facts: HostFacts }[];
+
+/** The clusters that this one was restored from. */
+export function ancestorsOf(hosts: Seen): readonly string[] {
+  const prefix = marks.ancestor("");
+  const found = hosts.flatMap(({ facts }) => [...facts.marks.keys()].filter((mark) => mark.startsWith(prefix)));
+  return [...new Set(found)].map((mark) => mark.slice(prefix.length));
+}
+
+/** The clusters whose backups are this one's: itself first. */
+export function lineageOf(hosts: Seen): readonly string[] {
+  return [...new Set([...hosts.flatMap(({ facts }) => facts.record?.cluster.id ?? []), ...ancestorsOf(hosts)])];
 }

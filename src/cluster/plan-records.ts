@@ -11,17 +11,11 @@ import { formatRecord, type HostRecord, marks, recordFormat, recordPath } from "
 import { k3sPart } from "../k3s/layout.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
 import type { Role } from "../spec/cluster.ts";
+import { ancestorsOf } from "./identity.ts";
 import type { Leaver } from "./leavers.ts";
 import type { Observation } from "./observe.ts";
 
 type Recording = Pick<Observation, "spec" | "clusterId" | "hosts" | "leavers">;
-
-/** The clusters that this one was restored from. */
-export function ancestorsOf(hosts: readonly Pick<ObservedHost, "facts">[]): readonly string[] {
-  const prefix = marks.ancestor("");
-  const found = hosts.flatMap(({ facts }) => [...facts.marks.keys()].filter((mark) => mark.startsWith(prefix)));
-  return [...new Set(found)].map((mark) => mark.slice(prefix.length));
-}
 
 /** `news` are more marks for every host. They go before the record, so that no host has that without them. */
 export function planRecords(observation: Recording, news: readonly string[] = []): readonly Step<HostAction>[] {

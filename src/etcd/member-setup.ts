@@ -18,7 +18,9 @@ export interface MemberSetup {
   readonly needs: readonly string[];
 }
 
-export function memberSetup(member: Member, { spec }: EtcdSituation): MemberSetup {
+type Placed = Pick<Member, "host" | "layout" | "tuning">;
+
+export function memberSetup(member: Placed, { spec }: Pick<EtcdSituation, "spec">): MemberSetup {
   const { host, layout, tuning } = member;
   const notesStore = isMovingStore(host, layout) || host.facts.marks.has(marks.store(layout.unit));
   return {
@@ -32,7 +34,7 @@ export function memberSetup(member: Member, { spec }: EtcdSituation): MemberSetu
   };
 }
 
-function startFiles({ host, layout }: Member, version: string): readonly WantedFile[] {
+function startFiles({ host, layout }: Placed, version: string): readonly WantedFile[] {
   const { binDir, etcdContainer: container } = host.spec;
   const restarts = [layout.unit];
   if (container) {

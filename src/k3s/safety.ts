@@ -26,7 +26,7 @@ export function checkDisks(nodes: readonly K3sNode[], witnesses: readonly string
   ];
 }
 
-function checkOwnership({ host, observed, layout }: K3sNode): readonly Problem[] {
+export function checkOwnership({ host, observed, layout }: K3sNode): readonly Problem[] {
   const isOwn = (unit: string): boolean => observed.facts.ownFiles.has(unitPath(unit));
   const exists = (unit: string): boolean =>
     observed.stats.has(unitPath(unit)) || (observed.units.get(unit)?.activity ?? "stopped") !== "stopped";

@@ -83,7 +83,7 @@ function electConfiguration(copies: readonly Vote[], path: string, inUse: boolea
   });
 }
 
-function firstConfiguration({ resources, provider, key }: EncryptionSpec, held = ""): Material {
+export function firstConfiguration({ resources, provider, key }: EncryptionSpec, held = ""): Material {
   return joined(
     `apiVersion: apiserver.config.k8s.io/v1
 kind: EncryptionConfiguration

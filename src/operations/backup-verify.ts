@@ -5,6 +5,7 @@ import { readKeepers } from "../backup/keepers.ts";
 import type { OpenBackup } from "../backup/open.ts";
 import { type HashVerdict, judgeTrial, tryRestoring } from "../backup/trial.ts";
 import type { Fleet } from "../cluster/fleet.ts";
+import { lineageOf } from "../cluster/identity.ts";
 import { membersOn, type RecordedCluster, type RecordedHost } from "../cluster/recorded.ts";
 import { probeRecordedEtcd } from "../cluster/recorded-etcd.ts";
 import { KubekeelError, refuseIfAny } from "../errors.ts";
@@ -37,7 +38,7 @@ export interface VerifiedBackup {
 export function backupVerify(options: BackupVerifyOptions): Promise<VerifiedBackup> {
   return withFleet(options, async (fleet) => {
     const cluster = await readKeepers(fleet);
-    const clusterIds = [...new Set(cluster.hosts.map(({ record }) => record.cluster.id))];
+    const clusterIds = lineageOf(cluster.hosts);
     const backup = await fetchBackup(fleet, options.from, { ...options, clusterIds });
     try {
       const { name: location, manifest = null, secrets, store } = backup;

@@ -123,7 +123,7 @@ export async function closePort(
   return () => lab.exec(host, "nft delete table inet test");
 }
 
-const builtCommand = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
+export const builtCommand = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
 
 const installing = ["apply", "restore", "recover"];
 

@@ -1,0 +1,134 @@
+import { compareReleases, minorOf } from "../../artifacts/upgrade-paths.ts";
+import type { ObservedHost } from "../../engine/observed-host.ts";
+import { installStepId } from "../../engine/program-review.ts";
+import { stepId } from "../../engine/step.ts";
+import { reviewFiles } from "../../engine/wanted-files.ts";
+import { refuseIfAny } from "../../errors.ts";
+import { formerMembers, peerUrl, unitNames } from "../../etcd/layout.ts";
+import { initialCluster } from "../../etcd/member-files.ts";
+import { memberSetup } from "../../etcd/member-setup.ts";
+import { planPrograms } from "../../etcd/plan-programs.ts";
+import type { RebuildAction } from "../../etcd/rebuild-actions.ts";
+import { hasStore } from "../../etcd/store.ts";
+import { markPath } from "../../host/files.ts";
+import { presentVersion } from "../../host/programs.ts";
+import { type MemberLayout, marks } from "../../host/record.ts";
+import type { RevivalStep } from "./actions.ts";
+import { asideStepId, planEmptyEvents, planSettingAside } from "./halt.ts";
+import type { RestorePart, Restoring } from "./restore.ts";
+import { checkRoom } from "./restore-checks.ts";
+
+/** A watcher may have seen any revision up to the disaster. A billion is a week of a very busy cluster's writes. */
+const bump = { least: 1_000_000_000, perSecond: 1_000 };
+
+export function canBump(version: string): boolean {
+  return compareReleases(version, minorOf(version) === 4 ? "3.4.27" : "3.5.10") >= 0;
+}
+
+export function noteNoBump(version: string): string {
+  return `etcd ${version} cannot raise the revision, so restart every client that watches: it would miss changes.`;
+}
+
+export interface Unpacking {
+  readonly member: MemberLayout;
+  readonly founders: readonly MemberLayout[];
+  readonly dataDir: string;
+  /** Of etcd's programs. */
+  readonly folder: string;
+  readonly version: string;
+  readonly bumps: boolean;
+}
+
+export function unpacking({ backup, token, now }: Restoring, how: Unpacking): RebuildAction {
+  const { member, founders, dataDir, folder, version, bumps } = how;
+  const ageSeconds = Math.max(0, Math.round((now - Date.parse(backup.manifest?.created ?? "")) / 1000)) || 0;
+  const flags = [
+    `--name=${member.name}`,
+    `--initial-advertise-peer-urls=${peerUrl(member)}`,
+    `--initial-cluster=${initialCluster(founders)}`,
+    `--initial-cluster-token=${token}`,
+    ...(bumps ? [`--bump-revision=${bump.least + bump.perSecond * ageSeconds}`, "--mark-compacted"] : []),
+  ];
+  const program = `${folder}/${minorOf(version) === 4 ? "etcdctl" : "etcdutl"}`;
+  return { type: "stage-snapshot", source: backup.store, dataDir, program, flags };
+}
+
+interface Founder {
+  readonly host: ObservedHost;
+  readonly layout: MemberLayout;
+  readonly version: string;
+}
+
+/** Every member of the main cluster unpacks the same snapshot beside its data, and later swaps the two. */
+export function planEtcdRestore(restoring: Restoring): RestorePart {
+  const { spec, hosts } = restoring;
+  const founders = hosts.flatMap((host): readonly Founder[] => {
+    const layout = host.layout.members.find(({ cluster }) => cluster === "main");
+    return layout ? [{ host, layout, version: presentVersion(host, "etcd") ?? spec.versions.etcd }] : [];
+  });
+  refuseIfAny(founders.flatMap(({ host, layout }) => checkRoom(host, layout.dataDir, restoring)));
+  const tooOld = founders.find(({ version }) => !canBump(version));
+  const formers = hosts.flatMap((host) => formerMembers(host).map((layout) => ({ host, layout })));
+  const keepsEvents = hosts.every((host) =>
+    host.layout.members.every((one) => one.cluster === "main" || hasStore(host, one)),
+  );
+  return {
+    preparations: founders.flatMap((founder) => planUnpacking(restoring, founder, founders, !tooOld)),
+    changes: [
+      ...[...founders, ...formers]
+        .filter(({ layout }) => layout.cluster === "main")
+        .flatMap(({ host, layout }) => planSettingAside(host, layout, "the backup takes its place")),
+      ...founders.map((founder) => planPlacing(restoring, founder)),
+      ...(keepsEvents ? [] : planEmptyEvents(hosts, unitNames.events)),
+    ],
+    notes: tooOld ? [noteNoBump(tooOld.version)] : [],
+  };
+}
+
+function planUnpacking(
+  restoring: Restoring,
+  { host, layout: member, version }: Founder,
+  all: readonly Founder[],
+  bumps: boolean,
+): readonly RevivalStep[] {
+  const install = installStepId("etcd", host.name);
+  const founders = all.map(({ layout }) => layout);
+  const how = { member, founders, dataDir: member.dataDir, folder: host.layout.binDir, version, bumps };
+  return [
+    ...planPrograms(host, restoring.spec.versions, []).filter(({ id }) => id === install),
+    {
+      id: stepId("stage-backup", host.name),
+      host: host.name,
+      service: member.unit,
+      summary: `check the snapshot and unpack it${bumps ? ", with its revision raised and marked compacted" : ""}`,
+      reason: "nothing stops until every member has it",
+      impact: "none",
+      needs: [install],
+      actions: [unpacking(restoring, how)],
+    },
+  ];
+}
+
+/** The files go first: data without its unit would pass for a stranger's. */
+function planPlacing(restoring: Restoring, { host, layout }: Founder): RevivalStep {
+  const tuning = restoring.spec.etcd.clusters[0]?.members.find((one) => one.host === host.name)?.environment ?? {};
+  const { files, unwanted } = memberSetup({ host, layout, tuning }, restoring);
+  const { changes, actions } = reviewFiles(host, files, unwanted);
+  return {
+    id: stepId("place-backup", host.name),
+    host: host.name,
+    service: layout.unit,
+    summary: "put the restored data in place",
+    reason: "everything has stopped by then",
+    impact: "none",
+    needs: [asideStepId(layout, host.name)],
+    changes,
+    actions: [
+      // A start that failed early leaves a store with no log, which the plan does not count as data.
+      { type: "set-data-aside", layout },
+      ...actions,
+      { type: "write-files", files: [], remove: [markPath(marks.former(layout.unit))] },
+      { type: "place-staged", dataDir: layout.dataDir },
+    ],
+  };
+}

@@ -1,0 +1,54 @@
+import { randomBytes } from "node:crypto";
+import { fetchBackup } from "../backup/fetch.ts";
+import { examineCluster } from "../cluster/examine.ts";
+import { checkOneCluster, lineageOf, recordsOf } from "../cluster/identity.ts";
+import { markOn } from "../cluster/revival/marks.ts";
+import { nameInOrigin, originOf, planRestore } from "../cluster/revival/restore.ts";
+import { sortFailures } from "../cluster/unreachable.ts";
+import type { RunSummary } from "../engine/events.ts";
+import { refuseIfAny } from "../errors.ts";
+import { marks } from "../host/record.ts";
+import type { ApplyOptions } from "./options.ts";
+import { refuseLimit, revive } from "./revival.ts";
+import { lockHolder, withFleet } from "./session.ts";
+
+export interface RestoreOptions extends ApplyOptions {
+  /** An archive, a bare snapshot of etcd, or a directory or `s3://` place for its newest. Default: the inventory's place. */
+  readonly from?: string;
+  /** Files with age's secret keys. */
+  readonly identities?: readonly string[];
+}
+
+/**
+ * Replaces the cluster's data with a backup's, on its own hosts or on blank ones. The backup is checked, and unpacked on
+ * every member, before anything stops. The data that was there is moved aside.
+ */
+export function restore(options: RestoreOptions): Promise<RunSummary> {
+  return withFleet(options, async (fleet) => {
+    refuseLimit("restore", options);
+    fleet.source.check();
+    const holder = lockHolder("restore");
+    const survey = await fleet.survey(holder);
+    // These need no download to be told.
+    refuseIfAny([...sortFailures(survey, fleet.source.hosts).refusals, ...checkOneCluster(recordsOf(survey.facts))]);
+    const seen = [...survey.facts.values()].map((facts) => ({ facts }));
+    const underWay = markOn(seen, marks.halted) ? undefined : markOn(seen, marks.reviving);
+    const clusterIds = lineageOf(seen);
+    const backup = await fetchBackup(fleet, options.from, { ...options, clusterIds, prefer: nameInOrigin(underWay) });
+    try {
+      // The restored cluster may have taken writes since, which starting over would undo.
+      if (underWay === originOf(backup)) return await revive(fleet, "restore", options, async () => undefined);
+      const examining = { lockHolder: holder, remembered: backup.record?.settings };
+      const particulars = { backup, token: randomBytes(16).toString("hex"), now: Date.now() };
+      return await revive(fleet, "restore", options, () =>
+        examineCluster(fleet, examining, (found) => ({
+          ...planRestore({ ...found, ...particulars }),
+          rewrites: found.spec.downloadRewrites,
+          unreachable: found.unreachable,
+        })),
+      );
+    } finally {
+      await backup.close();
+    }
+  });
+}
