@@ -26,10 +26,16 @@ interface PlacedKey extends Key {
   readonly kind: string;
 }
 
+function isProvider(provider: Provider | null): boolean {
+  const lists = Object.values(provider ?? {}).map((settings) => settings?.keys ?? []);
+  const isKey = (key: Key | null): boolean => typeof key?.secret === "string";
+  return lists.length > 0 && lists.every((keys) => Array.isArray(keys) && keys.every(isKey));
+}
+
 function parse(text: string): Configuration {
   const [configuration] = fromYaml<Partial<Configuration>>(text);
   const isRule = (rule: Partial<Rule> | null): boolean =>
-    Array.isArray(rule?.resources) && Array.isArray(rule.providers) && rule.providers.every(Boolean);
+    Array.isArray(rule?.resources) && Array.isArray(rule.providers) && rule.providers.every(isProvider);
   const rules = configuration?.resources;
   if (Array.isArray(rules) && rules.length > 0 && rules.every(isRule)) return { ...configuration, resources: rules };
   throw new KubekeelError({
@@ -65,9 +71,9 @@ export function keyDigest(secret: string): string {
 /** The configuration with the others' keys appended, so that it reads what they wrote, and writes as before. */
 export function withKeysFrom(config: string, others: readonly string[]): string {
   const offered = others.flatMap(allKeys);
-  return withRules(config, ({ providers }) => {
-    const all = [...providers];
-    for (const { kind, name, secret } of offered) {
+  return withRules(config, (rule) => {
+    const all = [...rule.providers];
+    for (const { kind, name, secret } of encrypts(rule) ? offered : []) {
       const isThere = keysOf(all).some((key) => key.kind === kind && key.name === name && key.secret === secret);
       // A provider of its own for each, since two keys may share a name.
       if (!isThere) all.push({ [kind]: { keys: [{ name, secret }] } });

@@ -49,3 +49,11 @@ test("an odd token is outvoted, and a tie is refused", () => {
   expect(settle(["a"], one, two, two).list).toBe("two,a,a\n");
   expect(() => settle(["a"], one, two)).toThrow(expect.objectContaining(refusal("secret-conflict")));
 });
+
+test("a replaced token keeps its groups, and the hosts need not agree on the old one", async () => {
+  const holders = ["one", "two"].map((token) => ({ host: token, read: () => `${token},a,a,"ops"\nthree,b,b\n` }));
+  const { list: text, tokens } = settleTokens(["a", "b"], holders, true, [], new Set(["a"]));
+  const keyring = new Keyring();
+  expect(tokens.get("a")).toMatchObject({ make: "token" });
+  expect(await keyring.text(text)).toBe(`${await keyring.text(tokens.get("a"))},a,a,"ops"\nthree,b,b\n`);
+});
