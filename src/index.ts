@@ -7,6 +7,7 @@ export { type BackupListOptions, backupList, type ListedBackup } from "./operati
 export { type BackupVerifyOptions, backupVerify, type VerifiedBackup } from "./operations/backup-verify.ts";
 export { type CertificateList, certsList, type ListedCertificate } from "./operations/certs-list.ts";
 export { certsRenew } from "./operations/certs-renew.ts";
+export { certsRotateCa, type RotateCaOptions } from "./operations/certs-rotate-ca.ts";
 export { config } from "./operations/config.ts";
 export { type EtcdCtlOptions, etcdCtl } from "./operations/etcd-ctl.ts";
 export { etcdDefrag } from "./operations/etcd-defrag.ts";

@@ -22,7 +22,8 @@ export function addCertsCommands(certs: Command, actionOf: ActionOf): void {
     .action(actionOf(async () => (await import("./commands/certs-renew.ts")).certsRenewVerb));
   verbOf(certs, "rotate-ca", "replace CAs while the cluster serves", "which CAs")
     .addOption(stopAfter())
-    .option(...yes);
+    .option(...yes)
+    .action(actionOf(async () => (await import("./commands/certs-rotate-ca.ts")).certsRotateCaVerb));
 }
 
 export function addTokensCommands(tokens: Command, actionOf: ActionOf): void {

@@ -2,7 +2,7 @@ import { recordStepId } from "../engine/formed.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import { idsOf, inSequence, placeAfter, stepId } from "../engine/step.ts";
 import type { Problem } from "../errors.ts";
-import { launcherPath, pairPaths, peerUrl } from "../etcd/layout.ts";
+import { launcherPath, pairPaths, peerUrl, stagePath } from "../etcd/layout.ts";
 import { expelStepId } from "../etcd/step-ids.ts";
 import { markPath } from "../host/files.ts";
 import { type MemberLayout, marks } from "../host/record.ts";
@@ -50,10 +50,17 @@ function planRetirement(
   const rosters = etcd.rosters.filter(({ cluster }) => cluster.name === member.cluster);
   const { unit, dataDir, environmentFile, server, admin, authorityFile } = member;
   const isStillMember = hosts.some(({ name, layout }) => name === host && layout.members.length > 0);
-  const authorityKey = pairPaths(authorityFile.replace(/\/[^/]+$/, ""), "ca").key;
+  const certDir = authorityFile.replace(/\/[^/]+$/, "");
+  const ofAuthority = [
+    stagePath(certDir),
+    ...Object.values(pairPaths(certDir, "ca-next")),
+    pairPaths(certDir, "ca").key,
+  ];
   // The members of a host share these.
   const secrets =
-    isStillMember || member !== members.at(-1) ? [] : [authorityKey, ...Object.values(server), ...Object.values(admin)];
+    isStillMember || member !== members.at(-1)
+      ? []
+      : [...ofAuthority, ...Object.values(server), ...Object.values(admin)];
   return {
     id: stepId(`retire-${unit}`, host),
     host,

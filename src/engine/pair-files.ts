@@ -20,12 +20,20 @@ export function leafFiles(paths: PairPaths, { certificate, key, fault }: Leaf): 
 /** A host that does not sign gets no `key` path, and so no key. */
 export function authorityFiles(
   paths: { readonly certificate: string; readonly key?: string },
-  { certificate, key }: Authority,
+  { certificate, key, found, rotation }: Authority,
   restarts: readonly string[],
 ): readonly WantedFile[] {
+  const change =
+    (found && "renewed, with the same key") || (rotation && `as the rotation's ${rotation.phase} phase has it`);
   return [
     ...(paths.key && key ? [{ path: paths.key, kind: "secret", content: key, note: provenance(key) } as const] : []),
-    { path: paths.certificate, kind: "certificate", content: certificate, note: provenance(certificate), restarts },
+    {
+      path: paths.certificate,
+      kind: "certificate",
+      content: certificate,
+      note: change ?? provenance(certificate),
+      restarts,
+    },
   ];
 }
 

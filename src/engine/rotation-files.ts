@@ -1,4 +1,7 @@
+import type { PairPaths } from "../host/record.ts";
+import type { Authority } from "../pki/authority.ts";
 import type { Phase } from "../pki/rotation.ts";
+import { authorityFiles } from "./pair-files.ts";
 import type { WantedFile } from "./wanted-files.ts";
 
 export interface RotationFiles {
@@ -20,4 +23,10 @@ export function rotationFiles(
   return phase
     ? { wanted: [...files, stageFile(stagePath, phase)], unwanted: [] }
     : { wanted: [], unwanted: [stagePath, ...paths] };
+}
+
+/** The next CA's pair, and the stage. */
+export function successorFiles({ rotation }: Authority, stagePath: string, paths: PairPaths): RotationFiles {
+  const files = rotation ? authorityFiles(paths, { label: "", ...rotation.next }, []) : [];
+  return rotationFiles(rotation?.phase, stagePath, Object.values(paths), files);
 }

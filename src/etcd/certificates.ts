@@ -2,14 +2,18 @@ import ipaddr from "ipaddr.js";
 import type { Intent } from "../engine/intent.ts";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import { authorityFiles, leafFiles, readPair } from "../engine/pair-files.ts";
+import { successorFiles } from "../engine/rotation-files.ts";
 import { type FileReview, reviewFiles } from "../engine/wanted-files.ts";
 import type { MemberLayout } from "../host/record.ts";
-import { type Authority, settleAuthority } from "../pki/authority.ts";
+import type { Authority, AuthorityRequest } from "../pki/authority.ts";
+import { hasExpired } from "../pki/bundle.ts";
 import type { KeyPair, Profile } from "../pki/material.ts";
 import { namesOf, parseCertificate } from "../pki/parse.ts";
+import { settlePhase } from "../pki/rotation.ts";
+import { settleRotating } from "../pki/succession.ts";
 import { canonicalName, type LeafRequest, settleLeaf, whyUnusable } from "../pki/verdict.ts";
 import type { EtcdSpec } from "../spec/cluster.ts";
-import { formerMembers, pairPaths, unitNames } from "./layout.ts";
+import { formerMembers, lapsedTrust, pairPaths, stagePath, unitNames } from "./layout.ts";
 import { mayChangeAddress } from "./member-files.ts";
 import { hasStore } from "./store.ts";
 
@@ -21,6 +25,8 @@ export interface EtcdCertificates {
   readonly afterRestarts: ReadonlyMap<string, FileReview>;
   /** What kubekeel presents to each member: that host's own admin certificate. */
   readonly admins: ReadonlyMap<string, KeyPair>;
+  /** The members' hosts whose own certificate, or CA, has expired. */
+  readonly expired: readonly string[];
 }
 
 interface Row {
@@ -46,13 +52,13 @@ export function reviewEtcdCertificates(
   intent: Intent,
 ): EtcdCertificates {
   const clients = new Set(etcd.clients);
-  const authority = settleEtcdAuthority(etcd, hosts);
+  const authority = settleEtcdAuthority(etcd, hosts, now, intent);
   const reviews = new Map<string, FileReview>();
   const afterRestarts = new Map<string, FileReview>();
   const admins = new Map<string, KeyPair>();
 
   for (const host of hosts) {
-    const { etcdCertDir, members, node } = host.layout;
+    const { etcdCertDir, members } = host.layout;
     const holds = { members: members.length > 0, clients: clients.has(host.name) };
     if (!holds.members && !holds.clients) continue;
 
@@ -74,11 +80,33 @@ export function reviewEtcdCertificates(
         return leafFiles(paths, leaf);
       });
     const { certificate, key } = pairPaths(etcdCertDir, "ca");
-    const readers = [...members.map(({ unit }) => unit), ...(node?.controlPlane ? ["kube-apiserver"] : [])];
+    const readers = readersOn(host, authority, now);
     const trust = authorityFiles({ certificate, key: holds.members ? key : undefined }, authority, readers);
-    reviews.set(host.name, reviewFiles(host, [...trust, ...leaves]));
+    const next = successorFiles(authority, stagePath(etcdCertDir), pairPaths(etcdCertDir, "ca-next"));
+    reviews.set(
+      host.name,
+      reviewFiles(host, [...(holds.members ? next.wanted : []), ...trust, ...leaves], next.unwanted),
+    );
   }
-  return { authority, reviews, afterRestarts, admins };
+  const expired = hosts.filter(({ files, layout }) =>
+    layout.members.some(({ authorityFile, server }) =>
+      [authorityFile, server.certificate].some((path) => hasExpired(files.get(path), now)),
+    ),
+  );
+  return { authority, reviews, afterRestarts, admins, expired: expired.map(({ name }) => name) };
+}
+
+/** What must restart on the host for a changed CA. */
+function readersOn({ files, layout }: ObservedHost, { rotation, found }: Authority, now: number): readonly string[] {
+  const { members, node, k3s } = layout;
+  const lapsed = members.filter(({ authorityFile }) => hasExpired(files.get(authorityFile), now));
+  return [
+    ...members.map(({ unit }) => unit),
+    ...lapsed.map(({ unit }) => lapsedTrust(unit)),
+    ...(node?.controlPlane ? ["kube-apiserver"] : []),
+    // A k3s that has yet to start must owe nothing.
+    ...(k3s?.role === "server" && (rotation || found) ? [k3s.unit] : []),
+  ];
 }
 
 function namesStillInUse(
@@ -92,20 +120,28 @@ function namesStillInUse(
   return certificate ? namesOf(certificate).filter((name) => !wanted.includes(canonicalName(name))) : [];
 }
 
-function settleEtcdAuthority(etcd: EtcdSpec, hosts: readonly ObservedHost[]): Authority {
+function settleEtcdAuthority(etcd: EtcdSpec, hosts: readonly ObservedHost[], now: number, intent: Intent): Authority {
   const membersOn = (host: ObservedHost): readonly MemberLayout[] => [...host.layout.members, ...formerMembers(host)];
   const hasData = (host: ObservedHost): boolean => membersOn(host).some((one) => hasStore(host, one));
-  return settleAuthority({
+  const copiesOf = (name: string): AuthorityRequest["copies"] =>
+    hosts.map((host) => ({ host: host.name, ...readPair(host, pairPaths(host.layout.etcdCertDir, name)) }));
+  const stages = hosts.map(({ files, layout }) => files.get(stagePath(layout.etcdCertDir)));
+  const request = {
     label: "the etcd CA",
     commonName: "etcd-ca",
     days: Math.max(etcd.certificateDays, shortestAuthorityDays),
-    copies: hosts.map((host) => ({ host: host.name, ...readPair(host, pairPaths(host.layout.etcdCertDir, "ca")) })),
+    copies: copiesOf("ca"),
     leaves: hosts.flatMap((host) => {
       const [member] = membersOn(host);
       const value = member && host.files.get(member.server.certificate);
       return value ? [{ host: host.name, value }] : [];
     }),
     inUse: hosts.some(hasData) || witnessesOf(unitNames.main, hosts).length > 0,
+    now,
+  };
+  return settleRotating(request, {
+    phase: settlePhase(stages, intent.phases?.get("etcd-ca")),
+    copies: copiesOf("ca-next"),
   });
 }
 

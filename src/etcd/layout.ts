@@ -13,6 +13,15 @@ export function pairPaths(certDir: string, name: string): PairPaths {
   return { certificate: `${certDir}/${name}.pem`, key: `${certDir}/${name}-key.pem` };
 }
 
+export function stagePath(certDir: string): string {
+  return `${certDir}/ca.stage`;
+}
+
+/** Owed beside a member's restart when the CA that it runs with has expired: no peer can be healthy before it restarts. */
+export function lapsedTrust(unit: string): string {
+  return `${unit}-trust`;
+}
+
 export function memberLayouts(etcd: EtcdSpec, { name: host, etcdCertDir }: HostSpec): readonly MemberLayout[] {
   return etcd.clusters.flatMap(({ name: cluster, clientPort, peerPort, members }) =>
     members

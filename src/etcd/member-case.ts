@@ -5,7 +5,7 @@ import { KubekeelError } from "../errors.ts";
 import { markPath } from "../host/files.ts";
 import { marks } from "../host/record.ts";
 import type { MemberHealth } from "./health.ts";
-import { bootstrapFile } from "./layout.ts";
+import { bootstrapFile, lapsedTrust } from "./layout.ts";
 import { bootstrapFlags, configuredUrls, initialCluster, joinFlags } from "./member-files.ts";
 import { memberSetup } from "./member-setup.ts";
 import { leaversOf, type Roster, type Seat } from "./membership/roster.ts";
@@ -24,6 +24,8 @@ export interface Case extends Member {
   readonly needs: readonly string[];
   /** Its own certificate is being mended, which may be all that ails it. */
   readonly getsCertificate: boolean;
+  /** It runs with a CA that has expired. */
+  readonly hasLapsed: boolean;
   /** Its cluster has never served, so there is no availability to guard. */
   readonly isFounding: boolean;
 }
@@ -39,6 +41,7 @@ export function examine(seat: Seat, roster: Roster, situation: EtcdSituation): C
     unwanted,
   );
   const unit = reviewUnit(host, layout.unit, files, certificates && [certificates]);
+  const debt = lapsedTrust(layout.unit);
   const version = situation.spec.versions.etcd;
   return {
     ...member,
@@ -49,6 +52,7 @@ export function examine(seat: Seat, roster: Roster, situation: EtcdSituation): C
     unit,
     turn: planTurn(member, { version, unit, isHealthy: !health.fault, peers: roster.peers.all }),
     getsCertificate: certificates?.changes.some(({ path }) => Object.values(layout.server).includes(path)) ?? false,
+    hasLapsed: isOwed(host, debt) || (certificates?.owes.includes(debt) ?? false),
     isFounding: roster.isFounding,
   };
 }
@@ -72,7 +76,7 @@ function firstStartFiles({ layout }: Member, roster: Roster, { clusterId }: Etcd
 export function isDown(one: Case): boolean {
   const { host, layout, unit, health, getsCertificate, isFounding } = one;
   if (unit?.need !== "restart") return unit?.need === "start";
-  if (isStranded(one)) return true;
+  if (isStranded(one) || (one.hasLapsed && health.fault)) return true;
   return !health.status && !getsCertificate && (isFounding || isOwed(host, layout.unit));
 }
 

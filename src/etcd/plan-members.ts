@@ -2,7 +2,7 @@ import { planFormed } from "../engine/formed.ts";
 import { idsOf, inSequence, placeAfter, stepId } from "../engine/step.ts";
 import { settling } from "../engine/unit-review.ts";
 import { isLeader } from "./health.ts";
-import { bootstrapFile, peerUrl } from "./layout.ts";
+import { bootstrapFile, lapsedTrust, peerUrl } from "./layout.ts";
 import {
   type Case,
   examine,
@@ -91,12 +91,16 @@ function planStart(one: Case): EtcdStep {
   const { seat, peers, hasData, unit, isFounding } = one;
   // It may have come up by itself since it was observed, and then a restart would disturb a voter.
   const restarts = hasData && unit?.act.some(({ type }) => type === "restart-unit");
-  const unlessDown = isFounding || unit?.need === "start" || isStranded(one);
+  const unlessDown = isFounding || unit?.need === "start" || isStranded(one) || one.hasLapsed;
   const guard = { type: "check-quorum", peers, member: seat.peer, unlessDown } as const;
   return {
     ...about(one, "start"),
-    actions: [...(restarts ? [guard] : []), ...one.turn.change],
+    actions: [...(restarts ? [guard] : []), ...one.turn.change, ...trusting(one)],
   };
+}
+
+function trusting({ hasLapsed, layout }: Case): EtcdStep["actions"] {
+  return hasLapsed ? [{ type: "settle", services: [lapsedTrust(layout.unit)] }] : [];
 }
 
 /** Once it runs at its new address, and before it is waited for: one that is behind gets its snapshot only there. */
@@ -150,6 +154,7 @@ function planRestart(one: Case, order: readonly Case[]): EtcdStep {
       { type: "hand-over", ...among },
       ...turn.guard,
       ...turn.change,
+      ...trusting(one),
       ...(isMoving(seat) ? [readdressing(one)] : []),
       ...turn.recovery,
     ],

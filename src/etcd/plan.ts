@@ -53,7 +53,7 @@ export function planEtcd(situation: EtcdSituation): EtcdPlan {
     ...changes.flatMap((change) => change.steps),
   ];
   const steps = [
-    ...planCertificates(review, memberHosts),
+    ...planCertificates(situation, memberHosts),
     ...memberHosts.flatMap((host) => planPrograms(host, spec.versions, ofMembers)),
     ...ofMembers,
     ...planOldNames(review),
@@ -63,9 +63,10 @@ export function planEtcd(situation: EtcdSituation): EtcdPlan {
 }
 
 export function planCertificates(
-  { certificates }: EtcdReview,
+  { review: { certificates }, rosters }: EtcdSituation,
   memberHosts: readonly ObservedHost[],
 ): readonly EtcdStep[] {
+  const isDown = rosters.some(({ hasQuorum }) => !hasQuorum);
   const steps = [...certificates.reviews]
     .filter(([, { changes }]) => changes.length > 0)
     .map(
@@ -76,6 +77,7 @@ export function planCertificates(
         summary: "write etcd's certificates",
         reason: describeChanges(changes),
         impact: "none",
+        outage: isDown && certificates.expired.includes(host),
         changes,
         actions,
       }),

@@ -1,24 +1,15 @@
 import type { Intent } from "../engine/intent.ts";
 import { authorityFiles, leafFiles, readPair } from "../engine/pair-files.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
-import { type Authority, settleAuthority } from "../pki/authority.ts";
 import type { KeyPair } from "../pki/material.ts";
 import { settleLeaf } from "../pki/verdict.ts";
 import type { KubernetesSpec } from "../spec/cluster.ts";
-import {
-  type AuthorityName,
-  authorityDays,
-  authorityRows,
-  type KubeconfigRow,
-  kubeconfigRows,
-  leafRows,
-  mastersGroup,
-} from "./certificate-table.ts";
+import { type Authorities, authorityNames, controlPlaneAuthority } from "./authorities.ts";
+import { type KubeconfigRow, kubeconfigRows, leafRows, mastersGroup } from "./certificate-table.ts";
+import { type CrossSigning, withChain } from "./cross-signing.ts";
 import { parseKubeconfig, renderKubeconfig } from "./kubeconfig.ts";
 import { kubeconfigPath, pairPaths, paths } from "./layout.ts";
 import { type Node, ownApiAddress, urlOf } from "./node.ts";
-
-export type Authorities = Readonly<Record<AuthorityName, Authority>>;
 
 /** Everything that issuing depends on. */
 export interface Issuer {
@@ -26,31 +17,20 @@ export interface Issuer {
   readonly kubernetes: KubernetesSpec;
   readonly version: string;
   readonly authorities: Authorities;
+  readonly cross: CrossSigning;
   readonly now: number;
   readonly intent: Intent;
 }
 
-export function settleAuthorities({ certDir }: KubernetesSpec, nodes: readonly Node[], inUse: boolean): Authorities {
-  const settle = (name: AuthorityName): Authority => {
-    const { label, commonName, witness } = authorityRows[name];
-    const copies = nodes.map(({ host, observed }) => ({ host, ...readPair(observed, pairPaths(certDir, name)) }));
-    const leaves = nodes.flatMap(({ host, observed }) => {
-      const value = observed.files.get(pairPaths(certDir, witness).certificate);
-      return value ? [{ host, value }] : [];
-    });
-    return settleAuthority({ label, commonName, days: authorityDays, copies, leaves, inUse });
-  };
-  return { ca: settle("ca"), "front-proxy-ca": settle("front-proxy-ca") };
-}
-
 export interface NodeCertificates {
   readonly files: readonly WantedFile[];
+  readonly unwanted?: readonly string[];
   /** On a control-plane host: the identity that needs no role binding. */
   readonly master?: KeyPair;
 }
 
 export function nodeCertificates(issuer: Issuer, node: Node): NodeCertificates {
-  const { kubernetes, version, authorities, now } = issuer;
+  const { kubernetes, version, authorities, cross, now } = issuer;
   const { certDir, certificateDays: days } = kubernetes;
   // `kubeadm join` and most tools look for the CA in kubeadm's own folder.
   const link = certDir === paths.pki ? [] : [{ path: paths.pki, linkTo: certDir }];
@@ -59,9 +39,7 @@ export function nodeCertificates(issuer: Issuer, node: Node): NodeCertificates {
     return { files: [...authorityFiles({ certificate }, authorities.ca, []), ...link] };
   }
 
-  const trust = (["ca", "front-proxy-ca"] as const).flatMap((name) =>
-    authorityFiles(pairPaths(certDir, name), authorities[name], authorityRows[name].restarts),
-  );
+  const trust = [...authorityNames.map((name) => controlPlaneAuthority(certDir, name, authorities[name])), cross];
   const leaves = leafRows(kubernetes, version, node).flatMap(({ file, signer, ...profile }) => {
     const pair = pairPaths(certDir, file);
     const request = {
@@ -70,14 +48,16 @@ export function nodeCertificates(issuer: Issuer, node: Node): NodeCertificates {
       found: readPair(node.observed, pair),
       renew: issuer.intent.renew?.has(file),
     };
-    return leafFiles(
-      pair,
-      settleLeaf({ ...request, authority: authorities[signer], profile: { ...profile, days } }, now),
-    );
+    const leaf = settleLeaf({ ...request, authority: authorities[signer], profile: { ...profile, days } }, now);
+    return leafFiles(pair, {
+      ...leaf,
+      certificate: withChain(leaf.certificate, file === "apiserver" ? cross.chain : []),
+    });
   });
   const kubeconfigs = kubeconfigRows(version).map((row) => ({ row, ...settleKubeconfig(issuer, node, row) }));
   return {
-    files: [...trust, ...leaves, ...kubeconfigs.map(({ file }) => file), ...link],
+    unwanted: trust.flatMap(({ unwanted }) => unwanted),
+    files: [...trust.flatMap(({ wanted }) => wanted), ...leaves, ...kubeconfigs.map(({ file }) => file), ...link],
     master: kubeconfigs.find(({ row }) => row.organization === mastersGroup)?.pair,
   };
 }

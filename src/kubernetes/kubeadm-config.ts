@@ -2,11 +2,13 @@ import { kubernetesTraits } from "../artifacts/versions.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
 import { pairPaths } from "../etcd/layout.ts";
 import type { PairPaths } from "../host/record.ts";
+import type { Phase } from "../pki/rotation.ts";
 import { tokenListName } from "../pki/tokens.ts";
 import type { ComponentSpec, Strings, VolumeSpec } from "../spec/cluster.ts";
+import { signerName } from "./authorities.ts";
 import { sharedApiNames } from "./certificate-table.ts";
 import { encryptionConfigPath } from "./encryption-key.ts";
-import { type Component, components, criSocket } from "./layout.ts";
+import { type Component, components, criSocket, pairPaths as kubernetesPairPaths } from "./layout.ts";
 import type { Address, Node } from "./node.ts";
 import type { KubernetesReview } from "./review.ts";
 
@@ -97,7 +99,7 @@ function componentSettings(review: KubernetesReview, component: Component): Docu
 }
 
 function derivedSettings(
-  { kubernetes, etcdUrls }: KubernetesReview,
+  { kubernetes, etcdUrls, authorities }: KubernetesReview,
   component: Component,
 ): { readonly args?: Strings; readonly volumes?: readonly VolumeSpec[] } {
   const { tokenDir, encryption, separateEvents, network, nodePrefixLength } = kubernetes;
@@ -121,9 +123,16 @@ function derivedSettings(
         args: {
           "node-cidr-mask-size": String(nodePrefixLength),
           ...(network.plugin === "bridge" && { "allocate-node-cidrs": "false" }),
+          ...signingFlags(kubernetes.certDir, authorities.ca.rotation?.phase),
         },
       };
     case "kube-scheduler":
       return {};
   }
+}
+
+function signingFlags(certDir: string, phase: Phase | undefined): Strings {
+  if (!phase || phase === "drop") return {};
+  const { certificate, key } = kubernetesPairPaths(certDir, signerName);
+  return { "cluster-signing-cert-file": certificate, "cluster-signing-key-file": key };
 }

@@ -2,7 +2,7 @@ import { sysctlsPath } from "../engine/system-review.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
 import { commandLine, managedNotice, serviceFile, unitPath } from "../host/unit-file.ts";
 import { joined } from "../pki/material.ts";
-import { settleLeaf, whyUnusable } from "../pki/verdict.ts";
+import { settleLeaf, whyOutgoing, whyUnusable } from "../pki/verdict.ts";
 import type { KubernetesSpec } from "../spec/cluster.ts";
 import { overlay, toYaml } from "./documents.ts";
 import { type Kubeconfig, parseKubeconfig, renderKubeconfig } from "./kubeconfig.ts";
@@ -120,9 +120,10 @@ export function kubeletLogin(review: KubernetesReview, node: Node): Omit<Kubecon
  * A worker without a certificate gets nothing here, and joins with a bootstrap token.
  */
 export function kubeletIdentityFiles(review: KubernetesReview, node: Node): readonly WantedFile[] {
-  const fault = whyNoIdentity(review, node);
-  if (fault && !node.controlPlane) return [];
+  const unusable = whyNoIdentity(review, node);
+  if (unusable && !node.controlPlane) return [];
 
+  const fault = unusable ?? whyReissued(review, node);
   const login = kubeletLogin(review, node);
   const text = node.observed.files.get(paths.kubeletKubeconfig);
   const found = parseKubeconfig(text);
@@ -137,6 +138,12 @@ export function kubeletIdentityFiles(review: KubernetesReview, node: Node): read
     note: `for ${login.server}`,
   };
   return fault ? [...firstCertificate(review, node, login.user, fault), kubeconfig] : [kubeconfig];
+}
+
+/** A kubelet renews only when it sees fit, so a certificate that must go sooner is replaced for it. */
+function whyReissued({ authorities, intent }: KubernetesReview, { observed }: Node): string | undefined {
+  if (intent.renew?.has("kubelet")) return "its renewal was asked for";
+  return whyOutgoing(observed.files.get(paths.kubeletClient), authorities.ca);
 }
 
 /** Stored as the kubelet stores the ones that it is issued, behind a link that it moves when it renews. */

@@ -5,6 +5,7 @@ export interface NodeObject {
   readonly metadata: {
     readonly name: string;
     readonly resourceVersion: string;
+    readonly creationTimestamp?: string;
     readonly labels?: Strings;
     readonly annotations?: Strings;
   };

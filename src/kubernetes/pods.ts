@@ -14,7 +14,11 @@ export interface ListedPod {
     readonly labels?: Strings;
     readonly deletionTimestamp?: string;
     readonly annotations?: Strings;
-    readonly ownerReferences?: readonly { readonly kind: string; readonly controller?: boolean }[];
+    readonly ownerReferences?: readonly {
+      readonly kind: string;
+      readonly name?: string;
+      readonly controller?: boolean;
+    }[];
   };
   readonly spec?: { readonly nodeName?: string; readonly hostNetwork?: boolean; readonly volumes?: readonly Volume[] };
   readonly status?: {

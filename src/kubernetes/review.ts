@@ -8,7 +8,9 @@ import { unitPath } from "../host/unit-file.ts";
 import { tally } from "../pki/election.ts";
 import { tokenFileName } from "../pki/tokens.ts";
 import type { ClusterSpec, KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
-import { type Issuer, nodeCertificates, settleAuthorities } from "./certificates.ts";
+import { settleAuthorities } from "./authorities.ts";
+import { type Issuer, nodeCertificates } from "./certificates.ts";
+import { settleCrossSigning } from "./cross-signing.ts";
 import { etcdClientLinks } from "./kubeadm-config.ts";
 import { kubernetesPart, manifestPath, paths } from "./layout.ts";
 import { calicoEtcdFiles } from "./network/packaged.ts";
@@ -52,8 +54,17 @@ export function reviewKubernetes(
   refuseIfAny(nodes.flatMap(checkOwnership));
   const witnesses = witnessesOf(kubernetesPart, hosts);
   const inUse = witnesses.length > 0 || nodes.some(hasApiServer);
-  const authorities = settleAuthorities(kubernetes, nodes, inUse);
-  const issuer = { clusterName: spec.name, kubernetes, version: spec.versions.kubernetes, authorities, now, intent };
+  const authorities = settleAuthorities(kubernetes, nodes, { inUse, now, intent });
+  const cross = settleCrossSigning(kubernetes.certDir, nodes, authorities.ca, now);
+  const issuer = {
+    clusterName: spec.name,
+    kubernetes,
+    version: spec.versions.kubernetes,
+    authorities,
+    cross,
+    now,
+    intent,
+  };
   const revoked = prune ? formerAccounts(kubernetes, nodes) : [];
   const shared = sharedSecrets({ kubernetes, nodes, inUse, intent }, revoked);
   const revokedFiles = [
@@ -64,11 +75,11 @@ export function reviewKubernetes(
   const secrets = new Map<string, FileReview>();
   const apiServers: ApiServer[] = [];
   for (const node of nodes) {
-    const { files, master } = nodeCertificates(issuer, node);
+    const { files, unwanted = [], master } = nodeCertificates(issuer, node);
     const own = node.controlPlane ? [...shared.wanted, ...etcdClientLinks(node)] : [];
     secrets.set(
       node.host,
-      reviewFiles(node.observed, [...files, ...own, ...calicoLinks(kubernetes, node)], revokedFiles),
+      reviewFiles(node.observed, [...files, ...own, ...calicoLinks(kubernetes, node)], [...unwanted, ...revokedFiles]),
     );
     const place = { host: node.host, address: node.observed.spec.address, port: kubernetes.apiPort };
     if (master)

@@ -1,13 +1,24 @@
+import { splitBundle, standsFor } from "./bundle.ts";
 import { electSecret, lostSecret, tally, type Vote } from "./election.ts";
-import type { KeyPair, Material } from "./material.ts";
-import { holdsKey, isSignedBy, parseCertificate } from "./parse.ts";
+import { joined, type KeyPair, type Material } from "./material.ts";
+import { expiryOf, holdsKey, isSignedBy, parseCertificate } from "./parse.ts";
+import type { Phase } from "./rotation.ts";
+import { isDueForRenewal } from "./verdict.ts";
 
 export interface Authority {
   /** For messages: "the etcd CA". */
   readonly label: string;
+  /** What hosts trust: during a rotation, the old certificate and then the next. */
   readonly certificate: Material;
-  /** Absent when no host has it. The cluster runs on, but nothing can be issued. */
+  /** Of the first certificate. Absent when no host has it: the cluster runs on, but that one can issue nothing. */
   readonly key?: Material;
+  /** What `certificate` is on the hosts, when it is about to be renewed. */
+  readonly found?: string;
+  /** Who signs, if not the first certificate. */
+  readonly signer?: KeyPair<string>;
+  /** The old certificate alone, while both are trusted. */
+  readonly former?: Material;
+  readonly rotation?: { readonly phase: Phase; readonly next: KeyPair };
 }
 
 export interface AuthorityRequest {
@@ -20,6 +31,7 @@ export interface AuthorityRequest {
   readonly leaves: readonly Vote[];
   /** Whether a service has ever started with this authority. From then on it is never made anew. */
   readonly inUse: boolean;
+  readonly now: number;
 }
 
 /** The real authority is the one that signed what the servers present, wherever its files are. */
@@ -27,11 +39,22 @@ export function settleAuthority(request: AuthorityRequest): Authority {
   const { label, commonName, days, inUse } = request;
   const candidates = candidatesOf(request);
   const chosen = inUse ? electByLeaves(request, candidates) : candidates.find(({ key }) => key !== undefined);
-  if (chosen) return { label, ...chosen };
+  if (chosen) return { label, ...chosen, ...renewal(chosen, request) };
   if (inUse) throw lostSecret(`${label}'s certificate`);
+  return { label, ...newAuthority(label, commonName, days) };
+}
 
-  const key: Material = { make: "key", id: label, algorithm: "ec" };
-  return { label, key, certificate: { make: "authority", key, commonName, days } };
+export function newAuthority(id: string, commonName: string, days: number): KeyPair {
+  const key: Material = { make: "key", id, algorithm: "ec" };
+  return { key, certificate: { make: "authority", key, commonName, days } };
+}
+
+/** With the same key and name, so that all it has signed stays valid. One that another CA signed is that one's to renew. */
+function renewal({ certificate, key }: Candidate, { label, days, now }: AuthorityRequest): Partial<Authority> {
+  const parsed = parseCertificate(certificate);
+  if (!key || !parsed || !isDueForRenewal(parsed, now) || !isSignedBy(parsed, parsed)) return {};
+  const renewed: Material = { make: "recertified", id: label, of: certificate, signer: { certificate, key }, days };
+  return { certificate: joined(renewed, ...splitBundle(certificate).slice(1)), found: certificate };
 }
 
 interface Candidate {
@@ -39,15 +62,23 @@ interface Candidate {
   readonly key?: string;
 }
 
-/** The distinct certificates, most copies first, each with its key if any host has that. */
+/** The distinct certificates, most copies first, each with its key if any host has that. A renewal outdates the rest. */
 function candidatesOf({ copies }: AuthorityRequest): readonly Candidate[] {
   const distinct = (part: "certificate" | "key"): readonly string[] =>
     tally(copies.map((copy) => ({ host: copy.host, value: copy[part] ?? "" }))).map(({ value }) => value);
   const keys = distinct("key");
-  return distinct("certificate").flatMap((certificate) => {
+  const certificates = distinct("certificate");
+  return certificates.flatMap((certificate) => {
+    if (certificates.some((other) => outlasts(other, certificate))) return [];
     const parsed = parseCertificate(certificate);
     return parsed?.ca ? [{ certificate, key: keys.find((key) => holdsKey(parsed, key)) }] : [];
   });
+}
+
+function outlasts(other: string, certificate: string): boolean {
+  if (other === certificate) return false;
+  const [later, earlier] = [other, certificate].map((text) => parseCertificate(text));
+  return !!later && !!earlier && expiryOf(later) > expiryOf(earlier) && standsFor(other, certificate);
 }
 
 function electByLeaves(

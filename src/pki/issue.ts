@@ -2,6 +2,7 @@ import "reflect-metadata";
 import { createPrivateKey, createPublicKey, randomBytes, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
+import { splitBundle } from "./bundle.ts";
 import type { KeyPair, Profile } from "./material.ts";
 import { canonicalName, dayMs } from "./verdict.ts";
 
@@ -21,9 +22,25 @@ export async function issueAuthority(key: string, commonName: string, days: numb
   ]);
 }
 
+/** The same name, key and extensions. */
+export async function recertify(certificate: string, signer: KeyPair<string>, days: number): Promise<string> {
+  const [own, authority] = [read(certificate), read(signer.certificate)];
+  const kept = own.extensions.filter((extension) => !(extension instanceof x509.AuthorityKeyIdentifierExtension));
+  const signing = { subject: own.subjectName, issuer: authority.subjectName, signingKey: signer.key, days };
+  return sign({ ...signing, key: own.publicKey.toString("pem") }, [...kept, ...identifying(authority)]);
+}
+
+function read(bundle: string): x509.X509Certificate {
+  return new x509.X509Certificate(splitBundle(bundle)[0] ?? bundle);
+}
+
+function identifying(authority: x509.X509Certificate): readonly x509.Extension[] {
+  const keyId = authority.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
+  return keyId ? [new x509.AuthorityKeyIdentifierExtension(keyId)] : [];
+}
+
 export async function issueCertificate(key: string, profile: Profile, signer: KeyPair<string>): Promise<string> {
-  const authority = new x509.X509Certificate(signer.certificate);
-  const authorityKeyId = authority.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
+  const authority = read(signer.certificate);
   const names = [...new Set(profile.names?.map(canonicalName))].map(
     (value): x509.JsonGeneralName => ({ type: isIP(value) ? "ip" : "dns", value }),
   );
@@ -36,7 +53,7 @@ export async function issueCertificate(key: string, profile: Profile, signer: Ke
     new x509.BasicConstraintsExtension(false, undefined, true),
     new x509.KeyUsagesExtension(isRsa ? digitalSignature | keyEncipherment : digitalSignature, true),
     new x509.ExtendedKeyUsageExtension(profile.usages.map((usage) => extendedUsages[usage])),
-    ...(authorityKeyId ? [new x509.AuthorityKeyIdentifierExtension(authorityKeyId)] : []),
+    ...identifying(authority),
     ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(names)] : []),
   ]);
 }
@@ -55,6 +72,7 @@ async function sign(
 ): Promise<string> {
   const publicKey = new x509.PublicKey(new Uint8Array(createPublicKey(key).export({ type: "spki", format: "der" })));
   const now = Date.now();
+  const hasKeyId = extensions.some((extension) => extension instanceof x509.SubjectKeyIdentifierExtension);
   const certificate = await x509.X509CertificateGenerator.create({
     // The leading byte keeps the number positive and its encoding minimal.
     serialNumber: `01${randomBytes(16).toString("hex")}`,
@@ -65,7 +83,7 @@ async function sign(
     publicKey,
     signingKey: await importSigningKey(signingKey),
     signingAlgorithm: { name: "ECDSA", hash: "SHA-256" },
-    extensions: [...extensions, await x509.SubjectKeyIdentifierExtension.create(publicKey)],
+    extensions: hasKeyId ? extensions : [...extensions, await x509.SubjectKeyIdentifierExtension.create(publicKey)],
   });
   return `${certificate.toString("pem")}\n`;
 }

@@ -43,6 +43,10 @@ export class Keyring {
         const { issueCertificate } = await import("./issue.ts");
         return issueCertificate(await this.text(recipe.key), recipe.profile, await this.pair(recipe.signer));
       }
+      case "recertified": {
+        const { recertify } = await import("./issue.ts");
+        return recertify(recipe.of, await this.pair(recipe.signer), recipe.days);
+      }
       case "token":
         return randomWord(32);
       case "encryption-key":

@@ -15,6 +15,14 @@ export type Recipe =
       readonly signer: KeyPair;
       readonly profile: Profile;
     }
+  /** A CA's certificate with new dates, under its own signature or another CA's. */
+  | {
+      readonly make: "recertified";
+      readonly id: string;
+      readonly of: string;
+      readonly signer: KeyPair;
+      readonly days: number;
+    }
   | { readonly make: "token" | "encryption-key"; readonly id: string }
   /** What a service makes for itself, and so can be read only once it has started. */
   | { readonly make: "copy"; readonly host: string; readonly path: string }

@@ -2,6 +2,7 @@ import type { X509Certificate } from "node:crypto";
 import ipaddr from "ipaddr.js";
 import { KubekeelError } from "../errors.ts";
 import type { Authority } from "./authority.ts";
+import { parseBundle } from "./bundle.ts";
 import { isKnown, type KeyPair, type Material, type Profile } from "./material.ts";
 import { expiryOf, holdsKey, isSignedBy, namesOf, parseCertificate, parseKey, subjectOf } from "./parse.ts";
 
@@ -30,7 +31,8 @@ export function settleLeaf(request: LeafRequest, now: number): Leaf {
   const fault = findFault(request, now) ?? (request.renew ? "its renewal was asked for" : undefined);
   if (!fault && found.certificate && found.key) return { certificate: found.certificate, key: found.key };
 
-  if (!authority.key) {
+  const { certificate, key: signingKey } = authority.signer ?? authority;
+  if (!signingKey) {
     throw new KubekeelError({
       code: "secret-lost",
       host,
@@ -40,8 +42,10 @@ export function settleLeaf(request: LeafRequest, now: number): Leaf {
   }
   // A sound key is kept, so that one rename switches the pair and no handshake meets half of it.
   const id = `${host}:${path}`;
-  const key: Material = found.key && parseKey(found.key) ? found.key : { make: "key", id, algorithm: "ec" };
-  const signer = { certificate: authority.certificate, key: authority.key };
+  // But what leaked with a CA may well have leaked with its leaves' keys.
+  const kept = parseKey(found.key) && !whyOutgoing(found.certificate, authority) ? found.key : undefined;
+  const key: Material = kept ?? { make: "key", id, algorithm: "ec" };
+  const signer = { certificate, key: signingKey };
   return { certificate: { make: "certificate", id, key, signer, profile }, key, fault };
 }
 
@@ -50,7 +54,8 @@ function findFault(request: LeafRequest, now: number): string | undefined {
   const certificate = parseCertificate(found.certificate);
   if (!certificate) return found.certificate === undefined ? "missing" : "not a certificate";
 
-  const unusable = findDefect(certificate, found.key, request.authority, now);
+  const unusable =
+    findDefect(certificate, found.key, request.authority, now) ?? whyOutgoing(found.certificate, request.authority);
   if (unusable) return unusable;
 
   const subject = subjectOf(certificate);
@@ -70,8 +75,14 @@ export function whyUnusable(found: Partial<KeyPair<string>>, authority: Authorit
   return certificate ? findDefect(certificate, found.key, authority, now) : "missing";
 }
 
+/** Whether a certificate is yet to be replaced by one of the authority's successor, once that signs. */
+export function whyOutgoing(pem: string | undefined, { label, signer }: Authority): string | undefined {
+  const [leaf, next] = signer ? [parseCertificate(pem), parseCertificate(signer.certificate)] : [];
+  return leaf && next && !isSignedBy(leaf, next) ? `${label} is being replaced` : undefined;
+}
+
 /** Every leaf is checked against one of a few authorities, and parsing is most of the cost. */
-const parsedAuthorities = new WeakMap<Authority, X509Certificate | undefined>();
+const parsedAuthorities = new WeakMap<Authority, readonly X509Certificate[]>();
 
 function findDefect(
   certificate: X509Certificate,
@@ -79,11 +90,10 @@ function findDefect(
   authority: Authority,
   now: number,
 ): string | undefined {
-  if (isKnown(authority.certificate) && !parsedAuthorities.has(authority)) {
-    parsedAuthorities.set(authority, parseCertificate(authority.certificate));
-  }
-  const signer = parsedAuthorities.get(authority);
-  if (!signer || !isSignedBy(certificate, signer)) return `not signed by ${authority.label}`;
+  const bundle = isKnown(authority.certificate) ? authority.certificate : authority.found;
+  const trusted = parsedAuthorities.get(authority) ?? parseBundle(bundle);
+  parsedAuthorities.set(authority, trusted);
+  if (!trusted.some((one) => isSignedBy(certificate, one))) return `not signed by ${authority.label}`;
   if (!holdsKey(certificate, key)) return key === undefined ? "its key is missing" : "does not fit its key";
   if (expiryOf(certificate) <= now) return `expired on ${dayOf(expiryOf(certificate))}`;
   if (Date.parse(certificate.validFrom) > now) return "not valid yet";

@@ -22,6 +22,7 @@ import { type PodTokenAction, podTokenHandlers } from "./pod-tokens.ts";
 import { type RetirementAction, retirementHandlers } from "./retirement.ts";
 import { type Rewrite, rewriteObjects } from "./rewrite.ts";
 import { awaitPods, type PodsOnNode, runPods } from "./static-pods.ts";
+import { type TrustAction, trustHandlers } from "./trust.ts";
 import { awaitUpgradedNode, type UpgradedNode } from "./upgrade.ts";
 
 interface ThroughApi {
@@ -33,6 +34,7 @@ export type KubernetesAction =
   | DrainAction
   | NodeRemovalAction
   | RetirementAction
+  | TrustAction
   | PodTokenAction
   | ({ readonly type: "rewrite-objects" } & Rewrite)
   | ({ readonly type: "run-pods"; readonly wait: boolean } & PodsOnNode)
@@ -55,6 +57,7 @@ export const kubernetesHandlers: Handlers<KubernetesAction> = {
   ...drainHandlers,
   ...nodeRemovalHandlers,
   ...retirementHandlers,
+  ...trustHandlers,
   ...podTokenHandlers,
   "rewrite-objects": rewriteObjects,
   "run-pods": runPods,

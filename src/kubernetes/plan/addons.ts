@@ -6,6 +6,7 @@ import { KubekeelError } from "../../errors.ts";
 import { tally } from "../../pki/election.ts";
 import type { KubernetesSpec } from "../../spec/cluster.ts";
 import { configMap } from "../actions/addons.ts";
+import { owesReaders } from "../authorities.ts";
 import { balancerPod } from "../balancer.ts";
 import { digestOf, fromYaml, toYaml } from "../documents.ts";
 import { clusterConfiguration, initConfiguration } from "../kubeadm-config.ts";
@@ -102,12 +103,20 @@ function joinRules(planning: Planning): Addon {
   const isOfFormer = stored
     ? stored.kubernetesVersion !== `v${review.version}`
     : review.nodes.some((node) => whyUpgradeKubelet(planning, node));
+  const published = parseKubeconfig(health.objects?.clusterInfo);
+  const isOtherCa = published.authority
+    ? published.authority !== review.authorities.ca.certificate
+    : owesReaders(review, "ca");
   return {
     name: "join-rules",
     summary: "let nodes join, and publish cluster-info",
     inputs: toYaml({ server }),
-    isPresent: parseKubeconfig(health.objects?.clusterInfo).server === server,
-    due: isOfFormer ? `Kubernetes ${review.version} may need other roles` : undefined,
+    isPresent: published.server === server,
+    due: isOfFormer
+      ? `Kubernetes ${review.version} may need other roles`
+      : isOtherCa
+        ? "the CA has changed"
+        : undefined,
     actions: [
       kubeadm(planning, ["bootstrap-token", "--skip-token-print"]),
       { type: "publish-endpoint", api, server, authority: review.authorities.ca.certificate },

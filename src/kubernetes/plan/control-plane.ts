@@ -4,6 +4,7 @@ import { describeChanges, type FileReview, reviewFiles, type WantedFile } from "
 import { certificatesStepId } from "../../etcd/step-ids.ts";
 import { managedNotice } from "../../host/unit-file.ts";
 import { toYaml } from "../documents.ts";
+import { hasLapsed } from "../expiry.ts";
 import { clusterConfiguration, componentInputs, initConfiguration } from "../kubeadm-config.ts";
 import { type Component, componentNames, components, pairPaths, paths } from "../layout.ts";
 import { type Node, ownApiAddress, urlOf } from "../node.ts";
@@ -21,6 +22,7 @@ interface Case extends ApiServer {
   /** The version that it leaves, in an upgrade. */
   readonly former?: string;
   readonly answers: boolean;
+  readonly hasLapsed: boolean;
   readonly fault?: string;
 }
 
@@ -38,9 +40,12 @@ function examine({ review, health, etcd }: Planning, server: ApiServer): Case {
   const { node } = server;
   const files = reviewFiles(node.observed, controlPlaneFiles(review, node));
   const reviews = [files, review.secrets.get(node.host), etcd.certificates.get(node.host)].filter((one) => !!one);
+  const lapsed = hasLapsed({ review, health }, node);
   const verdicts = componentNames.map((name) => {
     const pod = podOf(review, node, name);
-    return { pod, reason: whyStale(node.observed, pod) ?? whyRestart(node.observed, name, reviews) };
+    // An API server that has outlived its certificates may have outlived the one that it made for itself at its start.
+    const outlived = lapsed && name === "kube-apiserver" ? "its certificates have expired" : undefined;
+    return { pod, reason: outlived ?? whyStale(node.observed, pod) ?? whyRestart(node.observed, name, reviews) };
   });
   const stale = verdicts.filter(({ reason }) => reason);
   const { answers = false, fault } = health.apiServers.get(node.host) ?? {};
@@ -52,7 +57,16 @@ function examine({ review, health, etcd }: Planning, server: ApiServer): Case {
   const pods = stale.map(({ pod }) => pod);
   const former = otherControlPlaneVersion(node, review.version);
   const reason = former ? `Kubernetes ${former} to ${review.version}` : stale[0]?.reason;
-  return { ...server, files, stale: pods, reason, former, answers: answers || Boolean(isMended), fault };
+  return {
+    ...server,
+    files,
+    stale: pods,
+    reason,
+    former,
+    answers: !lapsed && (answers || Boolean(isMended)),
+    hasLapsed: lapsed,
+    fault,
+  };
 }
 
 function controlPlaneFiles(review: KubernetesReview, node: Node): readonly WantedFile[] {
@@ -132,10 +146,11 @@ function describe(one: Case, verb: "start" | "restart"): Omit<KubernetesStep, "a
 }
 
 function planStart(planning: Planning, one: Case, others: readonly Case[]): KubernetesStep {
-  const check = planning.review.witnesses.length > 0 ? guard(one, others, true) : [];
+  const check = planning.review.witnesses.length > 0 && !one.hasLapsed ? guard(one, others, true) : [];
   const startsApi = one.stale.some(({ name }) => name === "kube-apiserver");
   return {
     ...describe(one, "start"),
+    outage: one.hasLapsed,
     ...prerequisites(planning, one),
     actions: [...check, ...running(one), ...(startsApi ? [] : [awaiting(planning, one)])],
   };

@@ -16,6 +16,7 @@ import { planRuntime } from "./runtime.ts";
 import { ids, type KubernetesSituation, type KubernetesStep, type Planning } from "./situation.ts";
 import { straysToPrune } from "./strays.ts";
 import { withDemotions, withTransitions } from "./transitions.ts";
+import { planTrust } from "./trust.ts";
 import { adminRoleStepId, planAdminRole } from "./upgrade.ts";
 import { checkUpgrade } from "./upgrade-checks.ts";
 import { rollRestarts } from "./waves.ts";
@@ -42,7 +43,7 @@ export function planKubernetes(situation: KubernetesSituation): readonly Kuberne
   const rolled = rollRestarts(planning, onNodes, planAddons(planning));
   const harmless = onNodes.filter(({ impact }) => impact !== "restart");
   const staying = withDemotions(planning, [...planAdminRole(planning), ...harmless, ...formed, ...rolled]);
-  const all = [...staying, ...planRemovals(planning, staying)];
+  const all = [...staying, ...planTrust(planning, staying), ...planRemovals(planning, staying)];
   return [...all, ...planReady(planning, all)];
 }
 

@@ -19,7 +19,7 @@ type Steps = readonly KubernetesStep[];
 
 /** Amends the nodes' steps, before their restarts are put in order. */
 export function withTransitions(planning: Planning, steps: Steps): Steps {
-  const amendments = [reclaim, promote, redirect, readdress];
+  const amendments = [reclaim, promote, redirect, readdress, revive];
   return planning.review.nodes.reduce(
     (planned, node) => amendments.reduce((amended, amend) => amend(planning, node, amended), planned),
     steps,
@@ -70,6 +70,12 @@ function redirect({ review }: Planning, node: Node, steps: Steps): Steps {
   const { server } = parseKubeconfig(node.observed.files.get(paths.kubeletKubeconfig));
   const moves = server !== undefined && server !== urlOf(review.endpoint);
   return moves ? putFirst(steps, ids.restart("kubelet", node.host)) : steps;
+}
+
+/** A kubelet could not report through an API server that is unready until it has had the restart which it is owed. */
+function revive({ health }: Planning, { host, observed }: Node, steps: Steps): Steps {
+  const isWaiting = health.apiServers.get(host)?.fault && isOwed(observed, "kube-apiserver");
+  return isWaiting ? putFirst(steps, ids.restart("control-plane", host)) : steps;
 }
 
 const hostPods = "host-pods";

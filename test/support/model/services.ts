@@ -136,9 +136,9 @@ export const isTrusted = memo((certificate?: string, authority?: string, address
   try {
     const leaf = new X509Certificate(certificate ?? "");
     const isCurrent = Date.parse(leaf.validTo) > Date.now();
-    return (
-      isCurrent && leaf.verify(new X509Certificate(authority ?? "").publicKey) && (!address || !!leaf.checkIP(address))
-    );
+    const roots = authority.split(/(?=-----BEGIN)/).map((block) => new X509Certificate(block));
+    const isSigned = roots.some((root) => Date.parse(root.validTo) > Date.now() && leaf.verify(root.publicKey));
+    return isCurrent && isSigned && (!address || !!leaf.checkIP(address));
   } catch {
     return false;
   }

@@ -26,6 +26,7 @@ const [real, other] = [await makeAuthority(), await makeAuthority()];
 const [ofReal, ofOther] = [(await makeLeaf(real)).certificate, (await makeLeaf(other)).certificate];
 const settle = (copies, leaves, inUse = true) =>
   settleAuthority({
+    now: Date.now(),
     label: real.label,
     commonName: "test-ca",
     days: 1,

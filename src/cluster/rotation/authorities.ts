@@ -1,0 +1,93 @@
+import { listHosts, type Problem } from "../../errors.ts";
+import { stagePath as etcdStagePath } from "../../etcd/layout.ts";
+import { authorityNames, stagePath } from "../../kubernetes/authorities.ts";
+import { type AuthorityName, authorityRows } from "../../kubernetes/certificate-table.ts";
+import { networkWorkloads } from "../../kubernetes/plan/trust.ts";
+import { joined } from "../../pki/material.ts";
+import type { Phase } from "../../pki/rotation.ts";
+import type { ClusterSpec } from "../../spec/cluster.ts";
+import type { Observation } from "../observe.ts";
+import type { ClusterStep } from "../plan.ts";
+import type { RotationSubject } from "./subject.ts";
+
+/** The CAs that kubekeel itself keeps for this cluster. */
+export function authoritySubjects({ etcd, kubernetes }: ClusterSpec): readonly RotationSubject[] {
+  return [
+    ...(etcd.clusters.length > 0 ? [etcdAuthority] : []),
+    ...(kubernetes ? authorityNames.map(kubernetesAuthority) : []),
+  ];
+}
+
+const etcdAuthority: RotationSubject = {
+  name: "etcd-ca",
+  label: "the etcd CA",
+  holders: ({ hosts }) =>
+    hosts
+      .filter(({ layout }) => layout.members.length > 0)
+      .map((host) => ({ host, stagePath: etcdStagePath(host.layout.etcdCertDir) })),
+  dependents: ({ spec }) => spec.etcd.clients,
+  obstacles: (phase, { etcd }) =>
+    etcd.rosters
+      .filter(({ strays }) => strays.length > 0 && (phase === "reissue" || phase === "drop"))
+      .map(({ cluster, strays }) => ({
+        code: "left-inventory",
+        cause: `${cluster.unit} has members that the inventory lacks, and the ${phase} phase would cut them off: ${listHosts(strays.map(({ name }) => name))}`,
+        fix: "list them again, or apply with --prune; then run the same command again",
+      })),
+  before: planCalico,
+};
+
+/** Calico's pods mount etcd's files one by one, and so never see a new one. They must have each phase before the next. */
+function planCalico(phase: Phase, { etcd, kubernetes }: Observation): readonly ClusterStep[] {
+  const { network } = kubernetes?.review.kubernetes ?? {};
+  const api = kubernetes?.review.apiServers.map(({ endpoint }) => endpoint) ?? [];
+  const usesEtcd = network?.plugin === "calico" && network.datastore === "etcd";
+  if (!usesEtcd || !api[0] || phase === "prepare" || phase === "trust") return [];
+  const authority = joined(phase, etcd.review.certificates.authority.certificate);
+  return [
+    {
+      id: "roll-calico",
+      host: api[0].host,
+      service: "calico",
+      summary: "replace Calico's pods",
+      reason: "they read etcd's certificates only as they start",
+      impact: "restart",
+      clusterWide: true,
+      actions: [{ type: "roll-readers", api, authority, paths: networkWorkloads(network) }],
+    },
+  ];
+}
+
+function kubernetesAuthority(name: AuthorityName): RotationSubject {
+  const holders: RotationSubject["holders"] = ({ kubernetes }) =>
+    kubernetes?.review.apiServers.map(({ node }) => ({
+      host: node.observed,
+      stagePath: stagePath(kubernetes.review.kubernetes.certDir, name),
+    })) ?? [];
+  const subject = { name, label: authorityRows[name].label, holders };
+  if (name !== "ca") return subject;
+  return {
+    ...subject,
+    dependents: ({ spec }) => spec.kubernetes?.nodes.map(({ host }) => host) ?? [],
+    obstacles(phase, observation) {
+      const entered = holders(observation).flatMap(({ host, stagePath: path }) => host.stats.get(path)?.modified ?? []);
+      return phase === "drop" ? checkOutsideNodes(observation, Math.min(...entered) * 1000) : [];
+    },
+  };
+}
+
+/** A Node that kubekeel cannot reach has a certificate of the new CA only if it joined once that was signing. */
+function checkOutsideNodes({ spec, kubernetes }: Observation, reissuedAt: number): readonly Problem[] {
+  const listed = new Set(spec.kubernetes?.nodes.map(({ name }) => name));
+  const older = [...(kubernetes?.health.objects?.nodes ?? [])]
+    .filter(([name, { metadata }]) => !listed.has(name) && !(Date.parse(metadata.creationTimestamp ?? "") > reissuedAt))
+    .map(([name]) => name);
+  if (older.length === 0) return [];
+  return [
+    {
+      code: "left-inventory",
+      cause: `dropping the old CA would lock out the nodes that the inventory lacks: ${listHosts(older)}`,
+      fix: "list them, replace them with new ones, or drain and delete them; then run the same command again",
+    },
+  ];
+}

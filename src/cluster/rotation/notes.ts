@@ -1,0 +1,57 @@
+import type { Channels } from "../../engine/channels.ts";
+import { KubernetesApi } from "../../kubernetes/client.ts";
+import { addonWorkloads } from "../../kubernetes/plan/trust.ts";
+import { type ListedPod, listPods } from "../../kubernetes/pods.ts";
+import type { Observation } from "../observe.ts";
+import type { RotationSubject } from "./subject.ts";
+
+/** What a rotation of these CAs leaves to the operator. */
+export async function noteOutsiders(
+  subjects: readonly RotationSubject[],
+  { kubernetes }: Observation,
+  channels: Channels,
+): Promise<readonly string[]> {
+  const has = (subject: string): boolean => subjects.some(({ name }) => name === subject);
+  const ofEtcd = has("etcd-ca")
+    ? [
+        "Clients of etcd that kubekeel does not run must read ca.pem again after trust, and their own pair after reissue. --stop-after leaves time for that.",
+      ]
+    : [];
+  if (!has("ca") || !kubernetes) return ofEtcd;
+
+  const { review, health } = kubernetes;
+  const servers = review.apiServers.map(({ endpoint }) => endpoint);
+  const pods = health.objects && (await listPods(new KubernetesApi(channels, servers), {}));
+  const readers = pods
+    ? readersAmong(pods, addonWorkloads(review.kubernetes.network)).join(", ")
+    : "all that use the API";
+  const hasBridge = review.authorities.ca.key !== undefined;
+  const meanwhile = hasBridge
+    ? "go on working, but trust the old CA until you restart them after the rotation"
+    : "lose the API at reissue, since the old CA's key is lost, unless you restart them after trust";
+  return [
+    ...ofEtcd,
+    "Kubeconfigs with a certificate of the old CA stop working at drop. From reissue on, `kubekeel kubeconfig` gives a new one.",
+    ...(readers ? [`These pods ${meanwhile}: ${readers}.`] : []),
+  ];
+}
+
+/** The workloads whose pods are given the CA with their token, but for the `own`, which kubekeel replaces itself. */
+export function readersAmong(pods: readonly ListedPod[], own: readonly string[]): readonly string[] {
+  const names = pods
+    .filter(({ status }) => status?.phase !== "Succeeded" && status?.phase !== "Failed")
+    .filter(({ spec }) => JSON.stringify(spec?.volumes ?? []).includes('"kube-root-ca.crt"'))
+    .map(workloadOf)
+    .filter(({ namespace, kind, name }) => !own.some((path) => path.endsWith(`/${namespace}/${kind}s/${name}`)))
+    .map(({ namespace, kind, name }) => `${namespace}/${kind}/${name}`);
+  return [...new Set(names)].sort();
+}
+
+function workloadOf({ metadata }: ListedPod): Record<"namespace" | "kind" | "name", string> {
+  const { namespace, labels, ownerReferences } = metadata;
+  const { kind = "Pod", name = metadata.name } = ownerReferences?.find(({ controller }) => controller) ?? {};
+  const suffix = `-${labels?.["pod-template-hash"]}`;
+  return kind === "ReplicaSet" && name.endsWith(suffix)
+    ? { namespace, kind: "deployment", name: name.slice(0, -suffix.length) }
+    : { namespace, kind: kind.toLowerCase(), name };
+}
