@@ -128,7 +128,8 @@ function withSnapshots(observation: Observation, steps: readonly ClusterStep[]):
   const embedded = k3s?.health.roster ? [k3s.health.roster] : [];
   // A join disturbs nobody, but it changes what the quorum is.
   const joins = [...etcd.rosters, ...embedded].flatMap(joinStepIds);
-  const isRisky = (step: ClusterStep): boolean => isDisruptive(step) || joins.includes(step.id);
+  const isRisky = (step: ClusterStep): boolean =>
+    isDisruptive(step) || joins.includes(step.id) || (step.service === "control-plane" && step.outage === true);
   const risky = steps.filter((step) => isRisky(step) && (step.clusterWide || chosen.has(step.host)));
   const ofEtcd = etcd.rosters
     .filter(({ cluster: { name, unit } }) => risky.some(({ service }) => name === "main" || service === unit))

@@ -53,7 +53,11 @@ export function planEtcd(situation: EtcdSituation): EtcdPlan {
     ...changes.flatMap((change) => change.steps),
   ];
   const steps = [
-    ...planCertificates(situation, memberHosts),
+    ...planCertificates(
+      review,
+      memberHosts,
+      rosters.some(({ hasQuorum }) => !hasQuorum),
+    ),
     ...memberHosts.flatMap((host) => planPrograms(host, spec.versions, ofMembers)),
     ...ofMembers,
     ...planOldNames(review),
@@ -63,10 +67,10 @@ export function planEtcd(situation: EtcdSituation): EtcdPlan {
 }
 
 export function planCertificates(
-  { review: { certificates }, rosters }: EtcdSituation,
+  { certificates }: EtcdReview,
   memberHosts: readonly ObservedHost[],
+  isDown = false,
 ): readonly EtcdStep[] {
-  const isDown = rosters.some(({ hasQuorum }) => !hasQuorum);
   const steps = [...certificates.reviews]
     .filter(([, { changes }]) => changes.length > 0)
     .map(

@@ -8,6 +8,7 @@ import {
   members,
   type Options,
   onEach,
+  patience,
   processIds,
   watchCommand,
 } from "../support/cluster.ts";
@@ -97,9 +98,13 @@ test.each([
 ])("apply heals expired $what (after a reboot: $reboots)", async ({ authorities, reboots }) => {
   await etcdctl(lab, "node1", "put key value");
   const key = await lab.exec("node1", `cat ${etcdDir}/ca-key.pem`);
-  await expireCertificates(lab, hosts, { authorities });
+  // A member keeps the CA that it started with, so it is started on one that is about to expire.
+  await expireCertificates(lab, hosts, { authorities, seconds: reboots ? -900 : 10 });
   if (reboots) await lab.crash(members).then(() => lab.boot(members));
-  expect((await status(options)).healthy).toBe(false);
+  else await onEach(lab, members, "systemctl restart --no-block etcd");
+  const isOver = async () =>
+    (await status(options)).certificates.slice(0, 7).every(({ expires }) => Date.parse(expires) < Date.now() - 1000);
+  await expect.poll(isOver, patience).toBe(true);
 
   const { steps } = await applied(options);
   expect(steps.some(({ outage }) => outage)).toBe(true);

@@ -62,11 +62,11 @@ export function startWritingToEtcd(lab: TestLab, host: string, members: readonly
   return startWriting(lab, host, "etcd-writer", members, `${etcdCurl(host)} ${put}`);
 }
 
-/** Replaces every certificate that the hosts hold, in kubeconfigs too, with one that has expired and is otherwise the same. */
+/** Replaces every certificate that the hosts hold, in kubeconfigs too, with one that expires in `seconds`, and is otherwise the same. */
 export async function expireCertificates(
   lab: TestLab,
   hosts: readonly string[],
-  { authorities }: { authorities: boolean },
+  { authorities, seconds = -900 }: { authorities: boolean; seconds?: number },
 ) {
   const patterns = `${etcdDir}/*.pem ${pki}/*.{crt,key} /etc/kubernetes/*.conf /var/lib/kubelet/pki/kubelet-client-current.pem`;
   const dump = `for file in ${patterns}; do [[ ! -f $file ]] || echo "$(realpath $file) $(base64 -w0 $file)"; done | sort -u`;
@@ -91,7 +91,7 @@ export async function expireCertificates(
     const certificate = parseCertificate(block);
     const signer = certificate && signers.find((one) => isSignedBy(certificate, parseCertificate(one.certificate)));
     if (!signer || (certificate.ca && !authorities)) return text;
-    if (!made.has(block)) made.set(block, recertify(block, signer, -0.01));
+    if (!made.has(block)) made.set(block, recertify(block, signer, seconds / 86_400));
     return text.replace(block, await made.get(block));
   }
   for (const [index, files] of held.entries()) {

@@ -40,7 +40,9 @@ function examine({ review, health, etcd }: Planning, server: ApiServer): Case {
   const { node } = server;
   const files = reviewFiles(node.observed, controlPlaneFiles(review, node));
   const reviews = [files, review.secrets.get(node.host), etcd.certificates.get(node.host)].filter((one) => !!one);
-  const lapsed = hasLapsed({ review, health }, node);
+  // A new setting may be a bad one, so it still goes to one host at a time.
+  const isAsBefore = componentNames.every((name) => !whyStale(node.observed, podOf(review, node, name)));
+  const lapsed = hasLapsed({ review, health }, node) && isAsBefore;
   const verdicts = componentNames.map((name) => {
     const pod = podOf(review, node, name);
     // An API server that has outlived its certificates may have outlived the one that it made for itself at its start.

@@ -73,8 +73,9 @@ function redirect({ review }: Planning, node: Node, steps: Steps): Steps {
 }
 
 /** A kubelet could not report through an API server that is unready until it has had the restart which it is owed. */
-function revive({ health }: Planning, { host, observed }: Node, steps: Steps): Steps {
-  const isWaiting = health.apiServers.get(host)?.fault && isOwed(observed, "kube-apiserver");
+function revive({ health, etcd }: Planning, { host, observed }: Node, steps: Steps): Steps {
+  const isDue = isOwed(observed, "kube-apiserver") || etcd.certificates.get(host)?.owes.includes("kube-apiserver");
+  const isWaiting = isDue && health.apiServers.get(host)?.fault;
   return isWaiting ? putFirst(steps, ids.restart("control-plane", host)) : steps;
 }
 
