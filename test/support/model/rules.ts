@@ -153,7 +153,9 @@ export class Rules {
   }
 
   checkWrite(host: Host, roles: readonly string[], path: string, content: string): void {
-    const keyHolder = path.endsWith("/ca-key.pem") ? "etcd" : /(ca|sa)\.key$/.test(path) && "control-plane";
+    const keyHolder = /\/ca(-next)?-key\.pem$/.test(path)
+      ? "etcd"
+      : /(ca|sa)(-next|-signer)?\.key$/.test(path) && "control-plane";
     if (keyHolder && !roles.includes(keyHolder)) this.breaches.push(`${host.name} got ${path}`);
     const isSecret = secretsIn(path, content).length > 0;
     if (isSecret && host.files.get(path)?.mode !== 0o600) this.breaches.push(`others can read ${path} on ${host.name}`);

@@ -154,7 +154,7 @@ export class Run {
   write(host: Host, path: string, entry: Entry): void {
     host.claim(path, entry);
     this.written.set(path, [...(this.written.get(path) ?? []), host.name]);
-    const roles = this.#observation?.hosts.find(({ name }) => name === host.name)?.spec.roles ?? [];
+    const roles = this.#fleet.source.hosts.find(({ name }) => name === host.name)?.roles ?? [];
     if ("content" in entry) this.rules.checkWrite(host, roles, path, entry.content);
   }
 
