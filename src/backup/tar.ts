@@ -8,18 +8,29 @@ export interface TarFile {
   readonly chunks: Chunks;
 }
 
-/** Each file is asked for only once the one before has been read to its end. */
+const blockBytes = 512;
+
+/**
+ * Each file is asked for only once the one before has been read to its end. Whatever goes into the packer is taken out
+ * at once: megabytes that wait in its queue outlive the young generation, and the process grows by many times as much.
+ */
 export async function* packFiles(files: AsyncIterable<TarFile>, mtime: Date): Chunks {
   const { readable, controller } = createTarPacker();
-  const pack = async (): Promise<void> => {
-    for await (const { name, size, chunks } of files) {
-      const writer = controller.add({ name, size, mtime, type: "file", mode: 0o600 }).getWriter();
-      for await (const chunk of chunks) await writer.write(chunk);
-      await writer.close();
+  const reader = readable.getReader();
+  const next = async (): Promise<Uint8Array> => (await reader.read()).value ?? new Uint8Array();
+  for await (const { name, size, chunks } of files) {
+    const writer = controller.add({ name, size, mtime, type: "file", mode: 0o600 }).getWriter();
+    yield await next();
+    for await (const chunk of chunks) {
+      if (chunk.length === 0) continue;
+      await writer.write(chunk);
+      yield await next();
     }
-    controller.finalize();
-  };
-  pack().catch((error: unknown) => controller.error(error));
+    await writer.close();
+    if (size % blockBytes !== 0) yield await next();
+  }
+  controller.finalize();
+  reader.releaseLock();
   yield* itemsOf(readable);
 }
 

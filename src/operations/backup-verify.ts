@@ -8,6 +8,7 @@ import type { Fleet } from "../cluster/fleet.ts";
 import { lineageOf } from "../cluster/identity.ts";
 import { membersOn, type RecordedCluster, type RecordedHost } from "../cluster/recorded.ts";
 import { probeRecordedEtcd } from "../cluster/recorded-etcd.ts";
+import { orderSteps } from "../engine/graph.ts";
 import { KubekeelError, refuseIfAny } from "../errors.ts";
 import { isLeader } from "../etcd/health.ts";
 import { etcdToolsOn, etcdToolsVersion } from "../etcd/tools.ts";
@@ -69,7 +70,7 @@ async function restoreBeside(
   const { folder, steps } = etcdToolsOn(host, host.record.layout, willDo ? has : wanted);
   if (steps.length > 0) {
     refuseIfAny((await fleet.survey(lockHolder(command), new Set([host.name]))).failures);
-    await runStages(fleet, command, options, async () => ({ steps }));
+    await runStages(fleet, command, options, async () => ({ steps: orderSteps(steps) }));
     fleet.unlock(host.name);
   }
   const trial = await tryRestoring(fleet.connectionTo(host.name), folder, backup, fleet.signal);
