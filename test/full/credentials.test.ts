@@ -91,11 +91,19 @@ describe("Kubernetes", () => {
 
   test("renewal restarts only what cannot reload", async () => {
     const before = await processes(lab, controlPlane);
-    const names = ["admin", "apiserver", "apiserver-kubelet-client", "etcd-node", "front-proxy-client", "scheduler"];
+    const names = [
+      "admin",
+      "apiserver",
+      "apiserver-kubelet-client",
+      "etcd-node",
+      "front-proxy-client",
+      "kubelet",
+      "scheduler",
+    ];
     expect(await renewedBy(...names)).toEqual(names);
     const after = await processes(lab, controlPlane);
     const restarted = Object.keys(after).filter((key) => after[key] !== before[key]);
-    expect(restarted).toEqual(["node1:kube-scheduler", "node2:kube-scheduler"]);
+    expect(restarted.sort()).toEqual(controlPlane.flatMap((host) => [`${host}:kube-scheduler`, `${host}:kubelet`]));
   });
 
   test("after a rotation of everything, only the new tokens and keys work", { timeout: 900_000 }, async () => {

@@ -7,7 +7,9 @@ import { encryptedResources, secretsIn, writingKey } from "../../kubernetes/encr
 import { encryptionKey, retiredConfigurations } from "../../kubernetes/encryption-key.ts";
 import { copiesOf, type RotatedKey } from "../../kubernetes/keeping.ts";
 import { paths } from "../../kubernetes/layout.ts";
+import { networkDaemonSet } from "../../kubernetes/network/packaged.ts";
 import type { Node } from "../../kubernetes/node.ts";
+import { daemonSetPath } from "../../kubernetes/objects.ts";
 import { kubeletChecks } from "../../kubernetes/plan/services.ts";
 import { serviceAccountKey } from "../../kubernetes/service-account-key.ts";
 import { keyIdOf } from "../../kubernetes/service-account-tokens.ts";
@@ -97,7 +99,27 @@ function planNewTokens(observation: Observation): readonly ClusterStep[] {
     };
     return placeAfter(wait, idsOf(restart(node)));
   });
-  return [secrets, ...inTurns(turns, observation.spec.rollout.batch), ...waits];
+  const restarts = inTurns(turns, observation.spec.rollout.batch);
+  const calico = planCalico(observation, signer.keyId).map((step) => placeAfter(step, idsOf(restarts)));
+  return [secrets, ...restarts, ...calico, ...waits];
+}
+
+/** Calico's CNI plugin has a token of its own on each host, which some releases renew only after hours. */
+function planCalico(observation: Observation, keyId: string): readonly ClusterStep[] {
+  const network = observation.spec.kubernetes?.network;
+  if (network?.plugin !== "calico") return [];
+  const path = daemonSetPath(networkDaemonSet(network));
+  return [
+    {
+      ...onCluster(observation),
+      id: "renew-calico-tokens",
+      service: network.plugin,
+      summary: "replace calico-node's pods",
+      reason: "no pod could start with the old token of its CNI plugin",
+      impact: "restart",
+      actions: [{ type: "roll-workload", api: apiOf(observation), path, inputs: keyId }],
+    },
+  ];
 }
 
 function kubeletDirOf({ kubeletFlags }: Node): string {
