@@ -31,6 +31,7 @@ import { releaseStepId, warnOfLeavers, withLeavers } from "./plan-leavers.ts";
 import { planRecords } from "./plan-records.ts";
 import type { ResetAction } from "./reset/plan.ts";
 import { planRevived } from "./revival/marks.ts";
+import { noteRenewal } from "./rotation/notes.ts";
 
 export type ClusterAction =
   HostAction | EtcdAction | KubernetesAction | K3sAction | Extract<ResetAction, { type: "remove-files" }>;
@@ -109,7 +110,11 @@ export function planCluster(observation: Observation): ClusterPlan {
     ...warnOfLeavers(observation),
     ...(kubernetes ? warnOfHeldAddons({ ...kubernetes, chosen }) : []),
   ];
-  return { steps, notes: [...notes, ...noteCompanions(observation), ...unsaved], warnings };
+  return {
+    steps,
+    notes: [...notes, ...noteCompanions(observation), ...noteRenewal(observation), ...unsaved],
+    warnings,
+  };
 }
 
 /** Not what waits for a leaver's host to be cleaned, which in turn waits for its member to leave. */

@@ -55,10 +55,12 @@ export function controlPlaneAuthority(certDir: string, name: AuthorityName, auth
     ...(rotation ? ["kube-apiserver"] : []),
     ...(concernsPods ? [readersOf(name)] : []),
   ];
+  // Without any key here, kubeadm takes the CA for an outside one, and refuses the certificates of its successor.
+  const held = { ...authority, key: key ?? rotation?.next.key };
   const next = successorFiles(authority, stagePath(certDir, name), pairPaths(certDir, `${name}-next`));
   const signer = name === "ca" ? signerFiles(certDir, authority) : { wanted: [], unwanted: [] };
   return {
-    wanted: [...next.wanted, ...signer.wanted, ...authorityFiles(pairPaths(certDir, name), authority, restarts)],
+    wanted: [...next.wanted, ...signer.wanted, ...authorityFiles(pairPaths(certDir, name), held, restarts)],
     unwanted: [...next.unwanted, ...signer.unwanted],
   };
 }

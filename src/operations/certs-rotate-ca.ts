@@ -1,7 +1,7 @@
 import { chooseNames } from "../cluster/credentials/names.ts";
 import type { Fleet } from "../cluster/fleet.ts";
 import { authoritySubjects } from "../cluster/rotation/authorities.ts";
-import { noteOutsiders } from "../cluster/rotation/notes.ts";
+import { noteOutages, noteOutsiders } from "../cluster/rotation/notes.ts";
 import type { RunSummary } from "../engine/events.ts";
 import type { ChangeOptions, NameOptions } from "./options.ts";
 import { type Rotation, rotationStages } from "./rotation.ts";
@@ -38,6 +38,9 @@ export function authorityRotation(
       );
       return subjects.filter(({ name }) => chosen.has(name));
     },
-    notes: (subjects, observation) => noteOutsiders(subjects, observation, fleet.channels),
+    notes: async (subjects, observation) => [
+      ...noteOutages(subjects, observation),
+      ...(await noteOutsiders(subjects, observation, fleet.channels)),
+    ],
   };
 }

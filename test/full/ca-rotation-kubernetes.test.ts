@@ -39,6 +39,8 @@ const pairIn = (folder: string, name: string) => `--cert ${folder}/${name}.crt -
 
 test("all CAs are replaced under clients that write to etcd and through the API", async () => {
   await onEach(lab, members, `cp -aL ${pki} /root/old; cp -aL ${etcdDir} /root/old-etcd`);
+  // One of them has lost its key, which must be no obstacle.
+  await onEach(lab, controlPlane, `rm ${pki}/front-proxy-ca.key`);
   const create = `-H content-type:application/json -d "{\\"metadata\\":{\\"name\\":\\"written-$n\\"}}" https://$server:6443/api/v1/namespaces/default/configmaps`;
   const curl = `curl -sf -m 3 --cacert ${pki}/ca.crt ${pairIn(pki, "apiserver-kubelet-client")}`;
   const finishApi = await startWriting(lab, "node1", "api-writer", controlPlane, `${curl} ${create}`);

@@ -5,6 +5,29 @@ import { type ListedPod, listPods } from "../../kubernetes/pods.ts";
 import type { Observation } from "../observe.ts";
 import type { RotationSubject } from "./subject.ts";
 
+/** Only the first stage is confirmed, and it restarts no server, so it must tell of the outages in the later ones. */
+export function noteOutages(
+  subjects: readonly RotationSubject[],
+  { etcd, kubernetes, k3s }: Observation,
+): readonly string[] {
+  const restartsEtcd = subjects.some(({ name }) => name === "etcd-ca");
+  const isFragile = restartsEtcd && etcd.rosters.some(({ cluster }) => cluster.members.length < 3);
+  const apiServers = kubernetes?.review.apiServers ?? k3s?.review.servers ?? [];
+  return [
+    ...(isFragile ? ["etcd has fewer than three members, so their restarts in trust and in drop are outages."] : []),
+    ...(apiServers.length === 1 ? ["There is one API server, so its restarts in trust and in drop are outages."] : []),
+  ];
+}
+
+/** What a renewed CA leaves to the operator. */
+export function noteRenewal({ kubernetes }: Observation): readonly string[] {
+  return kubernetes?.review.authorities.ca.found
+    ? [
+        "The Kubernetes CA is renewed. Its former certificate ends on its date: fetch kubeconfigs again, and restart your pods that use the API.",
+      ]
+    : [];
+}
+
 /** What a rotation of these CAs leaves to the operator. */
 export async function noteOutsiders(
   subjects: readonly RotationSubject[],
