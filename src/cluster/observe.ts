@@ -45,7 +45,7 @@ export async function observeCluster(
       intent,
       etcd: reviewEtcd(spec, hosts, now, intent),
       kubernetes: spec.kubernetes && reviewKubernetes(spec, spec.kubernetes, hosts, now, prune, intent),
-      k3s: spec.k3s && reviewK3s(spec.k3s, hosts, now),
+      k3s: spec.k3s && reviewK3s(spec.k3s, hosts, now, intent),
     };
   });
   const { spec, hosts, clusterId } = examined;

@@ -10,7 +10,7 @@ import { foundConfig } from "./join-url.ts";
 import { bootstrapPath, linkNames, manifestsAmong, pathsOf, registriesPath } from "./layout.ts";
 import type { K3sNode } from "./node.ts";
 import type { K3sReview } from "./review.ts";
-import { tokenFile } from "./tokens.ts";
+import { type Tokens, tokenFile } from "./tokens.ts";
 
 /** What follows from the cluster's state, and not from the inventory alone. */
 export interface Placement {
@@ -21,9 +21,9 @@ export interface Placement {
   readonly isFirst: boolean;
 }
 
-/** The files that k3s reads only when it starts, but for its configuration. */
-export function startupFiles({ tokens }: K3sReview, node: K3sNode, { isFirst }: Placement): readonly WantedContent[] {
-  const { observed, paths, role, registries } = node;
+/** The files that k3s reads only when it starts, but for its configuration and tokens. */
+export function startupFiles(node: K3sNode): readonly WantedContent[] {
+  const { observed, paths, registries } = node;
   const environment = proxyEnvironmentFor(
     { ...observed.spec, proxyEnvironment: node.environment },
     observed.files.get(paths.environment),
@@ -35,11 +35,17 @@ export function startupFiles({ tokens }: K3sReview, node: K3sNode, { isFirst }: 
     followsSettings: true,
   });
   return [
-    tokenFile(node, paths.token, (role === "agent" && tokens.agent) || tokens.server, isFirst),
-    ...(role === "server" && tokens.agent ? [tokenFile(node, paths.agentToken, tokens.agent, isFirst)] : []),
     hidden(paths.environment, environmentFile(environment)),
     ...(registries ? [hidden(registriesPath(node), managedNotice + toYaml(registries))] : []),
     { path: unitPath(node.unit), kind: "public", content: unitFile(node) },
+  ];
+}
+
+export function tokenFiles(tokens: Tokens, node: K3sNode, isFirst: boolean): readonly WantedContent[] {
+  const { paths, role } = node;
+  return [
+    tokenFile(node, paths.token, (role === "agent" && tokens.agent) || tokens.server, isFirst),
+    ...(role === "server" && tokens.agent ? [tokenFile(node, paths.agentToken, tokens.agent, isFirst)] : []),
   ];
 }
 

@@ -5,6 +5,7 @@ import type { HostState, Questions } from "../host/state.ts";
 import { unitPath } from "../host/unit-file.ts";
 import type { HostSpec } from "../spec/cluster.ts";
 import type { K3sNodeSpec, K3sSpec } from "../spec/k3s.ts";
+import { authorityFiles, k3sRotationPath } from "./rotation/state.ts";
 
 export const k3sPart = "k3s";
 export const defaultDataDir = "/var/lib/rancher/k3s";
@@ -140,7 +141,7 @@ export function embeddedMember({ files }: Pick<HostState, "files">, layout: K3sL
   };
 }
 
-/** What k3s itself keeps on a host. No CA's key is among it: kubekeel has no use for one. */
+/** What k3s itself keeps on a host. No CA's key is among it: only a rotation reads those. */
 export function stateQuestions(layout: Pick<K3sLayout, "dataDir" | "configFile" | "unit">): Questions {
   const paths = pathsOf(layout);
   const { issuedToken, issuedAgentToken, memberName, tombstone, kubeletCertificate } = paths;
@@ -159,12 +160,20 @@ export function k3sQuestions(k3s: K3sSpec, node: K3sNodeSpec, { record, ownFiles
     ...(node.role === "server" ? k3s.manifests.map(({ name }) => `${paths.manifests}/${name}`) : []),
     ...manifestsAmong(ownFiles, paths),
   ];
+  const authorities = Object.values(authorityFiles).flatMap((files) => files.map((one) => `${paths.tls}/${one}.crt`));
+  const ofRotation = [k3sRotationPath, ...authorities];
   const written = [node.configFile, unitPath(node.unit), paths.environment, paths.token, paths.agentToken];
   return [
     // Data where the record says it is counts too, or a changed path would make a full server look empty.
     ...[node, record?.layout.k3s ?? { ...node, dataDir: defaultDataDir }].map(stateQuestions),
     {
-      files: [...written, registriesPath(node), bootstrapPath, ...manifests],
+      files: [
+        ...written,
+        registriesPath(node),
+        bootstrapPath,
+        ...manifests,
+        ...(node.role === "server" ? ofRotation : []),
+      ],
       folders: [paths.dropIns],
       entries: [
         ...linkNames.flatMap((name) => [`${node.installDir}/${name}`, `/usr/bin/${name}`]),

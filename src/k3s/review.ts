@@ -1,4 +1,5 @@
 import type { Endpoint } from "../engine/channels.ts";
+import type { Intent } from "../engine/intent.ts";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import { refuseIfAny } from "../errors.ts";
 import type { Member } from "../etcd/review.ts";
@@ -8,6 +9,7 @@ import type { K3sSpec } from "../spec/k3s.ts";
 import { comingCredentials, endpointOf, findCredentials } from "./access.ts";
 import { embeddedMember, k3sPart } from "./layout.ts";
 import { isSetUp, type K3sNode, k3sNodesOf, type Store } from "./node.ts";
+import { type K3sRotation, rotationOn } from "./rotation/state.ts";
 import { checkDisks } from "./safety.ts";
 import { settleTokens, type Tokens } from "./tokens.ts";
 
@@ -27,6 +29,9 @@ export interface K3sReview {
   readonly tokens: Tokens;
   /** The hosts whose certificates k3s must renew, which it does when it starts. */
   readonly renewals: ReadonlyMap<string, "due" | "expired">;
+  /** Whether a command asks for all certificates to be issued anew. */
+  readonly renewsAll: boolean;
+  readonly rotation?: K3sRotation;
 }
 
 export interface Server extends K3sNode {
@@ -35,7 +40,7 @@ export interface Server extends K3sNode {
   readonly member: Member;
 }
 
-export function reviewK3s(k3s: K3sSpec, hosts: readonly ObservedHost[], now: number): K3sReview {
+export function reviewK3s(k3s: K3sSpec, hosts: readonly ObservedHost[], now: number, intent: Intent = {}): K3sReview {
   const nodes = k3sNodesOf(k3s, hosts);
   const witnesses = witnessesOf(k3sPart, hosts);
   refuseIfAny(checkDisks(nodes, witnesses));
@@ -61,6 +66,7 @@ export function reviewK3s(k3s: K3sSpec, hosts: readonly ObservedHost[], now: num
       endpoint: endpointOf(node, "etcd", toEtcd),
     },
   }));
+  const rotation = rotationOn(candidates.map(({ observed }) => observed));
   const embedded = hasEtcd || k3s.datastore.kind === "embedded-etcd" ? "etcd" : "sqlite";
   return {
     k3s,
@@ -70,7 +76,17 @@ export function reviewK3s(k3s: K3sSpec, hosts: readonly ObservedHost[], now: num
     holders: servers.filter(holds),
     founder: holders.length > 0 ? undefined : servers.find(({ host }) => host === first.host),
     witnesses,
-    tokens: settleTokens({ k3s, nodes, holders, first, hasRun: witnesses.length > 0 }),
+    tokens: settleTokens({
+      k3s,
+      nodes,
+      holders,
+      first,
+      hasRun: witnesses.length > 0,
+      rotation,
+      replace: intent.replace,
+    }),
+    renewsAll: intent.renew?.has(k3sPart) ?? false,
+    rotation,
     renewals: new Map(nodes.flatMap((node) => renewalOn(node, now))),
   };
 }

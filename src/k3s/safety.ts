@@ -1,6 +1,7 @@
 import { listHosts, type Problem } from "../errors.ts";
 import { unitPath } from "../host/unit-file.ts";
 import { fromYaml } from "../kubernetes/documents.ts";
+import { splitBundle } from "../pki/bundle.ts";
 import { tally } from "../pki/election.ts";
 import { parseCertificate } from "../pki/parse.ts";
 import { defaultDataDir, usualUnits } from "./layout.ts";
@@ -45,6 +46,11 @@ export function checkOwnership({ host, observed, layout }: K3sNode): readonly Pr
 }
 
 function checkOneAuthority(holders: readonly K3sNode[]): readonly Problem[] {
+  // During a rotation their files differ, but have a CA in common.
+  const [first = [], ...others] = holders
+    .map(({ observed, paths }) => splitBundle(observed.files.get(paths.api.authority)))
+    .filter(({ length }) => length > 0);
+  if (first.some((block) => others.every((bundle) => bundle.includes(block)))) return [];
   const authorities = tally(
     holders.flatMap(({ host, observed, paths }) => {
       const value = parseCertificate(observed.files.get(paths.api.authority))?.fingerprint256;

@@ -4,6 +4,7 @@ import { electSecret, lostSecret, tally } from "../pki/election.ts";
 import type { Material } from "../pki/material.ts";
 import type { K3sSpec } from "../spec/k3s.ts";
 import type { K3sNode } from "./node.ts";
+import type { K3sRotation } from "./rotation/state.ts";
 
 /** k3s's tokens are a bare password, or `K10<hash of the CA>::<user>:<password>`, which also pins the cluster. */
 interface Parsed {
@@ -18,6 +19,8 @@ export interface Token {
   readonly hash?: string;
   /** In the long form, which exists once a server has started. */
   readonly pinned: Material;
+  /** The form that the nodes' files must have. Default: whichever fits. */
+  readonly form?: "bare" | "pinned";
 }
 
 export interface Tokens {
@@ -41,30 +44,44 @@ export interface TokenSources {
   /** The server that is up before any host joins. */
   readonly first: K3sNode;
   readonly hasRun: boolean;
+  readonly rotation?: K3sRotation;
+  /** The tokens that a command is about to replace, so that the inventory may have the new ones. */
+  readonly replace?: ReadonlySet<string>;
 }
 
 /** The password encrypts the CAs in the datastore, so a server that is given another never starts again. */
 export function settleTokens(sources: TokenSources): Tokens {
-  const { k3s } = sources;
+  const { k3s, rotation, replace } = sources;
   const speaker = chooseSpeaker(sources);
   const issued = speaker && tokenOn(speaker, "issuedToken");
   if (!speaker || !issued) return tokensToCome(sources);
 
   const ofAgents = {
     ...(tokenOn(speaker, "issuedAgentToken") ?? tokenOn(speaker, "agentToken") ?? issued),
+    ...(rotation?.secrets["agent-token"] && { password: rotation.secrets["agent-token"] }),
     hash: issued.hash,
   };
-  refuseMisfit("token", k3s.token, issued, speaker);
-  refuseMisfit("agent token", k3s.agentToken, ofAgents, speaker);
-  const known = (user: string, { password, hash }: Parsed): Token => ({
-    password,
-    hash,
-    pinned: `K10${hash ?? ""}::${user}:${password}\n`,
-  });
-  return {
-    server: known("server", issued),
-    agent: ofAgents.password === issued.password ? undefined : known("node", ofAgents),
+  const expected = (name: "token" | "agent-token", given: string | undefined, actual: Parsed): Parsed => {
+    const { password } = parseToken(given) ?? actual;
+    const isComing = rotation ? password === rotation.secrets[name] : replace?.has(name);
+    return isComing ? { ...actual, password } : actual;
   };
+  refuseMisfit("token", k3s.token, expected("token", k3s.token, issued), speaker);
+  refuseMisfit("agent token", k3s.agentToken, expected("agent-token", k3s.agentToken, ofAgents), speaker);
+  // While the servers differ in their CA no hash fits them all.
+  const form = rotation?.names.includes("ca") ? ({ form: rotation.isClosing ? "pinned" : "bare" } as const) : {};
+  return {
+    server: { ...knownToken("server", issued), ...form },
+    agent: ofAgents.password === issued.password ? undefined : { ...knownToken("node", ofAgents), ...form },
+  };
+}
+
+export function knownToken(user: "server" | "node", { password, hash }: Parsed): Token {
+  return { password, hash, pinned: `K10${hash ?? ""}::${user}:${password}\n` };
+}
+
+export function hasIssued(server: K3sNode, password: string): boolean {
+  return tokenOn(server, "issuedToken")?.password === password;
 }
 
 function tokenOn(
@@ -75,9 +92,11 @@ function tokenOn(
 }
 
 /** After `k3s token rotate` the servers differ until all have restarted. The new token is the one written last. */
-function chooseSpeaker({ k3s, holders }: TokenSources): K3sNode | undefined {
+function chooseSpeaker({ k3s, holders, rotation }: TokenSources): K3sNode | undefined {
   const written = ({ observed, paths }: K3sNode): number => observed.stats.get(paths.issuedToken)?.modified ?? 0;
   const speakers = holders.filter((one) => tokenOn(one, "issuedToken")).sort((a, b) => written(b) - written(a));
+  const rotated = speakers.find((one) => hasIssued(one, rotation?.secrets.token ?? ""));
+  if (rotated) return rotated;
   const passwords = tally(
     speakers.map((one) => ({ host: one.host, value: tokenOn(one, "issuedToken")?.password ?? "" })),
   );
@@ -93,10 +112,11 @@ function refuseMisfit(label: string, given: string | undefined, actual: Parsed, 
   const token = parseToken(given);
   if (!token || fits(token, actual)) return;
   const path = label === "token" ? paths.issuedToken : paths.issuedAgentToken;
+  const rotate = `; to make it the cluster's, run \`kubekeel tokens rotate ${label.replace(" ", "-")}\``;
   throw new KubekeelError({
     code: "secret-conflict",
     cause: `the inventory's ${label} ${token.password === actual.password ? "names the CA of another cluster" : "is not the cluster's"}`,
-    fix: `take it out of the inventory, or copy it from ${path} on ${host}`,
+    fix: `take it out of the inventory, or copy it from ${path} on ${host}${token.password === actual.password ? "" : rotate}`,
   });
 }
 
@@ -150,6 +170,8 @@ function tokensToCome({ k3s, nodes, holders, first, hasRun }: TokenSources): Tok
 export function tokenFile({ observed }: K3sNode, path: string, token: Token, isFirst: boolean): WantedContent {
   const found = observed.files.get(path);
   const parsed = parseToken(found);
+  if (token.form === "pinned") return { path, kind: "secret", content: token.pinned };
+  if (token.form === "bare") return { path, kind: "secret", content: token.password };
   if (found && parsed && fits(parsed, token)) return { path, kind: "secret", content: found };
   return { path, kind: "secret", content: isFirst ? token.password : token.pinned };
 }

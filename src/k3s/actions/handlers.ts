@@ -1,6 +1,21 @@
 import type { Handlers } from "../../engine/action.ts";
 import type { Endpoint } from "../../engine/channels.ts";
 import type { AmongPeers } from "../../etcd/quorum.ts";
+import {
+  cutAuthorities,
+  extendAuthorities,
+  type OnAuthorities,
+  type ServiceKeyChange,
+  storeServiceKey,
+} from "./authorities.ts";
+import {
+  type OnServer,
+  restartRenewed,
+  rotateEncryption,
+  rotateToken,
+  storeAgentToken,
+  type TokenChange,
+} from "./credentials.ts";
 import { awaitAdmission, type Clearing, clearK3s, forgetNode, forgetPassword, type OnNode } from "./joining.ts";
 import { type Saving, saveK3s } from "./snapshot.ts";
 import { type Removal, removeK3s } from "./teardown.ts";
@@ -13,6 +28,11 @@ export type K3sAction =
   | ({ readonly type: "clear-k3s" } & Clearing)
   | ({ readonly type: "forget-node" | "forget-password" | "skip-if-registered" } & OnNode)
   | ({ readonly type: "save-k3s" } & Saving)
+  | ({ readonly type: "restart-renewed" | "rotate-encryption" } & OnServer)
+  | ({ readonly type: "extend-authorities" | "cut-authorities" } & OnAuthorities)
+  | ({ readonly type: "store-service-key" } & ServiceKeyChange)
+  | ({ readonly type: "store-agent-token"; readonly password: string } & OnServer)
+  | ({ readonly type: "rotate-token" } & TokenChange)
   | ({ readonly type: "remove-k3s" } & Removal);
 
 export const k3sHandlers: Handlers<K3sAction> = {
@@ -24,5 +44,12 @@ export const k3sHandlers: Handlers<K3sAction> = {
   "forget-node": forgetNode,
   "forget-password": forgetPassword,
   "save-k3s": saveK3s,
+  "restart-renewed": restartRenewed,
+  "rotate-encryption": rotateEncryption,
+  "extend-authorities": extendAuthorities,
+  "cut-authorities": cutAuthorities,
+  "store-service-key": storeServiceKey,
+  "store-agent-token": storeAgentToken,
+  "rotate-token": rotateToken,
   "remove-k3s": (action, { connection }) => removeK3s(connection, action),
 };

@@ -49,7 +49,7 @@ PATH+=:$data/data/current/bin:$data/data/current/bin/aux
 `;
   const state = sh`
 unmount_below "$data/agent"
-for entry in "$data/data" "$data"/agent/* "$data"/server/{tls,cred,etc,static,manifests/metrics-server}; do
+for entry in "$data/data" "$data"/agent/* "$data"/server/{tls,tls-*,cred,etc,static,manifests/metrics-server}; do
   case $entry in "$data"/agent/images | "$data"/agent/etc) continue ;; esac
   if [[ -d $entry ]]; then empty "$entry"; else rm -f -- "$entry"; fi
 done

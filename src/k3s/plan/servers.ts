@@ -101,7 +101,7 @@ function planStart(planning: Planning, one: Case): K3sStep {
   // Its member may vote although the unit is not ready, or have come up since it was observed.
   const seat = seatOf(planning, node);
   const isGuarded =
-    actions.some(({ type }) => type === "restart-unit") && seated.some((other) => !faultOf(planning, other));
+    actions.some(({ type }) => type.startsWith("restart-")) && seated.some((other) => !faultOf(planning, other));
   const guard: readonly AnyAction[] =
     isGuarded && seat && health.roster
       ? [{ type: "check-quorum", peers: health.roster.peers, member: seat.peer, unlessDown: true }]

@@ -1,16 +1,28 @@
 import type { HostAction } from "../../engine/host-actions.ts";
+import { isOwed } from "../../engine/observed-host.ts";
 import { installStepId, systemStepId } from "../../engine/program-review.ts";
 import { activation, describeUpgrades, stagingStepId } from "../../engine/program-upgrade.ts";
 import { reviewUnit, type UnitReview } from "../../engine/unit-review.ts";
 import { type FileReview, reviewFiles, type WantedContent } from "../../engine/wanted-files.ts";
 import { certificatesStepId } from "../../etcd/step-ids.ts";
 import { isRunning } from "../../host/state.ts";
-import { bootstrapFile, changedKeys, configFile, optionalFiles, otherFiles, startupFiles } from "../files.ts";
+import { isKnown } from "../../pki/material.ts";
+import {
+  bootstrapFile,
+  changedKeys,
+  configFile,
+  optionalFiles,
+  otherFiles,
+  startupFiles,
+  tokenFiles,
+} from "../files.ts";
 import { chooseJoinUrl, registrationUrl } from "../join-url.ts";
 import { bootstrapPath, k3sPart, registriesPath } from "../layout.ts";
 import { isStopped, type K3sNode } from "../node.ts";
 import { type Programs, reviewPrograms } from "../programs.ts";
 import type { Server } from "../review.ts";
+import { renewalDebt } from "../rotation/state.ts";
+import { parseToken } from "../tokens.ts";
 import {
   type AnyAction,
   ids,
@@ -29,6 +41,8 @@ export interface Setup<N extends K3sNode = K3sNode> extends Programs {
   readonly changedKeys: readonly string[];
   /** For the server that makes the datastore: what takes that power from it again. */
   readonly closing: readonly HostAction[];
+  /** The server is to have all its certificates issued anew. An agent asks for new ones at every start. */
+  readonly renews: boolean;
 }
 
 /** k3s reads these only when a node first gets in. kubekeel changes labels and taints through the API. */
@@ -56,7 +70,10 @@ export function setUp<N extends K3sNode>(planning: Planning, node: N): Setup<N> 
   const isPristine = isStopped(node) && !server?.store;
   const restarting = (file: WantedContent): WantedContent => (isPristine ? file : { ...file, restarts: [unit] });
   const wanted = [
-    ...startupFiles(review, node, placement).map(restarting),
+    ...tokenFiles(review.tokens, node, isFirst).map((file) =>
+      review.rotation && hasPassword(node, file) ? file : restarting(file),
+    ),
+    ...startupFiles(node).map(restarting),
     ...otherFiles(review, node),
     isQuiet ? config : restarting(config),
     ...(makesStore ? [restarting(bootstrapFile(review))] : []),
@@ -71,7 +88,13 @@ export function setUp<N extends K3sNode>(planning: Planning, node: N): Setup<N> 
     unit: reviewUnit(observed, unit, files, certificates && [certificates]),
     changedKeys: changed,
     closing: makesStore ? [closing] : [],
+    renews: server?.store !== undefined && (review.renewsAll || isOwed(observed, renewalDebt)),
   };
+}
+
+/** Whether the token's file changes only in its form, which k3s need not restart for. */
+function hasPassword({ observed }: K3sNode, { path, content }: WantedContent): boolean {
+  return isKnown(content) && parseToken(observed.files.get(path))?.password === parseToken(content)?.password;
 }
 
 /** A k3s that runs still has the registries of a file that is deleted. */
@@ -83,6 +106,8 @@ function owingForRemovals(files: FileReview, node: K3sNode): FileReview {
 
 function joinUrlOf({ review, health, seated, joiners }: Planning, node: K3sNode): string | undefined {
   if (node.role === "server" && review.store !== "etcd") return undefined;
+  // Some releases would take the old credentials from that server's disk, and not the new ones from their own data.
+  if (review.rotation && !review.rotation.isClosing && seated.some(({ host }) => host === node.host)) return undefined;
   const url = registrationUrl(review.k3s);
   const registration = url ? { url, answers: health.registrationAnswers ?? false } : undefined;
   return chooseJoinUrl(node, { servers: [...seated, ...joiners], serving: seated, registration });
@@ -105,9 +130,11 @@ export function about(
 }
 
 /** Writes the files, puts a new release in place, and has systemd start it, without waiting. */
-export function launching({ node, unit, upgrades }: Setup): readonly HostAction[] {
-  const restart = { type: "restart-unit", unit: node.unit } as const;
-  const act = unit?.need === "start" && upgrades.length === 0 ? unit.act : [restart];
+export function launching({ node, unit, upgrades, renews }: Setup): readonly AnyAction[] {
+  const restart: AnyAction = renews
+    ? { type: "restart-renewed", k3s: node.layout, binary: `${node.installDir}/k3s` }
+    : { type: "restart-unit", unit: node.unit };
+  const act = unit?.need === "start" && upgrades.length === 0 && !renews ? unit.act : [restart];
   return [...(unit?.prepare ?? []), ...activation(upgrades, [node.unit]), ...act];
 }
 
@@ -124,8 +151,8 @@ export function awaitingServer(situation: K3sSituation, server: Server): readonl
   ];
 }
 
-export function settled({ unit }: K3sNode): HostAction {
-  return { type: "settle", services: [unit] };
+export function settled({ unit, observed }: K3sNode): HostAction {
+  return { type: "settle", services: isOwed(observed, renewalDebt) ? [renewalDebt, unit] : [unit] };
 }
 
 /** Why a k3s that runs must restart, if it must. */
@@ -145,9 +172,10 @@ function hasLostNode({ review, health, seated }: Planning, { node }: Setup): boo
   return health.nodes?.has(node.name) === false && review.witnesses.length > 0 && !hasPeers;
 }
 
-function whyStale({ review }: Planning, { node, unit, upgrades }: Setup): string | undefined {
+function whyStale({ review }: Planning, { node, unit, upgrades, renews }: Setup): string | undefined {
   if (upgrades.length > 0) return describeUpgrades(upgrades.slice(-1));
-  if (unit?.need === "restart") return unit.reason;
+  if (renews || review.renewsAll) return "its certificates are to be issued anew";
+  if (unit?.need === "restart") return review.rotation ? "its credentials are being rotated" : unit.reason;
   return review.renewals.has(node.host) ? "k3s renews its certificates only when it starts" : undefined;
 }
 
