@@ -1,0 +1,84 @@
+import { describe, expect, test } from "vitest";
+import { pathsOf } from "../../../src/k3s/layout.ts";
+import { checkBeginning, checkOutsiders } from "../../../src/k3s/rotation/checks.ts";
+import { movesOf, planMove } from "../../../src/k3s/rotation/moves.ts";
+import { k3sRotationPath, rotationOn } from "../../../src/k3s/rotation/state.ts";
+import { settleTokens, tokenFile } from "../../../src/k3s/tokens.ts";
+
+const paths = pathsOf({ dataDir: "/data", configFile: "/etc/k3s/config.yaml", unit: "k3s" });
+const long = (password, hash = "abc") => `K10${hash}::server:${password}\n`;
+const rotating = (names, more = {}) => ({ format: 1, names, done: 0, isClosing: false, dropsOld: false, secrets: {}, former: {}, ...more });
+
+function node(host, password, role = "server") {
+  const files = new Map([paths.token, paths.issuedToken].map((path) => [path, long(password)]));
+  return { host, name: host, role, unit: "k3s", paths, observed: { files, stats: new Map() } };
+}
+
+function reviewOf({ passwords = ["old", "old"], rotation, replace, ...given } = {}) {
+  const holders = passwords.map((password, index) => node(`s${index}`, password));
+  const k3s = { version: "1.33.4+k3s1", nodes: holders, ...given };
+  const tokens = settleTokens({ k3s, holders, rotation, replace });
+  return { k3s, holders, servers: holders, agents: [node("a", "old", "agent")], tokens };
+}
+
+describe("the note", () => {
+  const on = (...texts) => rotationOn(texts.map((text) => ({ name: "s", files: new Map([[k3sRotationPath, text]]) })));
+
+  test("of the server that has come furthest counts", () => {
+    const notes = [{ done: 1 }, { done: 1, isClosing: true }, {}].map((more) => JSON.stringify(rotating(["ca"], more)));
+    expect(on(undefined, ...notes)).toMatchObject({ done: 1, isClosing: true });
+  });
+
+  test.each(['{"secrets":{"token":"hidden"', "null", '{"format":2}'])("is refused, and not quoted: %s", (text) => {
+    expect(() => on(text)).toThrow(/: the note of a rotation is damaged, or from a newer kubekeel$/);
+  });
+});
+
+describe("the token", () => {
+  const rotation = rotating(["token"], { secrets: { token: "new" } });
+
+  test.each([undefined, "new"])("changes for `apply` only once k3s has it, with %s in the inventory", (token) => {
+    expect(reviewOf({ rotation, token }).tokens.server.password).toBe("old");
+    expect(reviewOf({ rotation, token, passwords: ["old", "new", "old"] }).tokens.server.password).toBe("new");
+  });
+
+  test("may not become a third one meanwhile", () => {
+    expect(() => reviewOf({ rotation, token: "third", replace: new Set(["token"]) })).toThrow("is not the cluster's");
+  });
+
+  test("is handed to k3s once, and is on every node before the move counts", () => {
+    const stepsOn = (passwords) => {
+      const review = reviewOf({ rotation, passwords });
+      return planMove(review, rotation, movesOf(review, rotation)[0]);
+    };
+    expect(stepsOn(["old", "old"])[0].actions).toMatchObject([{ type: "rotate-token", former: "old" }]);
+    const steps = stepsOn(["new", "old"]);
+    expect(steps[0].actions).toMatchObject([{ files: [{ content: long("new") }], owes: ["k3s"] }]);
+    expect(steps.at(-1).after).toEqual(["owe-k3s:s0", "owe-k3s:s1", "owe-k3s:a"]);
+  });
+
+  test.each([
+    [false, "old"],
+    [true, long("old")],
+  ])("pins no CA until that has been replaced: %s", (isClosing, content) => {
+    const { tokens } = reviewOf({ rotation: rotating(["ca"], { isClosing }) });
+    expect(tokenFile(node("a", "old"), paths.token, tokens.server, false).content).toBe(content);
+  });
+});
+
+test.each([
+  [["token"], { token: "old" }, "sets the token to the one that is to be replaced"],
+  [["token"], { agentToken: "old" }, "sets the agent token to the one"],
+  [["agent-token"], { token: "new" }, "token is not the cluster's"],
+  [["ca"], { token: long("old") }, "has the hash of the CA"],
+  [["encryption-key"], { version: "1.30.4+k3s1" }, "only from 1.30.5+k3s1"],
+])("rotating %j is refused with %j", (names, given, cause) => {
+  const review = reviewOf({ ...given, replace: new Set(["token", "agent-token"]) });
+  expect(checkBeginning(review, rotating(names))).toMatchObject([{ cause: expect.stringContaining(cause) }]);
+});
+
+test("an agent outside the inventory holds back only the dropping of a CA", () => {
+  const situation = { review: reviewOf(), health: { nodes: new Map([["stranger", { metadata: {} }]]) } };
+  expect(checkOutsiders(situation, rotating(["ca"]))).toEqual([]);
+  expect(checkOutsiders(situation, rotating(["ca"], { dropsOld: true }))).toMatchObject([{ code: "left-inventory" }]);
+});
