@@ -11,6 +11,7 @@ export const k3sPart = "k3s";
 export const defaultDataDir = "/var/lib/rancher/k3s";
 export const embeddedPorts = { client: 2379, peer: 2380 } as const;
 export const nodePasswordPath = "/etc/rancher/node/password";
+export const serverLabel = "node-role.kubernetes.io/control-plane";
 export const linkNames = ["kubectl", "crictl", "ctr"] as const;
 /** What k3s's installer and the playbooks call its units. */
 export const usualUnits = ["k3s", "k3s-agent", "k3s-node"] as const;

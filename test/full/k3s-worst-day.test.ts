@@ -2,7 +2,16 @@
 import { X509Certificate } from "node:crypto";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
-import { apply, backupCreate, certsRenew, certsRotateCa, plan, recover, restore, tokensRotate } from "../../src/index.ts";
+import {
+  apply,
+  backupCreate,
+  certsRenew,
+  certsRotateCa,
+  plan,
+  recover,
+  restore,
+  tokensRotate,
+} from "../../src/index.ts";
 import { issueCertificate } from "../../src/pki/issue.ts";
 import { changed, converged, type Options, onEach, refusal, watchCommand } from "../support/cluster.ts";
 import { clusterPassword, k3sInventory } from "../support/k3s/inventories.ts";
@@ -55,7 +64,8 @@ test("certificates are renewed on demand, and expired ones by apply", async () =
   options = await k3sInventory(lab, "k3s-ansible", { servers: ["node1"], agents }, settings);
   await run(apply);
   await kubectl(lab, "node1", "create secret generic kept --from-literal=value=safe");
-  const leaves = () => Promise.all([read(`${tls}/client-admin.crt`), read(`${dataDir}/agent/client-kubelet.crt`, "node4")]);
+  const leaves = () =>
+    Promise.all([read(`${tls}/client-admin.crt`), read(`${dataDir}/agent/client-kubelet.crt`, "node4")]);
   const before = await leaves();
   await run(certsRenew);
   for (const leaf of await leaves()) expect(before).not.toContain(leaf);
@@ -66,7 +76,11 @@ test("certificates are renewed on demand, and expired ones by apply", async () =
   ]) {
     const signer = { certificate: await read(`${tls}/${authority}.crt`), key: await read(`${tls}/${authority}.key`) };
     const profile = { commonName: "expired", usages: ["client"] as const, days: -0.01 };
-    await lab.exec("node1", `cat >${tls}/${leaf}.crt`, await issueCertificate(await read(`${tls}/${leaf}.key`), profile, signer));
+    await lab.exec(
+      "node1",
+      `cat >${tls}/${leaf}.crt`,
+      await issueCertificate(await read(`${tls}/${leaf}.key`), profile, signer),
+    );
   }
   expect((await plan(options)).steps).toContainEqual(expect.objectContaining({ id: "start-k3s:node1", outage: true }));
   await run(apply);
@@ -82,7 +96,8 @@ test("the keys are replaced, and what the old ones made stays good", async () =>
 
   const fresh = await tokenOfRobot();
   expect(fresh.split(".")[0]).not.toBe(token.split(".")[0]);
-  for (const one of [token, fresh]) expect(await statusOn(["node1"], "/api", `--oauth2-bearer ${one}`)).toEqual(["200"]);
+  for (const one of [token, fresh])
+    expect(await statusOn(["node1"], "/api", `--oauth2-bearer ${one}`)).toEqual(["200"]);
   expect(JSON.stringify(await encryption())).not.toContain(keys[0].providers[0].aescbc.keys[0].secret);
   expect(await secretOn("node1")).toBe("safe");
 });

@@ -1,11 +1,12 @@
 import { minorOf } from "../../artifacts/upgrade-paths.ts";
 import { idsOf, inSequence, placeAfter } from "../../engine/step.ts";
+import { listHosts, type Problem } from "../../errors.ts";
 import { peerUrl } from "../../etcd/layout.ts";
 import { planLeaving as planMembersLeaving } from "../../etcd/membership/plan.ts";
 import { unitPath } from "../../host/unit-file.ts";
 import { isSilent } from "../../kubernetes/objects.ts";
 import { drainIdOf, findStrays, planDepartures, type Strays, straysToPrune } from "../../kubernetes/plan/strays.ts";
-import { embeddedMember, pathsOf } from "../layout.ts";
+import { embeddedMember, pathsOf, serverLabel } from "../layout.ts";
 import { type AnyAction, ids, type K3sSituation, type K3sStep, type Planning } from "./situation.ts";
 
 export function straysOf({ review, health, leavers }: K3sSituation): Strays {
@@ -20,9 +21,33 @@ export function straysOf({ review, health, leavers }: K3sSituation): Strays {
 export function outdatedStrays(situation: K3sSituation): readonly string[] {
   const wanted = minorOf(situation.review.k3s.version);
   return straysOf(situation).own.flatMap(({ name, found }) => {
-    const serves = found?.metadata.labels?.["node-role.kubernetes.io/control-plane"] !== undefined && !isSilent(found);
+    const serves = found?.metadata.labels?.[serverLabel] !== undefined && !isSilent(found);
     return serves && minorOf(found.status?.nodeInfo?.kubeletVersion ?? "") < wanted ? [name] : [];
   });
+}
+
+/** A node is removed, and what it knew is not. */
+export function warnOfKnownTokens(situation: K3sSituation): readonly Problem[] {
+  const { prune, leavers, review } = situation;
+  const strays = prune ? straysOf(situation).own : [];
+  if (strays.length === 0) return [];
+  const hadServer =
+    leavers.some(({ k3s }) => k3s.role === "server") ||
+    strays.some(({ found }) => found?.metadata.labels?.[serverLabel] !== undefined);
+  const names = [
+    ...(hadServer || !review.tokens.agent ? ["token"] : []),
+    ...(review.tokens.agent ? ["agent-token"] : []),
+  ];
+  return [
+    {
+      code: "secret-exposed",
+      cause: `${listHosts(strays.map(({ name }) => name))} held the ${names.join(" and ")}, with which a copy of the disk could join again`,
+      fix:
+        hadServer || !review.tokens.agent
+          ? "if that disk may fall into other hands, run `kubekeel tokens rotate`, then `kubekeel certs rotate-ca --drop-old`"
+          : "if that disk may fall into other hands, run `kubekeel tokens rotate agent-token`",
+    },
+  ];
 }
 
 /** The members that are dead and unwanted. They go first, as nothing may join or restart beside them. */

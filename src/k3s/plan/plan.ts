@@ -11,7 +11,7 @@ import { k3sPart } from "../layout.ts";
 import type { Server } from "../review.ts";
 import { planAgent } from "./agents.ts";
 import { planJoins } from "./joins.ts";
-import { outdatedStrays, planExpulsions, planLeavers, straysOf } from "./leaving.ts";
+import { outdatedStrays, planExpulsions, planLeavers, straysOf, warnOfKnownTokens } from "./leaving.ts";
 import { planNodeObjects, planReady, readyStepId } from "./nodes.ts";
 import { checkSituation, warnOfEtcdInside } from "./refusals.ts";
 import { planSeated } from "./servers.ts";
@@ -93,7 +93,12 @@ export function warnOfK3s(situation: K3sSituation): readonly Problem[] {
   const { review, health, prune } = situation;
   const members =
     health.roster && review.holders.some(({ store }) => store === "etcd") ? warnOfStrays(health.roster, prune) : [];
-  return [...members, ...warnOfStrayNodes(straysOf(situation), prune), ...warnOfEtcdInside(situation)];
+  return [
+    ...members,
+    ...warnOfStrayNodes(straysOf(situation), prune),
+    ...warnOfKnownTokens(situation),
+    ...warnOfEtcdInside(situation),
+  ];
 }
 
 function makeChoices(situation: K3sSituation): Planning {

@@ -1,6 +1,7 @@
 import { compareReleases, minorOf } from "../../artifacts/upgrade-paths.ts";
 import { listHosts, type Problem } from "../../errors.ts";
 import { isSignedBy, parseCertificate } from "../../pki/parse.ts";
+import { serverLabel } from "../layout.ts";
 import type { K3sNode } from "../node.ts";
 import type { K3sSituation } from "../plan/situation.ts";
 import type { K3sReview } from "../review.ts";
@@ -53,7 +54,7 @@ export function checkBeginning({ k3s, tokens }: K3sReview, { names }: K3sRotatio
 /** kubekeel cannot restart a node that the inventory lacks. A server must restart, and so must all before a CA goes. */
 export function checkOutsiders({ review, health }: K3sSituation, { dropsOld }: K3sRotation): readonly Problem[] {
   const outsiders = [...(health.nodes ?? [])].flatMap(([name, { metadata }]) => {
-    const isServer = metadata.labels?.["node-role.kubernetes.io/control-plane"] !== undefined;
+    const isServer = metadata.labels?.[serverLabel] !== undefined;
     return (dropsOld || isServer) && !review.k3s.nodes.some((node) => node.name === name) ? [name] : [];
   });
   if (outsiders.length === 0) return [];

@@ -7,7 +7,16 @@ import { settleTokens, tokenFile } from "../../../src/k3s/tokens.ts";
 
 const paths = pathsOf({ dataDir: "/data", configFile: "/etc/k3s/config.yaml", unit: "k3s" });
 const long = (password, hash = "abc") => `K10${hash}::server:${password}\n`;
-const rotating = (names, more = {}) => ({ format: 1, names, done: 0, isClosing: false, dropsOld: false, secrets: {}, former: {}, ...more });
+const rotating = (names, more = {}) => ({
+  format: 1,
+  names,
+  done: 0,
+  isClosing: false,
+  dropsOld: false,
+  secrets: {},
+  former: {},
+  ...more,
+});
 
 function node(host, password, role = "server") {
   const files = new Map([paths.token, paths.issuedToken].map((path) => [path, long(password)]));
