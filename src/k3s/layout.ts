@@ -13,6 +13,14 @@ export const embeddedPorts = { client: 2379, peer: 2380 } as const;
 export const nodePasswordPath = "/etc/rancher/node/password";
 export const serverLabel = "node-role.kubernetes.io/control-plane";
 export const linkNames = ["kubectl", "crictl", "ctr"] as const;
+/** Owed like a restart, and paid with the next one. */
+export const debts = {
+  /** The server has k3s issue all its certificates anew. */
+  renewal: "k3s-certificates",
+  /** The datastore was replaced, and may know the node by another password. */
+  password: "k3s-password",
+} as const;
+
 /** What k3s's installer and the playbooks call its units. */
 export const usualUnits = ["k3s", "k3s-agent", "k3s-node"] as const;
 

@@ -11,6 +11,7 @@ import { KubernetesApi } from "../kubernetes/client.ts";
 import { readTokenSecrets } from "../kubernetes/service-account-tokens.ts";
 import { accountsOf } from "../kubernetes/static-tokens.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
+import { rotateK3s } from "./k3s-rotation.ts";
 import type { ChangeOptions, NameOptions } from "./options.ts";
 import { rotationStages } from "./rotation.ts";
 import { lockHolder, withFleet } from "./session.ts";
@@ -27,7 +28,11 @@ export interface TokensRotateOptions extends ChangeOptions, NameOptions {
 
 /** Replaces static tokens at one go, and the service-account and encryption keys phase by phase. */
 export function tokensRotate(options: TokensRotateOptions): Promise<RunSummary> {
-  return withFleet(options, (fleet) => runStages(fleet, command, options, tokenStages(fleet, options)));
+  return withFleet(options, (fleet) =>
+    fleet.source.distribution === "k3s"
+      ? rotateK3s(fleet, command, options)
+      : runStages(fleet, command, options, tokenStages(fleet, options)),
+  );
 }
 
 /** The static tokens go first. So a run that finds a key's rotation under way has them behind it. */

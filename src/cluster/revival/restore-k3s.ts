@@ -5,9 +5,10 @@ import { etcdToolsOn } from "../../etcd/tools.ts";
 import { unitPath } from "../../host/unit-file.ts";
 import { databaseDir } from "../../k3s/actions/reset.ts";
 import { unitFile } from "../../k3s/files.ts";
-import { embeddedMember, k3sPart } from "../../k3s/layout.ts";
+import { debts, embeddedMember, k3sPart } from "../../k3s/layout.ts";
 import { isSetUp, type K3sNode, k3sNodesOf } from "../../k3s/node.ts";
 import { reviewPrograms } from "../../k3s/programs.ts";
+import { k3sRotationPath } from "../../k3s/rotation/state.ts";
 import { parseToken } from "../../k3s/tokens.ts";
 import { tally } from "../../pki/election.ts";
 import type { K3sSpec } from "../../spec/k3s.ts";
@@ -44,9 +45,14 @@ export function planK3sRestore(restoring: Restoring): RestorePart {
     external: [],
   };
   const clearings = servers.filter(isSetUp).map((server) => {
-    // `--cluster-reset` replaces the CAs itself, and a server that joins is rid of another cluster's by the plan.
-    const aside = [...storeFiles(server), ...(store === "etcd" ? [] : [server.paths.tls, server.paths.credentials])];
-    return planClearing(server, aside, "the backup takes its place");
+    // `--cluster-reset` replaces the CAs itself. Any other server would refuse to start with newer ones than the data's.
+    const isReset = store === "etcd" && server === first;
+    const aside = [...storeFiles(server), ...(isReset ? [] : [server.paths.tls, server.paths.credentials])];
+    const step = planClearing(server, aside, "the backup takes its place");
+    return {
+      ...step,
+      actions: [...step.actions, { type: "write-files", files: [], remove: [k3sRotationPath] } as const],
+    };
   });
   const placings = servers
     .filter((server) => server === first || (store === "external" && isSetUp(server)))
@@ -135,7 +141,7 @@ function planPlacing(server: K3sNode, issued: Issued, finishing: Actions, after:
     impact: "none",
     after,
     actions: [
-      { type: "write-files", files, owes: [unit] },
+      { type: "write-files", files, owes: [debts.password, unit] },
       { type: "set-issued-tokens", k3s, ...issued },
       ...finishing,
     ],
@@ -146,6 +152,6 @@ function planOwing(agent: K3sNode): readonly RevivalStep[] {
   const { host, unit } = agent;
   if (!isSetUp(agent)) return [];
   const about = { id: stepId("owe-k3s", host), host, service: unit, summary: `note that ${unit} must restart` };
-  const actions = [{ type: "write-files", files: [], owes: [unit] } as const];
+  const actions = [{ type: "write-files", files: [], owes: [debts.password, unit] } as const];
   return [{ ...about, reason: "it gets its certificates only when it starts", impact: "none", actions }];
 }

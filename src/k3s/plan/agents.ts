@@ -1,3 +1,5 @@
+import { isOwed } from "../../engine/observed-host.ts";
+import { debts } from "../layout.ts";
 import { forgettingAgent } from "./joins.ts";
 import { about, awaitingUnit, launching, planUpdate, restartReason, type Setup, secondLook, settled } from "./setup.ts";
 import { ids, type K3sStep, type Planning } from "./situation.ts";
@@ -6,6 +8,8 @@ import { ids, type K3sStep, type Planning } from "./situation.ts";
 export function planAgent(planning: Planning, setup: Setup): readonly K3sStep[] {
   const { node, unit, upgrades } = setup;
   const common = about(planning, setup);
+  const forget = { type: "forget-password", api: planning.api, node: node.name } as const;
+  const starting = [...(isOwed(node.observed, debts.password) ? [forget] : []), ...launching(setup)];
   if (unit?.need === "start") {
     const forgetting = forgettingAgent(planning, node);
     const replaces = forgetting.length > 0 && planning.health.nodes !== undefined;
@@ -14,7 +18,7 @@ export function planAgent(planning: Planning, setup: Setup): readonly K3sStep[] 
         ...common,
         id: ids.start(node.host),
         summary: replaces ? `remove the old Node and node password, and start ${node.unit}` : `start ${node.unit}`,
-        actions: [...forgetting, ...launching(setup), awaitingUnit(node), settled(node)],
+        actions: [...forgetting, ...starting, awaitingUnit(node), settled(node)],
       },
     ];
   }
@@ -29,7 +33,7 @@ export function planAgent(planning: Planning, setup: Setup): readonly K3sStep[] 
       summary: `${upgrades.length > 0 ? "upgrade" : "restart"} ${node.unit}`,
       reason,
       impact: "restart",
-      actions: [...secondLook(planning, setup), ...launching(setup), awaitingUnit(node), heartbeat, settled(node)],
+      actions: [...secondLook(planning, setup), ...starting, awaitingUnit(node), heartbeat, settled(node)],
     },
   ];
 }

@@ -4,6 +4,7 @@ import { KubekeelError } from "../../errors.ts";
 import { isLeader } from "../../etcd/health.ts";
 import { isDown as isSilent, leaversOf } from "../../etcd/membership/roster.ts";
 import { isRunning } from "../../host/state.ts";
+import { debts } from "../layout.ts";
 import type { Server } from "../review.ts";
 import {
   about,
@@ -118,14 +119,16 @@ function planStart(planning: Planning, one: Case): K3sStep {
   };
 }
 
-/** With every server of an outside datastore wiped, only the first one's own API can delete its old node password. */
+/** After a restore, or with every server of an outside datastore wiped, only the first one's own API can delete its old node password. */
 function isLockedOut({ review }: Planning, { node: { observed, paths } }: Case): boolean {
+  if (isOwed(observed, debts.password)) return true;
   return review.store === "external" && review.witnesses.length > 0 && !observed.files.has(paths.kubeletCertificate);
 }
 
 function planWait(planning: Planning, one: Case, wasStarted: boolean): K3sStep {
   const { node, closing } = one;
   const forget = { type: "forget-password", api: [node.api], node: node.name } as const;
+  const paid = isOwed(node.observed, debts.password) ? [{ type: "settle", services: [debts.password] } as const] : [];
   const healthy = [...awaitingServer(planning, node), ...(isLockedOut(planning, one) ? [forget] : [])];
   return {
     id: ids.wait(node.host),
@@ -136,7 +139,7 @@ function planWait(planning: Planning, one: Case, wasStarted: boolean): K3sStep {
       planning.review.witnesses.length === 0 ? "its cluster is new" : (faultOf(planning, node) ?? "it is starting"),
     impact: "none",
     needs: [ids.start(node.host)],
-    actions: wasStarted ? [awaitingUnit(node), ...healthy, ...closing, settled(node)] : healthy,
+    actions: wasStarted ? [awaitingUnit(node), ...healthy, ...closing, settled(node)] : [...healthy, ...paid],
   };
 }
 

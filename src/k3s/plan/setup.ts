@@ -17,11 +17,10 @@ import {
   tokenFiles,
 } from "../files.ts";
 import { chooseJoinUrl, registrationUrl } from "../join-url.ts";
-import { bootstrapPath, k3sPart, registriesPath } from "../layout.ts";
+import { bootstrapPath, debts, k3sPart, registriesPath } from "../layout.ts";
 import { isStopped, type K3sNode } from "../node.ts";
 import { type Programs, reviewPrograms } from "../programs.ts";
 import type { Server } from "../review.ts";
-import { renewalDebt } from "../rotation/state.ts";
 import { parseToken } from "../tokens.ts";
 import {
   type AnyAction,
@@ -88,7 +87,7 @@ export function setUp<N extends K3sNode>(planning: Planning, node: N): Setup<N> 
     unit: reviewUnit(observed, unit, files, certificates && [certificates]),
     changedKeys: changed,
     closing: makesStore ? [closing] : [],
-    renews: server?.store !== undefined && (review.renewsAll || isOwed(observed, renewalDebt)),
+    renews: server?.store !== undefined && (review.renewsAll || isOwed(observed, debts.renewal)),
   };
 }
 
@@ -152,7 +151,7 @@ export function awaitingServer(situation: K3sSituation, server: Server): readonl
 }
 
 export function settled({ unit, observed }: K3sNode): HostAction {
-  return { type: "settle", services: isOwed(observed, renewalDebt) ? [renewalDebt, unit] : [unit] };
+  return { type: "settle", services: [...Object.values(debts).filter((debt) => isOwed(observed, debt)), unit] };
 }
 
 /** Why a k3s that runs must restart, if it must. */

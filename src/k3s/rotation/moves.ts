@@ -1,11 +1,12 @@
 import { idsOf, placeAfter, stepId } from "../../engine/step.ts";
 import type { OnServer } from "../actions/credentials.ts";
 import { tokenFiles } from "../files.ts";
+import { debts } from "../layout.ts";
 import type { K3sNode } from "../node.ts";
 import type { AnyAction, K3sStep } from "../plan/situation.ts";
 import type { K3sReview, Server } from "../review.ts";
 import { hasIssued, knownToken, type Tokens } from "../tokens.ts";
-import { authoritiesAmong, type K3sRotation, k3sRotationPath, renewalDebt } from "./state.ts";
+import { authoritiesAmong, type K3sRotation, k3sRotationPath } from "./state.ts";
 
 /** One change to what the datastore holds for all servers. The ordinary planner then restarts those that must see it. */
 export interface Move {
@@ -98,8 +99,8 @@ export function planMove(review: K3sReview, rotation: K3sRotation, move: Move): 
   const { summary, actions, outage } = move;
   const about = { id: stepId("rotate-k3s", host), host, service: unit, reason: "it was asked for" };
   const telling: K3sStep[] = actions.length > 0 ? [{ ...about, summary, impact: "none", outage, actions }] : [];
-  const debts = move.restarts.map((node) => planDebt(node, move));
-  const [first, second] = move.spreadsFirst ? [debts, telling] : [telling, debts];
+  const owings = move.restarts.map((node) => planDebt(node, move));
+  const [first, second] = move.spreadsFirst ? [owings, telling] : [telling, owings];
   const steps = [...first, ...second.map((step) => placeAfter(step, idsOf(first)))];
   const notes = planNotes(review, { ...rotation, done: rotation.done + 1 }, "count-rotation");
   return [...steps, ...notes.map((step) => placeAfter(step, idsOf(steps)))];
@@ -115,7 +116,7 @@ function planDebt(node: K3sNode, { tokens, renews }: Move): K3sStep {
     summary: tokens ? "write the new token, and note that k3s must restart" : "note that k3s must restart",
     reason: "it reads its credentials only when it starts",
     impact: "none",
-    actions: [{ type: "write-files", files, owes: renews && role === "server" ? [renewalDebt, unit] : [unit] }],
+    actions: [{ type: "write-files", files, owes: renews && role === "server" ? [debts.renewal, unit] : [unit] }],
   };
 }
 

@@ -5,9 +5,6 @@ import type { HostState } from "../../host/state.ts";
 /** On every server, for as long as a rotation is under way. It holds the new tokens, so only root reads it. */
 export const k3sRotationPath = `${recordDir}/k3s-rotation`;
 
-/** Owed like a restart: at its next one, the server has k3s issue all its certificates anew. */
-export const renewalDebt = "k3s-certificates";
-
 /** The CAs under `server/tls` that each name stands for. */
 export const authorityFiles = {
   "etcd-ca": ["etcd/server-ca", "etcd/peer-ca"],
