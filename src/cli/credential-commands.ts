@@ -22,6 +22,7 @@ export function addCertsCommands(certs: Command, actionOf: ActionOf): void {
     .action(actionOf(async () => (await import("./commands/certs-renew.ts")).certsRenewVerb));
   verbOf(certs, "rotate-ca", "replace CAs while the cluster serves", "which CAs")
     .addOption(stopAfter())
+    .option("--drop-old", "for k3s: stop trusting the old CAs, after which pods must restart")
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/certs-rotate-ca.ts")).certsRotateCaVerb));
 }

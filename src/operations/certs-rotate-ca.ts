@@ -3,6 +3,7 @@ import type { Fleet } from "../cluster/fleet.ts";
 import { authoritySubjects } from "../cluster/rotation/authorities.ts";
 import { noteOutages, noteOutsiders } from "../cluster/rotation/notes.ts";
 import type { RunSummary } from "../engine/events.ts";
+import { checkK3sRotation, rotateK3s } from "./k3s-rotation.ts";
 import type { ChangeOptions, NameOptions } from "./options.ts";
 import { type Rotation, rotationStages } from "./rotation.ts";
 import { withFleet } from "./session.ts";
@@ -11,15 +12,31 @@ import { runStages } from "./stages.ts";
 export interface RotateCaOptions extends ChangeOptions, NameOptions {
   /** Pauses after that phase, with both CAs trusted. Default: the rotation runs to its end. */
   readonly stopAfter?: "trust" | "reissue";
+  /** For k3s, whose own rotation leaves the old CAs trusted. Any other always drops them. */
+  readonly dropOld?: boolean;
 }
 
 const command = "certs rotate-ca";
 
 /** Replaces CAs while the cluster serves: trusts both, reissues, drops the old. It goes on from where the hosts are. */
 export function certsRotateCa(options: RotateCaOptions): Promise<RunSummary> {
-  return withFleet(options, (fleet) =>
-    runStages(fleet, command, options, rotationStages(fleet, authorityRotation(fleet, options))),
-  );
+  return withFleet(options, async (fleet) => {
+    const rotate = (names = options.names): Promise<RunSummary> =>
+      runStages(fleet, command, options, rotationStages(fleet, authorityRotation(fleet, { ...options, names })));
+    if (fleet.source.distribution !== "k3s") return rotate();
+    const { names = [] } = options;
+    const hasEtcd = fleet.source.hosts.some(({ roles }) => roles.includes("etcd"));
+    const ofK3s = names.filter((name) => name !== "etcd-ca");
+    if (!hasEtcd || (names.length > 0 && ofK3s.length === names.length)) return rotateK3s(fleet, command, options);
+    if (names.length > 0 && ofK3s.length === 0) return rotate();
+
+    // The etcd that kubekeel has built goes first, so a run that finds k3s's rotation under way has that behind it.
+    const own = { ...options, names: ofK3s };
+    const isUnderWay = await checkK3sRotation(fleet, command, own);
+    const first = isUnderWay ? undefined : await rotate(["etcd-ca"]);
+    const { done, durationMs, ...rest } = await rotateK3s(fleet, command, own);
+    return { ...rest, done: done + (first?.done ?? 0), durationMs: durationMs + (first?.durationMs ?? 0) };
+  });
 }
 
 export function authorityRotation(

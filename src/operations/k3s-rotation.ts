@@ -36,15 +36,27 @@ type Command = K3sRotation["command"];
 
 /** Rotates k3s's CAs, or its tokens and keys, through k3s's own mechanisms. */
 export function rotateK3s(fleet: Fleet, command: Command, options: K3sRotationOptions): Promise<RunSummary> {
-  const flag = options.limit !== undefined ? "--limit" : options.stopAfter && "--stop-after";
-  if (flag) {
-    const cause = `k3s's credentials are rotated on all nodes and in one go, so ${flag} cannot be used`;
-    throw new KubekeelError({ code: "usage", cause, fix: "leave it out" });
-  }
+  refuseFlags(options);
   return runStages(fleet, command, options, () => planK3sRotation(fleet, command, options));
 }
 
-export async function planK3sRotation(fleet: Fleet, command: Command, options: K3sRotationOptions): Promise<Stage> {
+/** Refuses now what would be refused later, and tells whether the rotation is under way. */
+export async function checkK3sRotation(fleet: Fleet, command: Command, options: K3sRotationOptions): Promise<boolean> {
+  refuseFlags(options);
+  const review = (await observeCluster(fleet, lockHolder(command))).k3s?.review;
+  if (review && !review.rotation)
+    refuseIfAny(checkBeginning(review, await begun(review, command, options, fleet.keyring)));
+  return review?.rotation !== undefined;
+}
+
+function refuseFlags({ limit, stopAfter }: K3sRotationOptions): void {
+  const flag = limit !== undefined ? "--limit" : stopAfter && "--stop-after";
+  if (!flag) return;
+  const cause = `k3s's credentials are rotated on all nodes and in one go, so ${flag} cannot be used`;
+  throw new KubekeelError({ code: "usage", cause, fix: "leave it out" });
+}
+
+async function planK3sRotation(fleet: Fleet, command: Command, options: K3sRotationOptions): Promise<Stage> {
   const replace = new Set(command === "tokens rotate" ? secretNames : []);
   const observation = await observeCluster(fleet, lockHolder(command), { replace });
   const pending = pendingSteps(observation);
@@ -71,15 +83,15 @@ function nextStage(observation: Observation, situation: K3sSituation, rotation: 
   const moves = movesOf(review, rotation).slice(rotation.done);
   const [move, ...others] = moves;
   const restarts = ({ restarts }: Move): string =>
-    `estart the servers one at a time${restarts.some(({ role }) => role === "agent") ? ", then the agents" : ""}.`;
+    `restart the servers one at a time${restarts.some(({ role }) => role === "agent") ? ", then the agents" : ""}.`;
   const describe = (rest: readonly Move[]): readonly string[] => [
-    ...rest.map((one) => `${one.summary.replace(/^./, (first) => first.toUpperCase())}, and r${restarts(one)}`),
+    ...rest.map((one) => `${capitalized(one.summary)}, and ${restarts(one)}`),
     ...(rotation.isClosing ? [] : ["Put back the settings that the rotation has loosened."]),
     "Forget the rotation.",
   ];
   const moving = (one: Move): Stage => ({
     steps: planMove(review, rotation, one),
-    later: [`R${restarts(one)}`, ...describe(others)],
+    later: [capitalized(restarts(one)), ...describe(others)],
   });
 
   if (!review.rotation) {
@@ -93,6 +105,10 @@ function nextStage(observation: Observation, situation: K3sSituation, rotation: 
   if (move) return moving(move);
   if (rotation.isClosing) return { steps: planNotes(review, undefined, "forget-rotation") };
   return { steps: planNotes(review, { ...rotation, isClosing: true }, "close-rotation"), later: describe([]) };
+}
+
+function capitalized(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 function resumed(rotation: K3sRotation, command: Command, { names = [], dropOld }: K3sRotationOptions): K3sRotation {

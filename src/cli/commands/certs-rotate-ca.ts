@@ -2,7 +2,7 @@ import { certsRotateCa, type RotateCaOptions } from "../../operations/certs-rota
 import { changeVerb } from "../change.ts";
 import { yesOrNo } from "../confirmations.ts";
 
-export const certsRotateCaVerb = changeVerb<Pick<RotateCaOptions, "stopAfter">>(
-  (options, { stopAfter }, names) => certsRotateCa({ ...options, names, stopAfter }),
+export const certsRotateCaVerb = changeVerb<Pick<RotateCaOptions, "stopAfter" | "dropOld">>(
+  (options, { stopAfter, dropOld }, names) => certsRotateCa({ ...options, names, stopAfter, dropOld }),
   yesOrNo,
 );
