@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { RunEvent } from "../src/index.ts";
 import { startLab, type TestLab } from "../test/support/lab.ts";
-import { describe } from "./cluster.ts";
+import { describe } from "./measure.ts";
 
 const kubekeel = [process.execPath, resolve(import.meta.dirname, "../dist/cli.js")];
 const rounds = Number(process.env.KUBEKEEL_BENCH_ROUNDS ?? 3);

@@ -2,24 +2,14 @@ import { existsSync } from "node:fs";
 import { mkdir, symlink } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { startLab, type TestLab } from "../test/support/lab.ts";
+import { describe, measured, median, timed } from "./measure.ts";
 
 const root = resolve(import.meta.dirname, "..");
-const kubekeel = [process.execPath, join(root, "dist/cli.js")];
 
 /** A shell script that builds the same cluster with no checks. It is no part of the project. */
 const plainScript = process.env.KUBEKEEL_BENCH_SCRIPT ?? resolve(root, "../shared/lab/by-hand");
 const rounds = Number(process.env.KUBEKEEL_BENCH_ROUNDS ?? 3);
 const plansPerRound = 5;
-
-/** Makes the command tell its own peak memory as it exits. */
-const memoryHook = `--import=data:text/javascript,process.on("exit",()=>console.error("peak",process.resourceUsage().maxRSS))`;
-
-async function timed(lab: TestLab, command: readonly string[]): Promise<{ seconds: number; stderr: string }> {
-  const started = performance.now();
-  const { status, stdout, stderr } = await lab.run(command);
-  if (status !== 0) throw new Error(`${command.join(" ")} failed:\n${stdout}${stderr}`);
-  return { seconds: (performance.now() - started) / 1000, stderr };
-}
 
 async function onFreshHosts<T>(work: (lab: TestLab) => Promise<T>): Promise<T> {
   const lab = await startLab({ hosts: 5, kubernetes: true });
@@ -36,19 +26,10 @@ async function withKubekeel(lab: TestLab) {
     { etcd: controlPlane, kube_control_plane: controlPlane, kube_node: ["node4", "node5"] },
     { ansible_user: "root", etcd_events_cluster_enabled: true, kube_token_auth: true },
   );
-  const { seconds } = await timed(lab, [...kubekeel, "apply", "-i", inventory, "--mirror", lab.mirror, "--yes"]);
+  const { seconds } = await measured(lab, ["apply", "-i", inventory, "--mirror", lab.mirror, "--yes"]);
   const plans = [];
   for (let run = 0; run < plansPerRound; run++) {
-    const plan = await timed(lab, [
-      kubekeel[0],
-      memoryHook,
-      kubekeel[1],
-      "plan",
-      "-i",
-      inventory,
-      "--detailed-exitcode",
-    ]);
-    plans.push({ seconds: plan.seconds, megabytes: Number(/peak (\d+)/.exec(plan.stderr)?.[1]) / 1024 });
+    plans.push(await measured(lab, ["plan", "-i", inventory, "--detailed-exitcode"]));
   }
   return { seconds, plans };
 }
@@ -58,15 +39,6 @@ async function withPlainScript(lab: TestLab): Promise<number> {
   await mkdir(keys);
   await symlink(lab.files.privateKey, join(keys, "id"));
   return (await timed(lab, ["env", `LAB=${keys}`, "bash", plainScript, lab.mirror])).seconds;
-}
-
-const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
-
-export function describe(values: readonly number[], unit: string, digits = 1): string {
-  const [middle, least, most] = [median(values), Math.min(...values), Math.max(...values)].map((value) =>
-    value.toFixed(digits),
-  );
-  return `${middle} ${unit} (${least} to ${most}, ${values.length} runs)`;
 }
 
 export async function benchCluster(): Promise<void> {

@@ -3,7 +3,7 @@ import { type Dialect, everyNode, fullShape, k3sInventory } from "../test/suppor
 import { type K3sLab, startK3sLab } from "../test/support/k3s/lab.ts";
 import { etcdMembers, mishaps, printJournals, readyNodes, starts } from "../test/support/k3s/probes.ts";
 import { isRealK3s } from "../test/support/k3s/releases.ts";
-import { describe } from "./cluster.ts";
+import { describe } from "./measure.ts";
 
 const dialects: readonly Dialect[] = ["k3s-ansible", "ansible-role-k3s"];
 

@@ -1,4 +1,5 @@
 import { availableParallelism, cpus } from "node:os";
+import { benchBackup } from "./backup.ts";
 import { benchMembers } from "./changes-members.ts";
 import { benchNodes } from "./changes-nodes.ts";
 import { benchRestart } from "./changes-restart.ts";
@@ -12,6 +13,7 @@ const benchmarks: Record<string, (count?: number) => Promise<void>> = {
   members: benchMembers,
   nodes: benchNodes,
   restart: benchRestart,
+  backup: benchBackup,
   k3s: benchK3s,
 };
 const named = process.argv.slice(2);

@@ -28,6 +28,13 @@ vi.mock("../../../src/host/files.ts", async (original) => ({
   writeFiles: async ({ machine }, files, remove = []) => stage.run.writeFiles(machine, files, remove),
 }));
 
+vi.mock("../../../src/etcd/log-position.ts", () => ({
+  async readLogPosition({ machine }, { dataDir }) {
+    const { clusterId, index } = machine.etcdData.get(`${dataDir}/member/wal`);
+    return { clusterId, index, term: 2 };
+  },
+}));
+
 vi.mock("../../../src/host/reach.ts", () => ({
   unreachableFrom: async ({ machine }, destinations) =>
     destinations.filter(({ address }) => !stage.world.dial(machine, address)),
