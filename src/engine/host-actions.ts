@@ -20,10 +20,11 @@ export type HostAction =
       readonly remove?: readonly string[];
       readonly owes?: readonly string[];
     }
+  | { readonly type: "stop-unit"; readonly unit: string; readonly graceSeconds?: number }
   | { readonly type: "settle"; readonly services: readonly string[] }
   | { readonly type: "mark-formed"; readonly part: string; readonly hosts: readonly string[] }
   | {
-      readonly type: "start-unit" | "restart-unit" | "stop-unit" | "reload-unit" | "enable-unit" | "await-unit";
+      readonly type: "start-unit" | "restart-unit" | "reload-unit" | "enable-unit" | "await-unit";
       readonly unit: string;
       /** How long `await-unit` waits, if not as long as usual. */
       readonly seconds?: number;
@@ -51,7 +52,7 @@ export const hostHandlers: Handlers<HostAction> = {
 
   "start-unit": ({ unit }, { connection }) => startUnit(connection, unit, "start"),
   "restart-unit": ({ unit }, { connection }) => startUnit(connection, unit, "restart"),
-  "stop-unit": ({ unit }, { connection }) => stopUnit(connection, unit),
+  "stop-unit": ({ unit, graceSeconds }, { connection }) => stopUnit(connection, unit, graceSeconds),
   "reload-unit": ({ unit }, { connection }) => reloadUnit(connection, unit),
   "enable-unit": ({ unit }, { connection }) => enableUnit(connection, unit),
   "await-unit": ({ unit, seconds }, { connection, signal }) => awaitUnit(connection, unit, { signal, seconds }),

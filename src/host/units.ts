@@ -18,9 +18,13 @@ systemctl ${verb} --no-block "$unit"
   await mustRun(connection, `${verb} ${unit}`, changing + script);
 }
 
-/** It stays down after a reboot, too, until it is started again. */
-export async function stopUnit(connection: Connection, unit: string): Promise<void> {
-  await mustRun(connection, `stop ${unit}`, teardownFunctions + sh`halt ${unit}`);
+/** It stays down after a reboot, too, until it is started again. Past `graceSeconds` it is killed. */
+export async function stopUnit(connection: Connection, unit: string, graceSeconds?: number): Promise<void> {
+  const hurry =
+    graceSeconds === undefined
+      ? ""
+      : sh`timeout ${graceSeconds} systemctl stop ${unit} || systemctl kill --signal=KILL ${unit} || true\n`;
+  await mustRun(connection, `stop ${unit}`, teardownFunctions + hurry + sh`halt ${unit}`);
 }
 
 export async function reloadUnit(connection: Connection, unit: string): Promise<void> {

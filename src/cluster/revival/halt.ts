@@ -46,7 +46,9 @@ export function planReplacement(hosts: readonly ObservedHost[], replacement: Rep
       files: [mark(marks.halted, command)],
     }),
     hosts.flatMap(planApiStop),
-    hosts.flatMap((host) => membersOf(host).flatMap((member) => (stops(member) ? planMemberStop(host, member) : []))),
+    hosts.flatMap((host) =>
+      membersOf(host).flatMap((member) => (stops(member) ? planMemberStop(host, member, command) : [])),
+    ),
     changes,
     note("unhalt", "note that the data is in place", "the cluster may start", {
       type: "write-files",
@@ -80,10 +82,15 @@ function planApiStop({ name: host, layout, facts }: ObservedHost): readonly Revi
   ];
 }
 
-function planMemberStop({ name: host, facts }: ObservedHost, { unit }: MemberLayout): readonly RevivalStep[] {
+function planMemberStop(
+  { name: host, facts }: ObservedHost,
+  { unit }: MemberLayout,
+  command: Replacement["command"],
+): readonly RevivalStep[] {
   if (!facts.ownFiles.has(unitPath(unit))) return [];
   const about = { id: stepId(`stop-${unit}`, host), host, service: unit, summary: `stop ${unit}` };
-  const actions = [{ type: "stop-unit", unit } as const];
+  // A leader would wait long for a successor. A survivor has none, and notes its position as it stops.
+  const actions = [{ type: "stop-unit", unit, graceSeconds: command === "restore" ? 1 : undefined } as const];
   return [{ ...about, reason: "its data is about to change", impact: "restart", outage: true, actions }];
 }
 

@@ -76,7 +76,8 @@ function supplyOf(family: Family, { hosts, backup }: Restoring): readonly Supply
   const rank = (name: string): number => essentials.indexOf(name);
   const files = new Map<string, Material>(isSaved ? [...saved].sort(([a], [b]) => rank(a) - rank(b)) : made);
   const drops = (name: string): boolean => !files.has(name) && !isRetired(name);
-  return files.size > 0 ? [{ family, files, note: isSaved ? "from the backup" : "new", drops }] : [];
+  const otherwise = [...files.values()].every(isKnown) ? "from the inventory" : "new";
+  return files.size > 0 ? [{ family, files, note: isSaved ? "from the backup" : otherwise, drops }] : [];
 }
 
 const isRetired = (name: string): boolean => name.endsWith(".retired");
