@@ -141,6 +141,7 @@ function settleEtcdAuthority(etcd: EtcdSpec, hosts: readonly ObservedHost[], now
   };
   return settleRotating(request, {
     phase: settlePhase(stages, intent.phases?.get("etcd-ca")),
+    isRetiring: intent.replace?.has("etcd-ca"),
     copies: copiesOf("ca-next"),
   });
 }

@@ -38,7 +38,11 @@ export function settleAuthorities(
     const stages = nodes.map(({ observed }) => observed.files.get(stagePath(certDir, name)));
     return settleRotating(
       { label, commonName, days: authorityDays, copies: copiesOf(name), leaves, inUse, now },
-      { phase: settlePhase(stages, intent.phases?.get(name)), copies: copiesOf(`${name}-next`) },
+      {
+        phase: settlePhase(stages, intent.phases?.get(name)),
+        isRetiring: intent.replace?.has(name),
+        copies: copiesOf(`${name}-next`),
+      },
     );
   };
   return { ca: settle("ca"), "front-proxy-ca": settle("front-proxy-ca") };

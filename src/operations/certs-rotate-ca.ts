@@ -4,6 +4,7 @@ import { authoritySubjects } from "../cluster/rotation/authorities.ts";
 import { noteOutages, noteOutsiders } from "../cluster/rotation/notes.ts";
 import type { RunSummary } from "../engine/events.ts";
 import { checkK3sRotation, rotateK3s } from "./k3s-rotation.ts";
+import { authorityNames } from "../kubernetes/authorities.ts";
 import type { ChangeOptions, NameOptions } from "./options.ts";
 import { type Rotation, rotationStages } from "./rotation.ts";
 import { withFleet } from "./session.ts";
@@ -17,6 +18,7 @@ export interface RotateCaOptions extends ChangeOptions, NameOptions {
 }
 
 const command = "certs rotate-ca";
+const allNames: readonly string[] = ["etcd-ca", ...authorityNames];
 
 /** Replaces CAs while the cluster serves: trusts both, reissues, drops the old. It goes on from where the hosts are. */
 export function certsRotateCa(options: RotateCaOptions): Promise<RunSummary> {
@@ -46,6 +48,7 @@ export function authorityRotation(
   return {
     command,
     stopAfter,
+    intent: { replace: new Set(names?.length ? names.filter((name) => allNames.includes(name)) : allNames) },
     subjects({ spec }) {
       const subjects = authoritySubjects(spec);
       const chosen = chooseNames(

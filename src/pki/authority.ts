@@ -18,6 +18,8 @@ export interface Authority {
   readonly signer?: KeyPair<string>;
   /** The old certificate alone, while both are trusted. */
   readonly former?: Material;
+  /** Its rotation is asked for, and may not have begun. */
+  readonly isRetiring?: boolean;
   readonly rotation?: { readonly phase: Phase; readonly next: KeyPair };
 }
 

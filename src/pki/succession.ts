@@ -7,13 +7,14 @@ import type { Phase } from "./rotation.ts";
 
 export interface Succession {
   readonly phase: Phase | undefined;
+  readonly isRetiring?: boolean;
   /** What each host has under the next authority's file names. */
   readonly copies: AuthorityRequest["copies"];
 }
 
 /** The authority as it is in that phase of its rotation, if it is in one. */
-export function settleRotating(request: AuthorityRequest, { phase, copies }: Succession): Authority {
-  if (!phase) return settleAuthority(request);
+export function settleRotating(request: AuthorityRequest, { phase, isRetiring, copies }: Succession): Authority {
+  if (!phase) return { ...settleAuthority(request), isRetiring };
   const { label, commonName, days, now } = request;
   const next = findNext(copies);
   if (phase === "prepare") {

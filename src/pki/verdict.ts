@@ -29,20 +29,23 @@ export interface Leaf extends KeyPair {
 export function settleLeaf(request: LeafRequest, now: number): Leaf {
   const { host, path, profile, authority, found } = request;
   const fault = findFault(request, now) ?? (request.renew ? "its renewal was asked for" : undefined);
-  if (!fault && found.certificate && found.key) return { certificate: found.certificate, key: found.key };
-
   const { certificate, key: signingKey } = authority.signer ?? authority;
+  // With the CA's key lost, one that still works must do until the CA's successor signs.
+  const canWait = !signingKey && !whyUnusable(found, authority, now);
+  const waits = canWait && !request.renew && (authority.isRetiring || authority.rotation);
+  if ((!fault || waits) && found.certificate && found.key) return { certificate: found.certificate, key: found.key };
+
   if (!signingKey) {
     throw new KubekeelError({
       code: "secret-lost",
       host,
       cause: `${path} must be issued (${fault}), but no host has the key of ${authority.label}`,
-      fix: "put the key back on one host, from a backup",
+      fix: `put the key back on one host, from a backup${canWait ? ", or replace the CA with `kubekeel certs rotate-ca`" : ""}`,
     });
   }
   // A sound key is kept, so that one rename switches the pair and no handshake meets half of it.
-  const id = `${host}:${path}`;
   // But what leaked with a CA may well have leaked with its leaves' keys.
+  const id = `${host}:${path}`;
   const kept = parseKey(found.key) && !whyOutgoing(found.certificate, authority) ? found.key : undefined;
   const key: Material = kept ?? { make: "key", id, algorithm: "ec" };
   const signer = { certificate, key: signingKey };
