@@ -3,6 +3,8 @@ import type { ObservedHost } from "../../engine/observed-host.ts";
 import { stepId } from "../../engine/step.ts";
 import { reviewFiles, type WantedContent } from "../../engine/wanted-files.ts";
 import { marks } from "../../host/record.ts";
+import { authorityNames, readersOf } from "../../kubernetes/authorities.ts";
+import type { AuthorityName } from "../../kubernetes/certificate-table.ts";
 import { withKeysFrom } from "../../kubernetes/encryption-config.ts";
 import { kubernetesPart } from "../../kubernetes/layout.ts";
 import { reviewKubernetes } from "../../kubernetes/review.ts";
@@ -46,9 +48,34 @@ export function planSecretsRestore(restoring: Restoring): RestorePart {
     });
   const made = supplies.filter(({ note }) => note === "new").map(({ family }) => family.label);
   return {
-    changes,
+    changes: [...changes, ...planRepublishing(restoring, supplies)],
     notes: made.length > 0 ? [`These are made anew, so earlier credentials stop working: ${made.join(", ")}.`] : [],
   };
+}
+
+/** The restored objects name the CAs of their day, and the API server would go on publishing those beside its own. */
+function planRepublishing({ spec, hosts, backup }: Restoring, supplies: readonly Supply[]): readonly RevivalStep[] {
+  const isBackups = (host: ObservedHost, name: AuthorityName): boolean => {
+    const file = `${name}.crt`;
+    const supplied = supplies.find(({ files }) => files.has(file))?.files.get(file);
+    const saved = backup.secrets.get(`kubernetes/${file}`);
+    return (
+      saved !== undefined && saved === (supplied ?? host.files.get(`${spec.kubernetes?.certDir}/${file}`) ?? saved)
+    );
+  };
+  return hosts
+    .filter(({ layout }) => layout.node?.controlPlane)
+    .map((host) => ({ host: host.name, owes: authorityNames.filter((name) => !isBackups(host, name)).map(readersOf) }))
+    .filter(({ owes }) => owes.length > 0)
+    .map(({ host, owes }) => ({
+      id: stepId("republish-ca", host),
+      host,
+      service: "record",
+      summary: "note that the CAs must be published again",
+      reason: "the backup's objects may name others",
+      impact: "none",
+      actions: [{ type: "write-files", files: [], owes }],
+    }));
 }
 
 /** The family's files on a host, by name. */

@@ -2,6 +2,7 @@ import type { ObservedHost } from "../../engine/observed-host.ts";
 import { KubekeelError } from "../../errors.ts";
 import { type AuthorityName, authorityDays, authorityRows } from "../../kubernetes/certificate-table.ts";
 import { firstConfiguration } from "../../kubernetes/encryption-key.ts";
+import { newAuthority } from "../../pki/authority.ts";
 import type { Material } from "../../pki/material.ts";
 import { tokenListName } from "../../pki/tokens.ts";
 import type { ClusterSpec } from "../../spec/cluster.ts";
@@ -26,8 +27,8 @@ export const encryptionFile = "secrets_encryption.yaml";
 
 export function familiesOf({ etcd, kubernetes }: ClusterSpec): readonly Family[] {
   const authority = (label: string, commonName: string, days: number) => (): readonly Material[] => {
-    const key: Material = { make: "key", id: label, algorithm: "ec" };
-    return [{ make: "authority", key, commonName, days }, key];
+    const { certificate, key } = newAuthority(label, commonName, days);
+    return [certificate, key];
   };
   const ofEtcd: Family = {
     label: "the etcd CA",
