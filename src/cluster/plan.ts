@@ -1,3 +1,5 @@
+import type { TimerAction } from "../backup/timer/actions.ts";
+import { planBackupTimers } from "../backup/timer/plan.ts";
 import { recordStepId } from "../engine/formed.ts";
 import { limitSteps, orderSteps } from "../engine/graph.ts";
 import type { HostAction } from "../engine/host-actions.ts";
@@ -34,7 +36,7 @@ import { planRevived } from "./revival/marks.ts";
 import { noteRenewal } from "./rotation/notes.ts";
 
 export type ClusterAction =
-  HostAction | EtcdAction | KubernetesAction | K3sAction | Extract<ResetAction, { type: "remove-files" }>;
+  HostAction | EtcdAction | KubernetesAction | K3sAction | TimerAction | Extract<ResetAction, { type: "remove-files" }>;
 export type ClusterStep = Step<ClusterAction>;
 
 export interface ClusterPlan {
@@ -97,7 +99,7 @@ export function planCluster(observation: Observation): ClusterPlan {
   // A host learns whose it is before anything else on it changes, so that `reset` can always undo a run.
   const recorded = withSnapshots(observation, work).map((step) => placeAfter(step, [recordStepId(step.host)]));
   const all = [...planRecords(observation), ...recorded, ...planRevived(hosts, idsOf(work))];
-  const steps = limitSteps(orderSteps(all), (host) => chosen.has(host));
+  const steps = limitSteps(orderSteps([...all, ...planBackupTimers(observation, all)]), (host) => chosen.has(host));
 
   const isNew = witnessesOf(kubernetes ? kubernetesPart : k3s ? k3sPart : unitNames.main, hosts).length === 0;
   const notes = isNew && spec.lacks.length > 0 ? [`The new cluster will lack ${spec.lacks.join("; ")}.`] : [];

@@ -1,5 +1,6 @@
 import type { Artifact } from "../artifacts/catalogue.ts";
 import type { Store } from "../artifacts/store.ts";
+import { timerHandlers } from "../backup/timer/actions.ts";
 import { type Handlers, performActions } from "../engine/action.ts";
 import type { RunSummary } from "../engine/events.ts";
 import { execute } from "../engine/executor.ts";
@@ -25,6 +26,7 @@ const handlers: Handlers<ClusterAction> = {
   ...etcdHandlers,
   ...kubernetesHandlers,
   ...k3sHandlers,
+  ...timerHandlers,
   "remove-files": (action, { connection }) => tearDown(connection, action),
 };
 
