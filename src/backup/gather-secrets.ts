@@ -2,7 +2,7 @@ import { KubekeelError, listHosts, type Problem } from "../errors.ts";
 import type { HostRecord } from "../host/record.ts";
 import { tally } from "../pki/election.ts";
 import { sealedSuffix, secretName } from "./format.ts";
-import { type SecretGroup, secretGroups } from "./secrets.ts";
+import { fitsGlob, type SecretGroup, secretGroups } from "./secrets.ts";
 
 export interface SecretHolder {
   readonly name: string;
@@ -42,11 +42,10 @@ export function gatherSecrets(
 }
 
 function copyOn({ name: host, files }: SecretHolder, group: SecretGroup): Copy {
-  const globs = group.patterns.map((glob) => new RegExp(`^${glob.replaceAll(".", "\\.").replaceAll("*", ".*")}$`));
   const own = [...files].flatMap(([path, text]) => {
     const name = path.startsWith(`${group.folder}/`) ? path.slice(group.folder.length + 1) : "";
     const isFit = secretName.test(`${group.group}/${name}`) && !name.endsWith(sealedSuffix) && text !== "";
-    return isFit && globs.some((glob) => glob.test(name)) ? [[name, text] as const] : [];
+    return isFit && group.patterns.some((glob) => fitsGlob(name, glob)) ? [[name, text] as const] : [];
   });
   return { ...group, host, files: new Map(own) };
 }

@@ -36,3 +36,7 @@ export function secretGroups(layout: Layout, tokenDir = layout.node?.tokenDir): 
   }
   return groups;
 }
+
+export function fitsGlob(name: string, glob: string): boolean {
+  return new RegExp(`^${glob.replaceAll(".", "\\.").replaceAll("*", ".*")}$`).test(name);
+}

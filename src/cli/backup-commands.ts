@@ -14,6 +14,9 @@ export function addBackupCommands(backup: Command, actionOf: ActionOf): void {
     .option("--unencrypted", "do not encrypt it; S3 needs this or a recipient")
     .option("--keep <count>", "then remove all but so many of this cluster's backups there", countFrom(1))
     .action(actionOf(async () => (await import("./commands/backup-create.ts")).backupCreateVerb));
+  addClusterFlags(backup.command("list").description("list the backups in a place, the newest first"), "Inventory")
+    .option("--from <dir|s3://…>", "the place (default: kubekeel_backup_to)")
+    .action(actionOf(async () => (await import("./commands/backup-list.ts")).backupListVerb));
   const verify = backup.command("verify").description("check a backup, and restore it into a scratch etcd");
   addClusterFlags(verify, "Inventory", "Connection", "Download")
     .option("--from <backup|place>", "a file, an object, or a place for its newest (default: kubekeel_backup_to)")

@@ -1,3 +1,4 @@
+import { timerQuestions } from "../backup/timer/layout.ts";
 import { type SystemNeeds, systemQuestions } from "../engine/system-review.ts";
 import { etcdQuestions, memberLayouts } from "../etcd/layout.ts";
 import { storeQuestions } from "../etcd/store.ts";
@@ -20,7 +21,15 @@ export interface HostDesign {
   readonly questions: (facts: HostFacts) => readonly Questions[];
 }
 
-export function designHosts({ hosts, etcd, kubernetes, k3s }: ClusterSpec): readonly HostDesign[] {
+export function designHosts(spec: ClusterSpec): readonly HostDesign[] {
+  const isScheduled = spec.backup?.intervalSeconds !== undefined;
+  return designServices(spec).map((design) => ({
+    ...design,
+    questions: (facts) => [...design.questions(facts), ...timerQuestions(facts, design.layout, isScheduled)],
+  }));
+}
+
+function designServices({ hosts, etcd, kubernetes, k3s }: ClusterSpec): readonly HostDesign[] {
   const nodes = new Map(kubernetes?.nodes.map((node) => [node.host, node]));
   const k3sNodes = new Map(k3s?.nodes.map((node) => [node.host, node]));
   return hosts.map((spec) => {

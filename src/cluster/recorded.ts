@@ -1,3 +1,5 @@
+import { lastBackupPath } from "../backup/note.ts";
+import { timerQuestions } from "../backup/timer/layout.ts";
 import type { Endpoint } from "../engine/channels.ts";
 import { readPair } from "../engine/pair-files.ts";
 import { type Problem, refuseIfAny } from "../errors.ts";
@@ -57,6 +59,8 @@ export async function readRecordedCluster(
     const questions = [
       { folders: [etcdCertDir, historyDir], listings: [snapshotDir] },
       ofMembers,
+      { files: [lastBackupPath] },
+      ...timerQuestions(own, own.record.layout, false),
       ofNode,
       {
         files: [...own.ownFiles].filter((path) => path.endsWith(`/${tokenListName}`)),

@@ -12,6 +12,13 @@ export interface StatusReport {
   readonly certificates: readonly { readonly host: string; readonly path: string; readonly expires: string }[];
   /** The newest of the snapshots that are taken before disruptive steps. */
   readonly lastSnapshot: { readonly host: string; readonly path: string; readonly taken: string } | null;
+  /** The newest good backup that any host knows of, whoever took it. `created` is an ISO 8601 time. */
+  readonly lastBackup: {
+    readonly name: string;
+    readonly place: string;
+    readonly created: string;
+    readonly ageSeconds: number;
+  } | null;
   /** The runs that hold the lock now: each one's user, machine, command, process and start. */
   readonly lockHolders: readonly string[];
   /** The last 20 runs that had steps, the newest first. */

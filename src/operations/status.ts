@@ -1,6 +1,7 @@
 import { readHistory } from "../cluster/history.ts";
 import { mask } from "../cluster/mask.ts";
 import { readRecordedCluster } from "../cluster/recorded.ts";
+import { backupStatus } from "../cluster/status/backup.ts";
 import { etcdStatus } from "../cluster/status/etcd.ts";
 import { certificateStatus, lastSnapshot } from "../cluster/status/files.ts";
 import { kubernetesStatus } from "../cluster/status/kubernetes.ts";
@@ -21,12 +22,13 @@ export function status(options: ClusterOptions): Promise<StatusReport> {
       lockStatus(hosts, fleet),
     ]);
     const certificates = certificateStatus(hosts, now);
+    const backup = backupStatus(hosts, now);
     const problems = mask(
-      [recorded, etcd, kubernetes, certificates].flatMap((part) => part.problems),
+      [recorded, etcd, kubernetes, certificates, backup].flatMap((part) => part.problems),
       fleet.source.secrets(),
     );
     const summary = { name: fleet.source.name, healthy: problems.length === 0 };
     const past = { lastSnapshot: lastSnapshot(hosts), lockHolders, history: readHistory(hosts) };
-    return { ...summary, ...etcd, ...kubernetes, ...certificates, ...past, problems };
+    return { ...summary, ...etcd, ...kubernetes, ...certificates, ...backup, ...past, problems };
   });
 }

@@ -68,7 +68,7 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
   const draft = once(() => {
     const read = readerOf(setup);
     const spec = build(read, layout, new Map());
-    buildBackup(read);
+    buildBackup(read, layout);
     return { read, chosen: spec.remembered.defaults, k3s: spec.k3s, ...judge(setup, read, logins().read) };
   });
   const resolvedSecrets = new Set<string>();
@@ -94,7 +94,7 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
 
     backup() {
       const read = readerOf(setup, { awaitsFacts: false });
-      const backup = buildBackup(read);
+      const backup = buildBackup(read, layout);
       refuseIfAny(read.refusals.list().map((problem) => withoutSecrets(problem, inventory.secrets())));
       return backup;
     },
@@ -134,7 +134,7 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
     resolve({ facts, remembered, release }) {
       const read = readerWithFacts(setup, facts, remembered?.defaults ?? {});
       const spec = build(read, layout, facts, remembered?.owned, release);
-      const backup = buildBackup(read);
+      const backup = buildBackup(read, layout);
       const key = spec.kubernetes?.encryption?.key;
       for (const secret of [...secretsOf(read), ...(key ? [key] : [])]) resolvedSecrets.add(secret);
 

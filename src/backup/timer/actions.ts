@@ -1,21 +1,22 @@
 import type { ActionContext, Handlers } from "../../engine/action.ts";
 import { KubekeelError } from "../../errors.ts";
 import { changing, markPath } from "../../host/files.ts";
-import { marks, recordPath } from "../../host/record.ts";
+import { formatRecord, marks, parseRecord, recordPath } from "../../host/record.ts";
 import { gatherReport } from "../../host/report.ts";
 import { commandFailure, mustRun, readFile } from "../../host/script.ts";
 import { teardownFunctions } from "../../host/teardown.ts";
-import { lostSecret } from "../../pki/election.ts";
 import { sh } from "../../ssh/quote.ts";
+import type { Connection } from "../../ssh/types.ts";
 import { sealedSuffix, secretsPrefix } from "../format.ts";
+import type { SecretHolder } from "../gather-secrets.ts";
 import { backupDir } from "../note.ts";
-import { commonSecrets, copiesDigest, type Holder, neededOf, questionsFor } from "./copies.ts";
+import { copiedGroups, copiesDigest, questionsFor, secretsToCopy } from "./copies.ts";
 import { backupService, timerFiles, timerPaths, timerUnit } from "./layout.ts";
 
 interface Copying {
   readonly type: "copy-backup-keys";
   /** The first one's record is copied too. */
-  readonly holders: readonly Omit<Holder, "files">[];
+  readonly holders: readonly string[];
   readonly recipients: readonly string[];
 }
 
@@ -50,23 +51,25 @@ systemctl daemon-reload
 /** They are read only now, since earlier steps may have made them. */
 async function copyKeys({ holders, recipients }: Copying, context: ActionContext): Promise<void> {
   const { connection, connectionTo, signal } = context;
-  const reads = holders.map(async (holder) => {
-    const { files = [], folders = [] } = questionsFor(holder.groups);
-    const script = sh`file ${files}; for folder in ${folders}; do file "$folder"/*; done`;
-    return { ...holder, files: (await gatherReport(connectionTo(holder.name), script, { signal })).all("file") };
-  });
-  const secrets = commonSecrets(await Promise.all(reads));
-  const lacking = neededOf(holders[0]?.groups ?? []).find((name) => !secrets.has(name));
-  if (lacking) throw lostSecret(lacking);
-  const record = await readFile(connectionTo(holders[0]?.name ?? ""), recordPath);
+  const hosts = await Promise.all(holders.map((name) => readHolder(connectionTo(name), signal)));
+  const secrets = secretsToCopy(hosts);
+  const record = hosts[0]?.record;
+  if (!record) throw new Error("there is no host to copy keys from");
 
-  const files = new Map([["record.json", record]]);
+  const files = new Map([["record.json", formatRecord(record)]]);
   for (const [name, text] of secrets) {
     if (recipients.length === 0) files.set(secretsPrefix + name, text);
     else files.set(secretsPrefix + name + sealedSuffix, await sealText(text, recipients));
   }
-  files.set("digest", copiesDigest(secrets, JSON.parse(record), recipients));
+  files.set("digest", copiesDigest(secrets, record, recipients));
   await mustRun(connection, "keep copies of the keys for backups", changing + replaceCopies(files));
+}
+
+async function readHolder(connection: Connection, signal: AbortSignal): Promise<SecretHolder> {
+  const record = parseRecord(connection.host, await readFile(connection, recordPath));
+  const { files = [], folders = [] } = questionsFor(copiedGroups(record.layout));
+  const script = sh`file ${files}; for folder in ${folders}; do file "$folder"/*; done`;
+  return { name: connection.host, record, files: (await gatherReport(connection, script, { signal })).all("file") };
 }
 
 async function sealText(text: string, recipients: readonly string[]): Promise<string> {

@@ -2,17 +2,11 @@
 
 import { createHash } from "node:crypto";
 import { basename, dirname } from "node:path/posix";
+import { KubekeelError } from "../../errors.ts";
 import type { Layout } from "../../host/record.ts";
 import type { Questions } from "../../host/state.ts";
-import { tally, type Vote } from "../../pki/election.ts";
-import { secretName } from "../format.ts";
-import { type SecretGroup, secretGroups } from "../secrets.ts";
-
-export interface Holder {
-  readonly name: string;
-  readonly groups: readonly SecretGroup[];
-  readonly files: ReadonlyMap<string, string>;
-}
+import { gatherSecrets, type SecretHolder } from "../gather-secrets.ts";
+import { fitsGlob, type SecretGroup, secretGroups } from "../secrets.ts";
 
 export function copiedGroups(layout: Layout): readonly SecretGroup[] {
   return secretGroups(layout).filter(({ group }) => group !== "etcd");
@@ -26,25 +20,30 @@ export function questionsFor(groups: readonly SecretGroup[]): Questions {
   };
 }
 
-/** `GROUP/BASENAME`, if the path is among the groups' files. */
-export function secretAt(groups: readonly SecretGroup[], path: string): string | undefined {
-  const name = basename(path);
-  const fits = (pattern: string): boolean =>
-    new RegExp(`^${pattern.replaceAll(".", "\\.").replaceAll("*", ".*")}$`).test(name);
-  const found = groups.find(({ folder, patterns }) => folder === dirname(path) && patterns.some(fits));
-  return found && secretName.test(`${found.group}/${name}`) ? `${found.group}/${name}` : undefined;
+export function isAmong(groups: readonly SecretGroup[], path: string): boolean {
+  return groups.some(
+    ({ folder, patterns }) => folder === dirname(path) && patterns.some((glob) => fitsGlob(basename(path), glob)),
+  );
 }
 
-/** Each secret as most hosts hold it, sorted by name. */
-export function commonSecrets(holders: readonly Holder[]): ReadonlyMap<string, string> {
-  const votes = new Map<string, Vote[]>();
-  for (const { name: host, groups, files } of holders) {
-    for (const [path, value] of files) {
-      const name = secretAt(groups, path);
-      if (name) votes.set(name, [...(votes.get(name) ?? []), { host, value }]);
-    }
+/** What the copies must hold, by `GROUP/BASENAME`. It refuses if a key that is needed is on none of the hosts. */
+export function secretsToCopy(hosts: readonly SecretHolder[]): ReadonlyMap<string, string> {
+  const holders = hosts.filter(({ record }) => copiedGroups(record.layout).length > 0);
+  const withoutEtcd = holders.map((host) => {
+    return { ...host, record: { ...host.record, layout: { ...host.record.layout, members: [] } } };
+  });
+  return new Map([...gatherSecrets(withoutEtcd)].sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+/** Undefined while the hosts lack any. */
+export function secretsIfWhole(hosts: readonly SecretHolder[]): ReadonlyMap<string, string> | undefined {
+  try {
+    const secrets = secretsToCopy(hosts);
+    return secrets.size > 0 ? secrets : undefined;
+  } catch (error) {
+    if (error instanceof KubekeelError) return undefined;
+    throw error;
   }
-  return new Map([...votes.keys()].sort().map((name) => [name, tally(votes.get(name) ?? [])[0]?.value ?? ""]));
 }
 
 export function neededOf(groups: readonly SecretGroup[]): readonly string[] {

@@ -11,7 +11,7 @@ import { embeddedMember, pathsOf } from "../../k3s/layout.ts";
 import { storeOn } from "../../k3s/node.ts";
 import { describeSpan } from "../span.ts";
 import type { TimerAction } from "./actions.ts";
-import { commonSecrets, copiedGroups, copiesDigest, type Holder, neededOf, secretAt } from "./copies.ts";
+import { copiedGroups, copiesDigest, isAmong, secretsIfWhole } from "./copies.ts";
 import { type Duty, type Schedule, wantedTimerFiles } from "./files.ts";
 import { hasTimer, timerFiles, timerPaths, timerUnit } from "./layout.ts";
 
@@ -27,11 +27,9 @@ export function planBackupTimers(observation: Observation, others: readonly Step
   const removals = hosts.filter((host) => !takers.includes(host)).flatMap(planRemoval);
   if (!schedule) return removals;
 
-  const holders = hosts
-    .map(({ name, layout, files, facts }) => ({ name, groups: copiedGroups(layout), files, record: facts.record }))
-    .filter(({ groups }) => groups.length > 0);
+  const holders = hosts.filter(({ layout }) => copiedGroups(layout).length > 0);
   const steps = takers.flatMap((host) => {
-    const copied = copiedGroups(host.layout).length > 0 ? [] : (holders[0]?.groups ?? []);
+    const copied = holders[0] && !holders.includes(host) ? copiedGroups(holders[0].layout) : [];
     const { store, supplies } = storeOf(observation, host, schedule);
     const copies = copied.length > 0 ? planCopies(host, holders, schedule, others) : [];
     const before = [...supplies, ...copies];
@@ -85,19 +83,19 @@ function storeOf(
 
 function planCopies(
   host: ObservedHost,
-  holders: readonly (Holder & { readonly record: unknown })[],
+  holders: readonly ObservedHost[],
   { recipients }: Schedule,
   others: readonly Step<unknown>[],
 ): readonly TimerStep[] {
-  const secrets = commonSecrets(holders);
-  const [first] = holders;
+  const recorded = holders.flatMap(({ name, files, facts: { record } }) => (record ? [{ name, files, record }] : []));
+  const secrets = secretsIfWhole(recorded);
+  const groups = holders.flatMap(({ layout }) => copiedGroups(layout));
   const touchesThem = ({ id, host: on, changes = [] }: Step<unknown>): boolean =>
-    id === recordStepId(first?.name ?? "") ||
-    changes.some(({ path }) => secretAt(holders.find(({ name }) => name === on)?.groups ?? [], path));
+    id === recordStepId(holders[0]?.name ?? "") ||
+    (holders.some(({ name }) => name === on) && changes.some(({ path }) => isAmong(groups, path)));
   const found = host.files.get(timerPaths.copiesDigest);
-  const isCurrent = found === copiesDigest(secrets, first?.record, recipients);
-  const isWhole = neededOf(first?.groups ?? []).every((name) => secrets.has(name));
-  if (isCurrent && isWhole && !others.some(touchesThem)) return [];
+  const isCurrent = secrets && found === copiesDigest(secrets, recorded[0]?.record, recipients);
+  if (isCurrent && !others.some(touchesThem)) return [];
   return [
     {
       id: stepId("backup-keys", host.name),
@@ -106,9 +104,7 @@ function planCopies(
       summary: `keep ${recipients.length > 0 ? "encrypted" : "unencrypted"} copies of the control plane's keys for backups`,
       reason: found ? "its copies would be out of date" : "a backup without them could not be restored",
       impact: "none",
-      actions: [
-        { type: "copy-backup-keys", holders: holders.map(({ name, groups }) => ({ name, groups })), recipients },
-      ],
+      actions: [{ type: "copy-backup-keys", holders: holders.map(({ name }) => name), recipients }],
     },
   ];
 }

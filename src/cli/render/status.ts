@@ -1,3 +1,4 @@
+import { describeSpan } from "../../backup/span.ts";
 import type { EtcdMemberStatus, EtcdStatus, PastRun, StatusReport } from "../../operations/status-report.ts";
 import { printable } from "./printable.ts";
 import { renderProblems } from "./problems.ts";
@@ -33,7 +34,7 @@ export function renderStatus(unsafeReport: StatusReport, view: View, now = new D
   const certificates = report.certificates
     .slice(0, view.verbose ? undefined : 1)
     .map(({ host, path, expires }) => [`${expires.slice(0, 10)} (${relativeDay(expires, now)})`, host, path]);
-  const { lastSnapshot: snapshot } = report;
+  const { lastSnapshot: snapshot, lastBackup: backup } = report;
   const verdict = report.healthy ? view.green("healthy") : view.red("unhealthy");
 
   return paragraphs([
@@ -43,6 +44,10 @@ export function renderStatus(unsafeReport: StatusReport, view: View, now = new D
     section(
       view.verbose ? "Certificates" : `First of ${report.certificates.length} certificates to expire`,
       certificates,
+    ),
+    section(
+      "Last backup",
+      backup ? [[`${describeSpan(backup.ageSeconds)} ago`, `${backup.place}/${backup.name}`]] : [],
     ),
     section("Last snapshot", snapshot ? [[snapshot.taken, snapshot.host, snapshot.path]] : []),
     section(

@@ -1,3 +1,4 @@
+import { stopTimerScript } from "../../backup/timer/actions.ts";
 import { bootstrapFile } from "../../etcd/layout.ts";
 import { markPath } from "../../host/files.ts";
 import { ledgerPath, type MemberLayout, marks, recordDir, recordPath, replacedDir } from "../../host/record.ts";
@@ -23,7 +24,7 @@ function scriptOf(action: Exclude<ResetAction, { type: "remove-k3s" }>): string 
     case "remove-node":
       return nodeScript(action.node);
     case "remove-files":
-      return hostsLineScript() + containerdScript + filesScript;
+      return stopTimerScript + hostsLineScript() + containerdScript + filesScript;
   }
 }
 

@@ -1,7 +1,7 @@
 import { parseBackupName } from "../../backup/names.ts";
 import { type BackupNote, lastBackupPath, parseNote } from "../../backup/note.ts";
 import { describeSpan } from "../../backup/span.ts";
-import { commonSecrets, copiedGroups, secretsDigest } from "../../backup/timer/copies.ts";
+import { secretsDigest, secretsIfWhole } from "../../backup/timer/copies.ts";
 import { intervalIn } from "../../backup/timer/files.ts";
 import { backupService, timerPaths, timerUnit } from "../../backup/timer/layout.ts";
 import type { Problem } from "../../errors.ts";
@@ -62,10 +62,8 @@ function checkOverdue(hosts: readonly RecordedHost[], last: BackupNote | undefin
 }
 
 function checkCopies(hosts: readonly RecordedHost[]): readonly Problem[] {
-  const secrets = commonSecrets(
-    hosts.map(({ name, record, files }) => ({ name, groups: copiedGroups(record.layout), files })),
-  );
-  if (secrets.size === 0) return [];
+  const secrets = secretsIfWhole(hosts);
+  if (!secrets) return [];
   return hosts
     .filter(({ files }) => files.get(timerPaths.copiesDigest)?.startsWith(secretsDigest(secrets)) === false)
     .map(({ name }) => ({

@@ -1,13 +1,15 @@
 import type { BackupSpec } from "../backup.ts";
+import type { Layout } from "../dialects/layout.ts";
 import type { SettingsReader } from "../reader.ts";
 
-export function buildBackup(read: SettingsReader): BackupSpec {
+export function buildBackup(read: SettingsReader, { distribution, ownEtcd }: Layout): BackupSpec {
   const backup = {
     to: read.get("kubekeel_backup_to"),
     intervalSeconds: read.get("kubekeel_backup_interval"),
     keep: read.get("kubekeel_backup_keep"),
     recipients: [...new Set(read.get("kubekeel_backup_recipients"))].sort(),
     unencrypted: read.get("kubekeel_backup_unencrypted") ?? false,
+    toolsVersion: distribution === "k3s" && !ownEtcd ? read.get("etcd_version") : undefined,
     s3: {
       endpoint: read.get("kubekeel_backup_s3_endpoint"),
       region: read.get("kubekeel_backup_s3_region"),

@@ -1,4 +1,4 @@
-import { parseS3Endpoint, parseS3Location } from "../backup.ts";
+import { isAgeRecipient, parseS3Endpoint, parseS3Location } from "../backup.ts";
 import { duration, path, secondsOf } from "../formats.ts";
 import { boolean, integer, kind, listOf, matching, orEmpty, text } from "../kinds.ts";
 import { rows } from "./setting.ts";
@@ -17,6 +17,11 @@ const interval = kind("a duration such as 6h or 1d, from 10s", (value) => {
 });
 
 const endpoint = kind("an http or https URL with no user or query", (value) => parseS3Endpoint(text.parse(value)));
+
+const recipient = kind("a public key as `age-keygen -y` prints it", (value) => {
+  const written = text.parse(value);
+  return isAgeRecipient(written) ? written : undefined;
+});
 
 /** No `default`, which hosts would record: where backups go is no part of what the cluster is. */
 export const backup = rows(
@@ -37,7 +42,7 @@ export const backup = rows(
       doc: "How many of the cluster's backups the place keeps.",
     },
     kubekeel_backup_recipients: {
-      kind: listOf(matching("an age recipient (age1...)", /^age1[a-z\d]{58,}$/)),
+      kind: listOf(recipient),
       // People paste the private key by mistake.
       secret: /AGE-SECRET-KEY-/i,
       doc: "The public keys that backups are encrypted to.",

@@ -9,7 +9,12 @@ export const versions = rows(
   { scope: "cluster", usedBy: "nodes" },
   {
     kube_version: { kind: version, unset: "a current release", doc: "Kubernetes." },
-    etcd_version: { kind: version, usedBy: "members", unset: fitting, doc: "etcd." },
+    etcd_version: {
+      kind: version,
+      usedBy: "members",
+      unset: fitting,
+      doc: "etcd. With the one inside k3s, the release of the tools for its backups.",
+    },
     containerd_version: { kind: version, usedBy: "all", unset: fitting, doc: "containerd." },
     runc_version: { kind: version, usedBy: "all", unset: fitting, doc: "runc." },
     cni_version: { kind: version, unset: fitting, doc: "The reference CNI plugins." },
