@@ -1,10 +1,13 @@
 import { createHash, randomBytes } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { formatBackupName } from "../../src/backup/names.ts";
+import { openBackup } from "../../src/backup/open.ts";
 import { openPlace, prunePlace } from "../../src/backup/place.ts";
 import { backupList } from "../../src/index.ts";
 import { refusal } from "../support/cluster.ts";
 import { startS3, type TestS3 } from "../support/s3.ts";
+import { localTimer } from "../support/timer.ts";
+import { scratchDir } from "../unit/artifacts/servers.ts";
 
 let s3: TestS3;
 beforeAll(async () => {
@@ -66,4 +69,18 @@ test("a wrong secret and a missing object are told apart", async () => {
   expect(await refusal((await open("", { secretKey: "wrong" })).list())).toMatchObject([{ code: "s3-credentials" }]);
   const reading = (await open("")).read("absent")[Symbol.asyncIterator]().next();
   expect(await refusal(reading)).toMatchObject([{ code: "s3-failed", cause: expect.stringContaining("NoSuchKey") }]);
+});
+
+test("the timer's script signs for itself, and uploads in parts", async () => {
+  const place = await open("timer ü+&'(x)");
+  const root = await scratchDir();
+  const database = Buffer.concat([Buffer.from("SQLite format 3\0"), randomBytes(20 << 20)]);
+  const { run } = await localTimer(root, { to: place.label, s3: s3.settings, keep: 1 }, database);
+  for (const mode of [["--check"], ["--if-due"], []]) {
+    const { status, said } = await run(...mode);
+    expect(status, said).toBe(0);
+  }
+  const [{ name }, ...others] = await place.list();
+  expect(others).toEqual([]);
+  await (await openBackup({ name, chunks: place.read(name) }, { scratchDir: root })).close();
 });

@@ -38,7 +38,12 @@ export async function startS3(lab?: TestLab) {
     ...["-master.telemetry=false", "-master.electionTimeout=200ms", "-master.volumeSizeLimitMB=1024"],
     ...["-volume.max=30", "-volume.minFreeSpace=0", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"],
   ];
-  const server = spawn("setpriv", ["--pdeathsig", "KILL", ...network, weed, "server", ...flags], { cwd: directory });
+  // A new master takes 15 s to add more than one volume, and holds up writes meanwhile.
+  const env = { ...process.env, WEED_MASTER_VOLUME_GROWTH_COPY_1: "1" };
+  const server = spawn("setpriv", ["--pdeathsig", "KILL", ...network, weed, "server", ...flags], {
+    cwd: directory,
+    env,
+  });
   const closed = once(server, "close");
   let log = "";
   for (const output of [server.stdout, server.stderr]) output.on("data", (text) => (log = (log + text).slice(-4000)));

@@ -1,4 +1,4 @@
-import { webcrypto } from "node:crypto";
+import { createHash } from "node:crypto";
 import { AwsV4Signer } from "aws4fetch";
 import {
   HttpFailure,
@@ -109,8 +109,9 @@ export class Bucket {
     const pairs = Object.entries(query).flatMap(([name, value]) =>
       value === undefined ? [] : `${name}=${encodeWord(value)}`,
     );
-    // Off the main thread, which meanwhile encrypts the next part.
-    const digest = Buffer.from(await webcrypto.subtle.digest("SHA-256", body ?? new Uint8Array())).toString("hex");
+    const digest = createHash("sha256")
+      .update(body ?? "")
+      .digest("hex");
     const signed = await new AwsV4Signer({
       method,
       url: `${this.url}${key && `/${encodeKey(key)}`}?${pairs.join("&")}`,
