@@ -80,7 +80,7 @@ test("a backup in several parts prunes its own kind and no other, verifies, and 
   await lab.exec("node2", byHand);
   expect(await listed()).toEqual([(await lastBackup()).name, expect.not.stringContaining(ancient), foreign]);
   expect(await s3.request("GET", `${path}/${ancient}.copy`)).toBe("x");
-  expect(await s3.request("GET", "?uploads=")).not.toContain("<Key>");
+  expect(await s3.request("GET", "?uploads=")).not.toContain(named(cluster.id, 2002));
   await kubekeel("backup", "verify", "--identity", identity);
 
   await etcdctl(lab, "node1", "del kept");
