@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { certsList, plan, tokensList } from "../../src/index.ts";
 import {
   applied,
@@ -62,7 +62,9 @@ describe("Kubernetes", () => {
     inventoryOf(lab, { etcd: ["node1"], kube_control_plane: controlPlane, kube_node }, variables);
   const kubectl = (args: string, input?: string) => kubectlOn(lab, "node1")(args, input);
   const staticToken = (host) => lab.exec("node1", `cat /etc/kubernetes/tokens/system:kubelet-${host}.token`);
-  const podToken = () => kubectl("exec client -- cat /var/run/secrets/kubernetes.io/serviceaccount/token");
+  // An API server cuts its connections to the kubelets when it first notices its renewed certificate.
+  const podToken = () =>
+    vi.waitFor(() => kubectl("exec client -- cat /var/run/secrets/kubernetes.io/serviceaccount/token"), patience);
   const legacyToken = async () => atob(await kubectl("get secret legacy -o jsonpath={.data.token}"));
   /** Each API server's status. */
   const answersTo = (token: string) =>
