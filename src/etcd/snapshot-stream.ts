@@ -74,5 +74,5 @@ async function* messagesIn(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> 
 
 function noSnapshot({ host }: Endpoint, why: string): KubekeelError {
   const fix = "see `kubekeel status`, then run the command again";
-  return new KubekeelError({ code: "snapshot-failed", host, cause: `etcd sent no snapshot: ${why}`, fix });
+  return new KubekeelError({ code: "snapshot-failed", host, cause: `etcd sent no whole snapshot: ${why}`, fix });
 }
