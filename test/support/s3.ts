@@ -17,7 +17,7 @@ export type TestS3 = Awaited<ReturnType<typeof startS3>>;
 
 /**
  * SeaweedFS with one empty bucket, on loopback or beside a lab's bridge. There, hosts and `lab.run` reach it, and this
- * process does not. It ends with this process.
+ * process does not. It ends with this process. For its first 15 s it holds up large uploads, so time none of those.
  */
 export async function startS3(lab?: TestLab) {
   const directory = await mkdtemp(join(lab?.scratch ?? tmpdir(), "s3-"));
@@ -38,7 +38,7 @@ export async function startS3(lab?: TestLab) {
     ...["-master.telemetry=false", "-master.electionTimeout=200ms", "-master.volumeSizeLimitMB=1024"],
     ...["-volume.max=30", "-volume.minFreeSpace=0", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"],
   ];
-  // A new master takes 15 s to add more than one volume, and holds up writes meanwhile.
+  // One volume will do, rather than seven.
   const env = { ...process.env, WEED_MASTER_VOLUME_GROWTH_COPY_1: "1" };
   const server = spawn("setpriv", ["--pdeathsig", "KILL", ...network, weed, "server", ...flags], {
     cwd: directory,
