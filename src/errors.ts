@@ -169,3 +169,15 @@ export function problemsOf(error: unknown, host?: string): readonly [Problem, ..
 export function listHosts(hosts: readonly string[]): string {
   return hosts.length > 5 ? `${hosts.slice(0, 4).join(", ")} and ${hosts.length - 4} more` : hosts.join(", ");
 }
+
+const spanUnits = [
+  ["days", 86_400],
+  ["h", 3600],
+  ["min", 60],
+] as const;
+
+/** Rounded down, in the largest unit that it has two of. */
+export function describeSpan(seconds: number): string {
+  const [unit, length] = spanUnits.find(([, one]) => seconds >= 2 * one) ?? ["s", 1];
+  return `${Math.max(0, Math.floor(seconds / length))} ${unit}`;
+}

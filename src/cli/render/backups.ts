@@ -1,4 +1,4 @@
-import { describeSpan } from "../../backup/span.ts";
+import { describeSpan } from "../../errors.ts";
 import type { ListedBackup } from "../../operations/backup-list.ts";
 import { printable } from "./printable.ts";
 import { megabytes, table } from "./text.ts";

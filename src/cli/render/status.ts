@@ -1,4 +1,4 @@
-import { describeSpan } from "../../backup/span.ts";
+import { describeSpan } from "../../errors.ts";
 import type { EtcdMemberStatus, EtcdStatus, PastRun, StatusReport } from "../../operations/status-report.ts";
 import { printable } from "./printable.ts";
 import { renderProblems } from "./problems.ts";

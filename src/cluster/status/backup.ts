@@ -1,10 +1,9 @@
 import { parseBackupName } from "../../backup/names.ts";
 import { type BackupNote, lastBackupPath, parseNote } from "../../backup/note.ts";
-import { describeSpan } from "../../backup/span.ts";
 import { secretsDigest, secretsIfWhole } from "../../backup/timer/copies.ts";
 import { intervalIn } from "../../backup/timer/files.ts";
 import { backupService, timerPaths, timerUnit } from "../../backup/timer/layout.ts";
-import type { Problem } from "../../errors.ts";
+import { describeSpan, type Problem } from "../../errors.ts";
 import { linesOf } from "../../host/script.ts";
 import { isRunning } from "../../host/state.ts";
 import type { StatusReport } from "../../operations/status-report.ts";
