@@ -21,9 +21,10 @@ const mayUse = {
   etcd: foundations,
   kubernetes: [...foundations, "etcd"],
   k3s: [...foundations, "etcd", "kubernetes"],
-  cluster: [...foundations, "etcd", "kubernetes", "k3s"],
+  backup: [...foundations, "spec", "etcd", "k3s"],
+  cluster: [...foundations, "etcd", "kubernetes", "k3s", "backup"],
   lab: ["artifacts", "inventory"],
-  operations: [...foundations, "inventory", "spec", "etcd", "kubernetes", "k3s", "cluster", "lab"],
+  operations: [...foundations, "inventory", "spec", "etcd", "kubernetes", "k3s", "backup", "cluster", "lab"],
   cli: ["operations"],
 };
 
@@ -55,6 +56,6 @@ test("only the command reads the environment", () => {
 });
 
 test("planners ask no clock, no dice and no file system", () => {
-  const isExempt = ({ path }) => !/^(cluster|etcd|kubernetes|k3s)\/(.*\/)?plan[/.-]/.test(path);
+  const isExempt = ({ path }) => !/^(cluster|backup|etcd|kubernetes|k3s)\/(.*\/)?plan[/.-]/.test(path);
   expect(offenders(/Date\.now|new Date\(\)|random[A-Z(]|"node:(fs|child_process|net)|\basync /, isExempt)).toEqual([]);
 });
