@@ -11,7 +11,7 @@ import type { K3sSituation } from "../k3s/plan/situation.ts";
 import { planK3sSnapshot } from "../k3s/plan/snapshot.ts";
 import type { K3sReview } from "../k3s/review.ts";
 import { checkAuthorities, checkBeginning, checkOutsiders, signerOn } from "../k3s/rotation/checks.ts";
-import { type Move, movesOf, planMove, planNotes } from "../k3s/rotation/moves.ts";
+import { type Move, movesOf, planMove, planNotes, planPublishing } from "../k3s/rotation/moves.ts";
 import { notesOn } from "../k3s/rotation/notes.ts";
 import {
   type AuthorityName,
@@ -104,7 +104,9 @@ function nextStage(observation: Observation, situation: K3sSituation, rotation: 
   if (rotation.done > 0) refuseIfAny(checkAuthorities(review, rotation));
   if (move) return moving(move);
   if (rotation.isClosing) return { steps: planNotes(review, undefined, "forget-rotation") };
-  return { steps: planNotes(review, { ...rotation, isClosing: true }, "close-rotation"), later: describe([]) };
+  const publishing = planPublishing(review, rotation);
+  const closing = planNotes(review, { ...rotation, isClosing: true }, "close-rotation");
+  return { steps: [...publishing, ...closing.map((step) => placeAfter(step, idsOf(publishing)))], later: describe([]) };
 }
 
 function capitalized(text: string): string {

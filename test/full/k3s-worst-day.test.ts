@@ -131,6 +131,9 @@ test("a second rotation, killed while the servers differ, is finished and drops 
   await run(certsRotateCa);
   await expectWhole();
   expect(await asOldAdmin()).toEqual(["401"]);
+  const published =
+    "-n kube-system get configmap extension-apiserver-authentication -o jsonpath={.data.client-ca-file}";
+  expect((await kubectl(lab, "node1", published)).match(/BEGIN/g)).toHaveLength(1);
   expect(await onEach(lab, servers, `cat ${tls}/{,etcd/}*-ca.crt | grep -c BEGIN`)).toEqual(["5", "5", "5"]);
 });
 

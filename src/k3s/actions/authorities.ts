@@ -3,12 +3,18 @@ import type { ActionContext } from "../../engine/action.ts";
 import { KubekeelError } from "../../errors.ts";
 import { readFile } from "../../host/script.ts";
 import { holdsKey, parseCertificate } from "../../pki/parse.ts";
+import { sh } from "../../ssh/quote.ts";
 import { pathsOf } from "../layout.ts";
 import { type OnServer, storeShared } from "./credentials.ts";
 
 export interface OnAuthorities extends OnServer {
   /** Their files under `server/tls`, without the ending. */
   readonly authorities: readonly string[];
+}
+
+export interface Cutting extends OnAuthorities {
+  /** Of all servers. */
+  readonly urls: readonly string[];
 }
 
 /** As k3s's own. */
@@ -40,7 +46,7 @@ export async function extendAuthorities(on: OnAuthorities, context: ActionContex
 }
 
 /** Leaves only the new CA. It has the key and the name that have signed since the restarts, so nothing is reissued. */
-export async function cutAuthorities(on: OnAuthorities, context: ActionContext): Promise<void> {
+export async function cutAuthorities({ urls, ...on }: Cutting, context: ActionContext): Promise<void> {
   const files: Record<string, string> = {};
   for (const name of on.authorities) {
     const key = (await readBlocks(on, `${name}.key`, context)).join("");
@@ -55,7 +61,13 @@ export async function cutAuthorities(on: OnAuthorities, context: ActionContext):
     }
     Object.assign(files, { [`${name}.crt`]: root, [`${name}.key`]: key });
   }
-  await storeShared(context.connection, on, files, { force: true });
+  // The HTTPS port's certificate is in no file that could be checked: k3s shares it through a Secret.
+  const before = sh`
+for url in ${files["server-ca.crt"] ? urls : []}; do
+  curl --silent --show-error --fail --noproxy '*' --max-time 20 --cacert "$staged/tls/server-ca.crt" "$url/ping" >/dev/null ||
+    { echo "$url does not show a certificate from the new CA: run 'k3s certificate rotate' there, and restart k3s" >&2; exit 1; }
+done`;
+  await storeShared(context.connection, on, files, { force: true, before });
 }
 
 export interface ServiceKeyChange extends OnServer {

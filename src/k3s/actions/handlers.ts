@@ -2,6 +2,7 @@ import type { Handlers } from "../../engine/action.ts";
 import type { Endpoint } from "../../engine/channels.ts";
 import type { AmongPeers } from "../../etcd/quorum.ts";
 import {
+  type Cutting,
   cutAuthorities,
   extendAuthorities,
   type OnAuthorities,
@@ -29,7 +30,8 @@ export type K3sAction =
   | ({ readonly type: "forget-node" | "forget-password" | "skip-if-registered" } & OnNode)
   | ({ readonly type: "save-k3s" } & Saving)
   | ({ readonly type: "restart-renewed" | "rotate-encryption" } & OnServer)
-  | ({ readonly type: "extend-authorities" | "cut-authorities" } & OnAuthorities)
+  | ({ readonly type: "extend-authorities" } & OnAuthorities)
+  | ({ readonly type: "cut-authorities" } & Cutting)
   | ({ readonly type: "store-service-key" } & ServiceKeyChange)
   | ({ readonly type: "store-agent-token"; readonly password: string } & OnServer)
   | ({ readonly type: "rotate-token" } & TokenChange)

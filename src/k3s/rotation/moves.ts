@@ -48,7 +48,8 @@ export function movesOf(review: K3sReview, { names, dropsOld, secrets }: K3sRota
     });
   }
   if (dropsOld) {
-    const actions = [{ type: "cut-authorities", ...on, authorities } as const];
+    const urls = servers.map(({ api }) => `https://${api.address}:${api.port}`);
+    const actions = [{ type: "cut-authorities", ...on, authorities, urls } as const];
     moves.push({ summary: "have k3s trust only the new CAs", actions, restarts: ofAuthorities, outage: true });
   }
   if (secrets["agent-token"]) {
@@ -118,6 +119,31 @@ function planDebt(node: K3sNode, { tokens, renews }: Move): K3sStep {
     impact: "none",
     actions: [{ type: "write-files", files, owes: renews && role === "server" ? [debts.renewal, unit] : [unit] }],
   };
+}
+
+/** The API servers publish their CAs for aggregated servers, and remove none from there by themselves. */
+export function planPublishing(review: K3sReview, { names, dropsOld }: K3sRotation): readonly K3sStep[] {
+  const { host, unit, observed, paths, api } = speakerOf(review);
+  const keys = { "client-ca": "client-ca-file", "request-header-ca": "requestheader-client-ca-file" };
+  const actions = Object.entries(keys).flatMap(([file, key]): readonly AnyAction[] => {
+    const authority = observed.files.get(`${paths.tls}/${file}.crt`);
+    return authority && authoritiesAmong(names).includes(file)
+      ? [{ type: "publish-client-ca", api: [api], key, authority }]
+      : [];
+  });
+  if (!dropsOld || actions.length === 0) return [];
+  const summary = "take the old CAs out of the ConfigMap extension-apiserver-authentication";
+  return [
+    {
+      id: "publish-k3s",
+      host,
+      service: unit,
+      summary,
+      reason: "aggregated API servers trust what it lists",
+      impact: "none",
+      actions,
+    },
+  ];
 }
 
 /** Without a rotation, they remove its note. */
