@@ -1,5 +1,6 @@
 import { chooseNames } from "../cluster/credentials/names.ts";
 import type { Fleet } from "../cluster/fleet.ts";
+import { observeCluster } from "../cluster/observe.ts";
 import { authoritySubjects } from "../cluster/rotation/authorities.ts";
 import { noteOutages, noteOutsiders } from "../cluster/rotation/notes.ts";
 import type { RunSummary } from "../engine/events.ts";
@@ -7,7 +8,7 @@ import { authorityNames } from "../kubernetes/authorities.ts";
 import { checkK3sRotation, rotateK3s } from "./k3s-rotation.ts";
 import type { ChangeOptions, NameOptions } from "./options.ts";
 import { type Rotation, rotationStages } from "./rotation.ts";
-import { withFleet } from "./session.ts";
+import { lockHolder, withFleet } from "./session.ts";
 import { runStages } from "./stages.ts";
 
 export interface RotateCaOptions extends ChangeOptions, NameOptions {
@@ -27,15 +28,16 @@ export function certsRotateCa(options: RotateCaOptions): Promise<RunSummary> {
       runStages(fleet, command, options, rotationStages(fleet, authorityRotation(fleet, { ...options, names })));
     if (fleet.source.distribution !== "k3s") return rotate();
     const { names = [] } = options;
-    const hasEtcd = fleet.source.hosts.some(({ roles }) => roles.includes("etcd"));
+    const { k3s } = await observeCluster(fleet, lockHolder(command));
+    const review = k3s?.review.k3s.datastore.kind === "own-etcd" ? k3s.review : undefined;
     const ofK3s = names.filter((name) => name !== "etcd-ca");
-    if (!hasEtcd || (names.length > 0 && ofK3s.length === names.length)) return rotateK3s(fleet, command, options);
+    if (!review || (names.length > 0 && ofK3s.length === names.length)) return rotateK3s(fleet, command, options);
     if (names.length > 0 && ofK3s.length === 0) return rotate();
 
     // The etcd that kubekeel has built goes first, so a run that finds k3s's rotation under way has that behind it.
     const own = { ...options, names: ofK3s };
-    const isUnderWay = await checkK3sRotation(fleet, command, own);
-    const first = isUnderWay ? undefined : await rotate(["etcd-ca"]);
+    await checkK3sRotation(fleet, review, command, own);
+    const first = review.rotation ? undefined : await rotate(["etcd-ca"]);
     const { done, durationMs, ...rest } = await rotateK3s(fleet, command, own);
     return { ...rest, done: done + (first?.done ?? 0), durationMs: durationMs + (first?.durationMs ?? 0) };
   });

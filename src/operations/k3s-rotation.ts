@@ -40,13 +40,16 @@ export function rotateK3s(fleet: Fleet, command: Command, options: K3sRotationOp
   return runStages(fleet, command, options, () => planK3sRotation(fleet, command, options));
 }
 
-/** Refuses now what would be refused later, and tells whether the rotation is under way. */
-export async function checkK3sRotation(fleet: Fleet, command: Command, options: K3sRotationOptions): Promise<boolean> {
+/** Refuses now what would be refused later. */
+export async function checkK3sRotation(
+  { keyring }: Fleet,
+  review: K3sReview,
+  command: Command,
+  options: K3sRotationOptions,
+): Promise<void> {
   refuseFlags(options);
-  const review = (await observeCluster(fleet, lockHolder(command))).k3s?.review;
-  if (review && !review.rotation)
-    refuseIfAny(checkBeginning(review, await begun(review, command, options, fleet.keyring)));
-  return review?.rotation !== undefined;
+  if (review.rotation) resumed(review.rotation, command, options);
+  else refuseIfAny(checkBeginning(review, await begun(review, command, options, keyring)));
 }
 
 function refuseFlags({ limit, stopAfter }: K3sRotationOptions): void {

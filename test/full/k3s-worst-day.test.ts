@@ -24,10 +24,13 @@ const settings = { extra_server_args: "--cluster-init --secrets-encryption" };
 const newPassword = "another-password-for-the-tests";
 let lab: K3sLab;
 let options: Options;
-let trail: string[];
+let trail: string[] = [];
 
 beforeAll(async () => {
   lab = await startK3sLab({ hosts: 4 });
+  options = await k3sInventory(lab, "k3s-ansible", { servers: ["node1"], agents }, settings);
+  await run(apply);
+  await kubectl(lab, "node1", "create secret generic kept --from-literal=value=safe");
 });
 beforeEach(({ onTestFailed }) => {
   trail = [];
@@ -61,9 +64,6 @@ async function expectWhole() {
 }
 
 test("certificates are renewed on demand, and expired ones by apply", async () => {
-  options = await k3sInventory(lab, "k3s-ansible", { servers: ["node1"], agents }, settings);
-  await run(apply);
-  await kubectl(lab, "node1", "create secret generic kept --from-literal=value=safe");
   const leaves = () =>
     Promise.all([read(`${tls}/client-admin.crt`), read(`${dataDir}/agent/client-kubelet.crt`, "node4")]);
   const before = await leaves();
