@@ -1,13 +1,13 @@
 import type { Chunks } from "../backup/chunks.ts";
 import type { BackupManifest } from "../backup/format.ts";
 import { gatherSecrets } from "../backup/gather-secrets.ts";
-import { readKeepers } from "../backup/keepers.ts";
 import { readRecipients } from "../backup/keys.ts";
 import { formatBackupName } from "../backup/names.ts";
 import { noteBackup } from "../backup/note.ts";
 import { openPlace, type Place, prunePlace } from "../backup/place.ts";
-import { findSource, type StoreSource } from "../backup/source.ts";
 import { type Draft, writeBackup } from "../backup/write.ts";
+import { readKeepers } from "../cluster/backup/keepers.ts";
+import { findSource, type StoreSource } from "../cluster/backup/source.ts";
 import type { Fleet } from "../cluster/fleet.ts";
 import type { RecordedCluster, RecordedHost } from "../cluster/recorded.ts";
 import { KubekeelError, refuseIfAny } from "../errors.ts";

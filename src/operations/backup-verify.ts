@@ -1,9 +1,9 @@
 import { minorOf } from "../artifacts/upgrade-paths.ts";
 import { fetchBackup } from "../backup/fetch.ts";
 import type { BackupManifest } from "../backup/format.ts";
-import { readKeepers } from "../backup/keepers.ts";
 import type { OpenBackup } from "../backup/open.ts";
 import { type HashVerdict, judgeTrial, tryRestoring } from "../backup/trial.ts";
+import { readKeepers } from "../cluster/backup/keepers.ts";
 import type { Fleet } from "../cluster/fleet.ts";
 import { lineageOf } from "../cluster/identity.ts";
 import { membersOn, type RecordedCluster, type RecordedHost } from "../cluster/recorded.ts";

@@ -1,5 +1,5 @@
-import type { Fleet } from "../cluster/fleet.ts";
-import { type RecordedCluster, readRecordedCluster } from "../cluster/recorded.ts";
+import type { Fleet } from "../fleet.ts";
+import { type RecordedCluster, readRecordedCluster } from "../recorded.ts";
 
 /** The hosts that hold the data or the keys. A backup needs no worker, so none is waited for. */
 export function readKeepers(fleet: Fleet): Promise<RecordedCluster> {

@@ -1,20 +1,20 @@
-import type { Fleet } from "../cluster/fleet.ts";
-import type { RecordedHost } from "../cluster/recorded.ts";
-import { probeRecordedEtcd, type RecordedMember } from "../cluster/recorded-etcd.ts";
-import type { Endpoint } from "../engine/channels.ts";
-import { KubekeelError, type Problem, refuseIfAny } from "../errors.ts";
-import { callEtcd } from "../etcd/client.ts";
-import { isLeader } from "../etcd/health.ts";
-import { openSnapshot } from "../etcd/snapshot-stream.ts";
-import type { K3sLayout } from "../host/record.ts";
-import { commandFailure } from "../host/script.ts";
-import { copySqlite } from "../k3s/actions/snapshot.ts";
-import { pathsOf } from "../k3s/layout.ts";
-import { storeOn } from "../k3s/node.ts";
-import { sh } from "../ssh/quote.ts";
-import { type Chunks, splitHead, startingWith } from "./chunks.ts";
-import { scratchScript } from "./scratch.ts";
-import type { StoreStream } from "./write.ts";
+import { type Chunks, splitHead, startingWith } from "../../backup/chunks.ts";
+import { scratchScript } from "../../backup/scratch.ts";
+import type { StoreStream } from "../../backup/write.ts";
+import type { Endpoint } from "../../engine/channels.ts";
+import { KubekeelError, type Problem, refuseIfAny } from "../../errors.ts";
+import { callEtcd } from "../../etcd/client.ts";
+import { isLeader } from "../../etcd/health.ts";
+import { openSnapshot } from "../../etcd/snapshot-stream.ts";
+import type { K3sLayout } from "../../host/record.ts";
+import { commandFailure } from "../../host/script.ts";
+import { copySqlite } from "../../k3s/actions/snapshot.ts";
+import { pathsOf } from "../../k3s/layout.ts";
+import { storeOn } from "../../k3s/node.ts";
+import { sh } from "../../ssh/quote.ts";
+import type { Fleet } from "../fleet.ts";
+import type { RecordedHost } from "../recorded.ts";
+import { probeRecordedEtcd, type RecordedMember } from "../recorded-etcd.ts";
 
 /** A member reads its whole database for it, while it sends the snapshot too. */
 const hashTimeoutMs = 1_800_000;
