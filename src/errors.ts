@@ -76,6 +76,7 @@ export const problemCodes = {
   "secret-lost": "A certificate authority or key that the cluster depends on is on no host.",
   "secret-conflict": "Hosts, or hosts and inventory, disagree on a key or token.",
   "secret-exposed": "A host that leaves the cluster has held a secret that still works.",
+  "certificate-outgoing": "A certificate that only you can replace depends on a CA that is to be dropped.",
   "certificate-expiring": "A certificate has expired, or soon will.",
   "etcd-data-lost": "etcd's data is gone from hosts that once held it.",
   "etcd-degraded": "An etcd member is down or behind, so no other may be disturbed.",

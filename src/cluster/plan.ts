@@ -33,7 +33,7 @@ import { releaseStepId, warnOfLeavers, withLeavers } from "./plan-leavers.ts";
 import { planRecords } from "./plan-records.ts";
 import type { ResetAction } from "./reset/plan.ts";
 import { planRevived } from "./revival/marks.ts";
-import { noteRenewal } from "./rotation/notes.ts";
+import { noteRenewal, noteUnfinished } from "./rotation/notes.ts";
 
 export type ClusterAction =
   HostAction | EtcdAction | KubernetesAction | K3sAction | TimerAction | Extract<ResetAction, { type: "remove-files" }>;
@@ -114,7 +114,13 @@ export function planCluster(observation: Observation): ClusterPlan {
   ];
   return {
     steps,
-    notes: [...notes, ...noteCompanions(observation), ...noteRenewal(observation), ...unsaved],
+    notes: [
+      ...notes,
+      ...noteCompanions(observation),
+      ...noteRenewal(observation),
+      ...noteUnfinished(observation),
+      ...unsaved,
+    ],
     warnings,
   };
 }

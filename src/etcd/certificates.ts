@@ -9,11 +9,11 @@ import type { Authority, AuthorityRequest } from "../pki/authority.ts";
 import { hasExpired } from "../pki/bundle.ts";
 import type { KeyPair, Profile } from "../pki/material.ts";
 import { namesOf, parseCertificate } from "../pki/parse.ts";
-import { settlePhase } from "../pki/rotation.ts";
+import { holdingOf, settlePhase } from "../pki/rotation.ts";
 import { settleRotating } from "../pki/succession.ts";
 import { canonicalName, type LeafRequest, settleLeaf, whyUnusable } from "../pki/verdict.ts";
 import type { EtcdSpec } from "../spec/cluster.ts";
-import { formerMembers, lapsedTrust, pairPaths, stagePath, unitNames } from "./layout.ts";
+import { formerMembers, lapsedTrust, pairPaths, rotationPaths, stagePath, unitNames } from "./layout.ts";
 import { mayChangeAddress } from "./member-files.ts";
 import { hasStore } from "./store.ts";
 
@@ -125,7 +125,7 @@ function settleEtcdAuthority(etcd: EtcdSpec, hosts: readonly ObservedHost[], now
   const hasData = (host: ObservedHost): boolean => membersOn(host).some((one) => hasStore(host, one));
   const copiesOf = (name: string): AuthorityRequest["copies"] =>
     hosts.map((host) => ({ host: host.name, ...readPair(host, pairPaths(host.layout.etcdCertDir, name)) }));
-  const stages = hosts.map(({ files, layout }) => files.get(stagePath(layout.etcdCertDir)));
+  const holdings = hosts.map((host) => holdingOf(host, rotationPaths(host.layout.etcdCertDir)));
   const request = {
     label: "the etcd CA",
     commonName: "etcd-ca",
@@ -140,7 +140,7 @@ function settleEtcdAuthority(etcd: EtcdSpec, hosts: readonly ObservedHost[], now
     now,
   };
   return settleRotating(request, {
-    phase: settlePhase(stages, intent.phases?.get("etcd-ca")),
+    phase: settlePhase(holdings, intent.phases?.get("etcd-ca")),
     isRetiring: intent.replace?.has("etcd-ca"),
     copies: copiesOf("ca-next"),
   });

@@ -2,6 +2,7 @@ import type { ObservedHost } from "../engine/observed-host.ts";
 import type { MemberLayout, PairPaths } from "../host/record.ts";
 import type { Questions } from "../host/state.ts";
 import { unitPath } from "../host/unit-file.ts";
+import type { RotationPaths } from "../pki/rotation.ts";
 import type { EtcdSpec, HostSpec } from "../spec/cluster.ts";
 
 /** Kubespray's names, so that the runbooks which operators have still apply. */
@@ -11,6 +12,10 @@ export const snapshotDir = "/var/backups/kubekeel";
 
 export function pairPaths(certDir: string, name: string): PairPaths {
   return { certificate: `${certDir}/${name}.pem`, key: `${certDir}/${name}-key.pem` };
+}
+
+export function rotationPaths(certDir: string): RotationPaths {
+  return { live: pairPaths(certDir, "ca").key, next: pairPaths(certDir, "ca-next").key, stage: stagePath(certDir) };
 }
 
 export function stagePath(certDir: string): string {

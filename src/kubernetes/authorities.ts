@@ -4,7 +4,7 @@ import { authorityFiles, readPair } from "../engine/pair-files.ts";
 import { type RotationFiles, successorFiles } from "../engine/rotation-files.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
 import type { Authority } from "../pki/authority.ts";
-import { settlePhase } from "../pki/rotation.ts";
+import { holdingOf, type RotationPaths, settlePhase } from "../pki/rotation.ts";
 import { settleRotating } from "../pki/succession.ts";
 import type { KubernetesSpec } from "../spec/cluster.ts";
 import { type AuthorityName, authorityDays, authorityRows } from "./certificate-table.ts";
@@ -19,8 +19,9 @@ export const authorityNames: readonly AuthorityName[] = ["ca", "front-proxy-ca"]
 /** The controller manager cannot sign with a file of two certificates, so during a rotation it has a pair of its own. */
 export const signerName = "ca-signer";
 
-export function stagePath(certDir: string, name: AuthorityName): string {
-  return `${certDir}/${name}.stage`;
+export function rotationPaths(certDir: string, name: AuthorityName): RotationPaths {
+  const keyOf = (file: string): string => pairPaths(certDir, file).key;
+  return { live: keyOf(name), next: keyOf(`${name}-next`), stage: `${certDir}/${name}.stage` };
 }
 
 export function settleAuthorities(
@@ -35,11 +36,11 @@ export function settleAuthorities(
     const leaves = copiesOf(witness).flatMap(({ host, certificate }) =>
       certificate ? [{ host, value: certificate }] : [],
     );
-    const stages = nodes.map(({ observed }) => observed.files.get(stagePath(certDir, name)));
+    const holdings = nodes.map(({ observed }) => holdingOf(observed, rotationPaths(certDir, name)));
     return settleRotating(
       { label, commonName, days: authorityDays, copies: copiesOf(name), leaves, inUse, now },
       {
-        phase: settlePhase(stages, intent.phases?.get(name)),
+        phase: settlePhase(holdings, intent.phases?.get(name)),
         isRetiring: intent.replace?.has(name),
         copies: copiesOf(`${name}-next`),
       },
@@ -61,7 +62,7 @@ export function controlPlaneAuthority(certDir: string, name: AuthorityName, auth
   ];
   // Without any key here, kubeadm takes the CA for an outside one, and refuses the certificates of its successor.
   const held = { ...authority, key: key ?? rotation?.next.key };
-  const next = successorFiles(authority, stagePath(certDir, name), pairPaths(certDir, `${name}-next`));
+  const next = successorFiles(authority, rotationPaths(certDir, name).stage, pairPaths(certDir, `${name}-next`));
   const signer = name === "ca" ? signerFiles(certDir, authority) : { wanted: [], unwanted: [] };
   return {
     wanted: [...next.wanted, ...signer.wanted, ...authorityFiles(pairPaths(certDir, name), held, restarts)],

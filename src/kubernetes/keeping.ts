@@ -1,6 +1,6 @@
 import type { Intent } from "../engine/intent.ts";
 import { electSecret, lostSecret, type Vote } from "../pki/election.ts";
-import { type Phase, type Subject, settlePhase } from "../pki/rotation.ts";
+import { holdingOf, type Phase, type RotationPaths, type Subject, settlePhase } from "../pki/rotation.ts";
 import type { KubernetesSpec } from "../spec/cluster.ts";
 import type { Node } from "./node.ts";
 
@@ -17,7 +17,7 @@ export interface Keeping {
 export interface RotatedKey {
   readonly name: Subject;
   readonly label: string;
-  readonly paths: (certDir: string) => { readonly live: string; readonly next: string; readonly stage: string };
+  readonly paths: (certDir: string) => RotationPaths;
 }
 
 export function copiesOf(path: string, holders: readonly Node[]): readonly Vote[] {
@@ -33,9 +33,9 @@ export function settleRotation(
   { name, label, paths }: RotatedKey,
   isSound: (text: string) => boolean,
 ): { readonly phase?: Phase; readonly next?: string } {
-  const { stage, next: path } = paths(kubernetes.certDir);
-  const stages = holders.map(({ observed }) => observed.files.get(stage));
-  const phase = settlePhase(stages, intent.phases?.get(name));
+  const path = paths(kubernetes.certDir).next;
+  const holdings = holders.map(({ observed }) => holdingOf(observed, paths(kubernetes.certDir)));
+  const phase = settlePhase(holdings, intent.phases?.get(name));
   if (!phase) return {};
   const isUsed = phase !== "prepare";
   const copies = copiesOf(path, holders).filter(({ value }) => isSound(value));

@@ -16,6 +16,7 @@ export const paths = {
   kubeletConfig: "/var/lib/kubelet/config.yaml",
   kubeletFlags: "/var/lib/kubelet/kubeadm-flags.env",
   kubeletInstanceConfig: "/var/lib/kubelet/instance-config.yaml",
+  kubeletServer: "/var/lib/kubelet/pki/kubelet-server-current.pem",
   kubeletClient: "/var/lib/kubelet/pki/kubelet-client-current.pem",
   containerdConfig: "/etc/containerd/config.toml",
   containerdEnvironment: "/etc/containerd/containerd.env",

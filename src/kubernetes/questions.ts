@@ -32,6 +32,7 @@ export function nodeQuestions(
       paths.kubeletFlags,
       paths.kubeletInstanceConfig,
       paths.kubeletClient,
+      paths.kubeletServer,
       bridgeConfigPath,
       ...Object.values(calicoEtcdFiles),
       ...(node.controlPlane ? componentFiles : []),

@@ -25,6 +25,14 @@ export function formerAccounts({ tokenDir, nodes: listed }: KubernetesSpec, node
   return [...new Set(filed)].filter((account) => !wanted.has(account));
 }
 
+/** The accounts in the API servers' lists that are no present host's: the operator's own, and those of hosts that left. */
+export function otherAccounts({ tokenDir, nodes: listed }: KubernetesSpec, nodes: readonly Node[]): readonly string[] {
+  const own = new Set(accountsOf(listed));
+  const lines = nodes.flatMap(({ observed }) => observed.files.get(`${tokenDir}/${tokenListName}`)?.split("\n") ?? []);
+  const accounts = lines.flatMap((line) => /^[^,]+,([^,]+),/.exec(line)?.[1] ?? []);
+  return [...new Set(accounts)].filter((account) => !own.has(account)).sort();
+}
+
 export function tokenFiles(
   { kubernetes: { tokenDir, nodes: listed }, nodes, holders: controlPlane, inUse, intent }: Keeping,
   revoked: readonly string[],

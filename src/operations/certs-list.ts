@@ -22,7 +22,7 @@ export interface ListedCertificate {
   readonly authority: boolean;
   /** An ISO 8601 time. */
   readonly expires: string;
-  /** It has expired, or is near enough to that for `apply` to renew it. */
+  /** It has expired, or is near enough to that to need renewing. */
   readonly due: boolean;
 }
 

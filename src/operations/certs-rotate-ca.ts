@@ -2,7 +2,7 @@ import { chooseNames } from "../cluster/credentials/names.ts";
 import type { Fleet } from "../cluster/fleet.ts";
 import { observeCluster } from "../cluster/observe.ts";
 import { authoritySubjects } from "../cluster/rotation/authorities.ts";
-import { noteOutages, noteOutsiders } from "../cluster/rotation/notes.ts";
+import { noteOutsiders } from "../cluster/rotation/notes.ts";
 import type { RunSummary } from "../engine/events.ts";
 import { authorityNames } from "../kubernetes/authorities.ts";
 import { checkK3sRotation, rotateK3s } from "./k3s-rotation.ts";
@@ -60,9 +60,6 @@ export function authorityRotation(
       );
       return subjects.filter(({ name }) => chosen.has(name));
     },
-    notes: async (subjects, observation) => [
-      ...noteOutages(subjects, observation),
-      ...(await noteOutsiders(subjects, observation, fleet.channels)),
-    ],
+    notes: (subjects, observation) => noteOutsiders(subjects, observation, fleet.channels),
   };
 }

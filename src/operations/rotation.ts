@@ -1,12 +1,14 @@
 import type { Fleet } from "../cluster/fleet.ts";
 import { type Observation, observeCluster } from "../cluster/observe.ts";
 import { isWait, pendingSteps, refuseIfChanging } from "../cluster/pending.ts";
+import { noteOutages } from "../cluster/rotation/notes.ts";
 import {
   advancesLeft,
   describeAdvance,
   phaseOf,
   planAdvance,
   refuseIfHeld,
+  refuseIfPast,
   subjectsToRotate,
 } from "../cluster/rotation/plan.ts";
 import type { RotationSubject } from "../cluster/rotation/subject.ts";
@@ -41,19 +43,24 @@ export function rotationStages(fleet: Fleet, rotation: Rotation): () => Promise<
     const asked = chosen ?? rotation.subjects(observation);
     const subjects = chosen ?? subjectsToRotate(asked, observation);
     chosen = subjects;
+    if (stopAfter) refuseIfPast(subjects, observation, stopAfter);
     if (!subjects.some((subject) => phaseOf(subject, observation)))
       refuseIfChanging(pendingSteps(observation).filter((step) => !isWait(step)));
 
     const stage = await planStage(fleet, rotation, subjects, observation);
     const isLast = stage.later?.length === 0;
+    const names = subjects.map(({ name }) => name).join(" ");
     const notes = [
       ...(stage.notes ?? []),
       ...asked
         .filter((subject) => !subjects.includes(subject))
         .map(({ name, label }) => `This run ends a rotation that ${label} is not in. To rotate it, name ${name} next.`),
+      ...(isFirst && !isLast ? noteOutages(subjects, observation) : []),
       ...(((isFirst || isLast) && (await rotation.notes?.(subjects, observation))) || []),
-      ...(stopAfter && (isFirst || isLast)
-        ? [`The rotation stops after ${stopAfter}, with the old still accepted. \`kubekeel ${command}\` ends it.`]
+      ...(stopAfter && names && (isFirst || isLast)
+        ? [
+            `The rotation stops after ${stopAfter}, with the old still accepted. \`kubekeel ${command} ${names}\` ends it.`,
+          ]
         : []),
     ];
     return { ...stage, notes };

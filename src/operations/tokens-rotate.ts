@@ -3,13 +3,14 @@ import { refuseOtherWork } from "../cluster/credentials/renewal.ts";
 import type { Fleet } from "../cluster/fleet.ts";
 import { type Observation, observeCluster } from "../cluster/observe.ts";
 import { apiOf, encryptionSubject, serviceAccountSubject } from "../cluster/rotation/keys.ts";
+import { noteOutages } from "../cluster/rotation/notes.ts";
 import { advancesLeft, describeAdvance, phaseOf, refuseIfHeld } from "../cluster/rotation/plan.ts";
 import type { RotationSubject } from "../cluster/rotation/subject.ts";
 import type { RunSummary } from "../engine/events.ts";
 import { KubekeelError } from "../errors.ts";
 import { KubernetesApi } from "../kubernetes/client.ts";
 import { readTokenSecrets } from "../kubernetes/service-account-tokens.ts";
-import { accountsOf } from "../kubernetes/static-tokens.ts";
+import { accountsOf, otherAccounts } from "../kubernetes/static-tokens.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
 import { rotateK3s } from "./k3s-rotation.ts";
 import type { ChangeOptions, NameOptions } from "./options.ts";
@@ -44,7 +45,7 @@ export function tokenStages(fleet: Fleet, { names = [], stopAfter }: TokensRotat
   let subjects: readonly RotationSubject[] | undefined;
   const replace = new Set<string>();
   const ofKeys = rotationStages(fleet, {
-    command: [command, ...keys.map(({ name }) => name).filter((name) => names.includes(name))].join(" "),
+    command,
     stopAfter,
     intent: { replace },
     subjects: () => subjects ?? [],
@@ -71,7 +72,12 @@ export function tokenStages(fleet: Fleet, { names = [], stopAfter }: TokensRotat
     // With no static token, there may still be a record to write: `apply` refuses a new key in the inventory.
     if (stage.steps.length === 0) return ofKeys();
     const ofStatic = `Each API server refuses the old static tokens from its restart on. The new ones are in ${observation.spec.kubernetes?.tokenDir} on the control-plane hosts.`;
-    const notes = [...stage.notes, ...(hasStatic ? [ofStatic] : []), ...(await notesOn(fleet, subjects, observation))];
+    const notes = [
+      ...stage.notes,
+      ...(hasStatic ? [ofStatic, ...noteOtherAccounts(observation)] : []),
+      ...noteOutages(subjects, observation),
+      ...(await notesOn(fleet, subjects, observation)),
+    ];
     return { ...stage, notes, later: advances.map(describeAdvance) };
   };
 }
@@ -85,6 +91,14 @@ function choose({ kubernetes }: ClusterSpec, names: readonly string[]): Readonly
   ];
   const chosen = chooseNames(names, known, "token or key that can be rotated");
   return new Set([...chosen].flatMap((name) => (name === allStatic ? accounts : name)));
+}
+
+function noteOtherAccounts({ kubernetes }: Observation): readonly string[] {
+  const others = kubernetes ? otherAccounts(kubernetes.review.kubernetes, kubernetes.review.nodes) : [];
+  if (others.length === 0) return [];
+  return [
+    `The tokens of these accounts stay as they are: ${others.join(", ")}. \`apply --prune\` revokes those of hosts that have left.`,
+  ];
 }
 
 async function notesOn(

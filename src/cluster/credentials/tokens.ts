@@ -9,7 +9,7 @@ import type { RotatedKey } from "../../kubernetes/keeping.ts";
 import { serviceAccountKey } from "../../kubernetes/service-account-key.ts";
 import { keyIdOf } from "../../kubernetes/service-account-tokens.ts";
 import { parseKey } from "../../pki/parse.ts";
-import { type Phase, settlePhase } from "../../pki/rotation.ts";
+import { holdingOf, type Phase, type RotationPaths, settlePhase } from "../../pki/rotation.ts";
 import { tokenFileName, tokenListName } from "../../pki/tokens.ts";
 import { adminAccess, apiEndpoints, noCredentials, type RecordedHost } from "../recorded.ts";
 
@@ -33,7 +33,7 @@ interface Copy extends Pick<ListedToken, "name" | "kind"> {
   /** Only to tell copies apart. */
   readonly value: string;
   readonly path: string;
-  readonly stagePath?: string;
+  readonly rotation?: RotationPaths;
 }
 
 export function findTokens(hosts: readonly RecordedHost[]): readonly ListedToken[] {
@@ -43,7 +43,7 @@ export function findTokens(hosts: readonly RecordedHost[]): readonly ListedToken
     alike.set(id, [copy, ...(alike.get(id) ?? [])]);
   }
   return [...alike.values()].map((copies) => {
-    const [{ name, kind, value, stagePath }] = copies;
+    const [{ name, kind, value, rotation }] = copies;
     const times = copies.flatMap(({ host, path }) => host.stats.get(path)?.modified ?? []);
     return {
       name,
@@ -51,7 +51,7 @@ export function findTokens(hosts: readonly RecordedHost[]): readonly ListedToken
       fingerprint: kind === "key" ? value || null : null,
       since: times.length > 0 ? new Date(Math.min(...times) * 1000).toISOString() : null,
       expires: null,
-      phase: settlePhase(stagePath ? hosts.map(({ files }) => files.get(stagePath)) : []) ?? null,
+      phase: settlePhase(rotation ? hosts.map((host) => holdingOf(host, rotation)) : []) ?? null,
       hosts: [...new Set(copies.map(({ host }) => host.name))].sort(),
     };
   });
@@ -61,9 +61,9 @@ function keysOn(host: RecordedHost): readonly Copy[] {
   const { node } = host.record.layout;
   const copyOf = ({ name, paths }: RotatedKey, fingerprint: (text: string) => string | undefined): readonly Copy[] => {
     if (!node) return [];
-    const { live: path, stage: stagePath } = paths(node.certDir);
-    const value = fingerprint(host.files.get(path) ?? "");
-    return value ? [{ name, kind: "key", host, value, path, stagePath }] : [];
+    const rotation = paths(node.certDir);
+    const value = fingerprint(host.files.get(rotation.live) ?? "");
+    return value ? [{ name, kind: "key", host, value, path: rotation.live, rotation }] : [];
   };
   return [
     ...copyOf(serviceAccountKey, (text) => parseKey(text) && keyIdOf(text).slice(0, 12)),

@@ -1,9 +1,11 @@
 import { listHosts, type Problem } from "../../errors.ts";
-import { stagePath as etcdStagePath } from "../../etcd/layout.ts";
-import { authorityNames, stagePath } from "../../kubernetes/authorities.ts";
+import { rotationPaths as etcdRotationPaths } from "../../etcd/layout.ts";
+import { authorityNames, rotationPaths } from "../../kubernetes/authorities.ts";
 import { type AuthorityName, authorityRows } from "../../kubernetes/certificate-table.ts";
+import { paths as nodePaths } from "../../kubernetes/layout.ts";
 import { networkWorkloads } from "../../kubernetes/plan/trust.ts";
-import { joined } from "../../pki/material.ts";
+import { isKnown, joined } from "../../pki/material.ts";
+import { isSignedBy, parseCertificate } from "../../pki/parse.ts";
 import type { Phase } from "../../pki/rotation.ts";
 import type { ClusterSpec } from "../../spec/cluster.ts";
 import type { Observation } from "../observe.ts";
@@ -24,7 +26,7 @@ const etcdAuthority: RotationSubject = {
   holders: ({ hosts }) =>
     hosts
       .filter(({ layout }) => layout.members.length > 0)
-      .map((host) => ({ host, stagePath: etcdStagePath(host.layout.etcdCertDir) })),
+      .map((host) => ({ host, paths: etcdRotationPaths(host.layout.etcdCertDir) })),
   dependents: ({ spec }) => spec.etcd.clients,
   obstacles: (phase, { etcd }) =>
     etcd.rosters
@@ -62,7 +64,7 @@ function kubernetesAuthority(name: AuthorityName): RotationSubject {
   const holders: RotationSubject["holders"] = ({ kubernetes }) =>
     kubernetes?.review.apiServers.map(({ node }) => ({
       host: node.observed,
-      stagePath: stagePath(kubernetes.review.kubernetes.certDir, name),
+      paths: rotationPaths(kubernetes.review.kubernetes.certDir, name),
     })) ?? [];
   const subject = { name, label: authorityRows[name].label, holders };
   if (name !== "ca") return subject;
@@ -70,8 +72,9 @@ function kubernetesAuthority(name: AuthorityName): RotationSubject {
     ...subject,
     dependents: ({ spec }) => spec.kubernetes?.nodes.map(({ host }) => host) ?? [],
     obstacles(phase, observation) {
-      const entered = holders(observation).flatMap(({ host, stagePath: path }) => host.stats.get(path)?.modified ?? []);
-      return phase === "drop" ? checkOutsideNodes(observation, Math.min(...entered) * 1000) : [];
+      const entered = holders(observation).flatMap(({ host, paths }) => host.stats.get(paths.stage)?.modified ?? []);
+      if (phase !== "drop") return [];
+      return [...checkOutsideNodes(observation, Math.min(...entered) * 1000), ...checkServingCertificates(observation)];
     },
   };
 }
@@ -88,6 +91,24 @@ function checkOutsideNodes({ spec, kubernetes }: Observation, reissuedAt: number
       code: "left-inventory",
       cause: `dropping the old CA would lock out the nodes that the inventory lacks: ${listHosts(older)}`,
       fix: "list them, replace them with new ones, or drain and delete them; then run the same command again",
+    },
+  ];
+}
+
+/** Only the operator can approve a new one, and the kubelet would not ask for months. */
+function checkServingCertificates({ kubernetes }: Observation): readonly Problem[] {
+  const { former } = kubernetes?.review.authorities.ca ?? {};
+  const old = former && isKnown(former) ? parseCertificate(former) : undefined;
+  const hosts = (kubernetes?.review.nodes ?? []).flatMap(({ host, kubeletConfig, observed }) => {
+    const serving = parseCertificate(observed.files.get(nodePaths.kubeletServer));
+    return kubeletConfig.serverTLSBootstrap && serving && old && isSignedBy(serving, old) ? [host] : [];
+  });
+  if (hosts.length === 0) return [];
+  return [
+    {
+      code: "certificate-outgoing",
+      cause: `dropping the old CA would break logs, exec and metrics: it signed the kubelet's serving certificate on ${listHosts(hosts)}`,
+      fix: `on each, delete ${nodePaths.kubeletServer} and restart kubelet; approve the requests, then run the same command again`,
     },
   ];
 }

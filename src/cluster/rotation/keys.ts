@@ -14,6 +14,7 @@ import { kubeletChecks } from "../../kubernetes/plan/services.ts";
 import { serviceAccountKey } from "../../kubernetes/service-account-key.ts";
 import { keyIdOf } from "../../kubernetes/service-account-tokens.ts";
 import { tally } from "../../pki/election.ts";
+import type { RotationPaths } from "../../pki/rotation.ts";
 import type { Observation } from "../observe.ts";
 import type { ClusterStep } from "../plan.ts";
 import type { RotationSubject } from "./subject.ts";
@@ -22,7 +23,7 @@ function holdersIn({ kubernetes }: Observation): readonly Node[] {
   return kubernetes?.review.nodes.filter(({ controlPlane }) => controlPlane) ?? [];
 }
 
-function pathsIn({ spec }: Observation, key: RotatedKey): ReturnType<RotatedKey["paths"]> {
+function pathsIn({ spec }: Observation, key: RotatedKey): RotationPaths {
   return key.paths(spec.kubernetes?.certDir ?? paths.pki);
 }
 
@@ -39,7 +40,7 @@ function subjectOf(key: RotatedKey): RotationSubject {
     name: key.name,
     label: key.label,
     holders: (observation) =>
-      holdersIn(observation).map(({ observed }) => ({ host: observed, stagePath: pathsIn(observation, key).stage })),
+      holdersIn(observation).map(({ observed }) => ({ host: observed, paths: pathsIn(observation, key) })),
   };
 }
 

@@ -3,6 +3,9 @@ import { KubernetesApi } from "../../kubernetes/client.ts";
 import { addonWorkloads } from "../../kubernetes/plan/trust.ts";
 import { type ListedPod, listPods } from "../../kubernetes/pods.ts";
 import type { Observation } from "../observe.ts";
+import { authoritySubjects } from "./authorities.ts";
+import { encryptionSubject, serviceAccountSubject } from "./keys.ts";
+import { phaseOf } from "./plan.ts";
 import type { RotationSubject } from "./subject.ts";
 
 /** Only the first stage is confirmed, and it restarts no server, so it must tell of the outages in the later ones. */
@@ -15,8 +18,26 @@ export function noteOutages(
   const apiServers = kubernetes?.review.apiServers ?? k3s?.review.servers ?? [];
   return [
     ...(isFragile ? ["etcd has fewer than three members, so their restarts in trust and in drop are outages."] : []),
-    ...(apiServers.length === 1 ? ["There is one API server, so its restarts in trust and in drop are outages."] : []),
+    ...(apiServers.length === 1 && subjects.length > 0
+      ? ["There is one API server, so its restarts in the later phases are outages."]
+      : []),
   ];
+}
+
+/** `apply` ends no rotation, so without this a leaked key could stay trusted behind an empty plan. */
+export function noteUnfinished(observation: Observation): readonly string[] {
+  const { spec, intent, k3s } = observation;
+  if (intent.replace) return [];
+  const unfinished = (command: string, subjects: readonly RotationSubject[]): readonly string[] => {
+    const names = subjects.filter((subject) => phaseOf(subject, observation)).map(({ name }) => name);
+    return names.length > 0 ? [`${command} ${names.join(" ")}`] : [];
+  };
+  const ofK3s = k3s?.review.rotation;
+  return [
+    ...unfinished("certs rotate-ca", authoritySubjects(spec)),
+    ...unfinished("tokens rotate", [serviceAccountSubject, encryptionSubject]),
+    ...(ofK3s ? [`${ofK3s.command} ${ofK3s.names.join(" ")}`] : []),
+  ].map((command) => `A rotation is unfinished, so the old may still be accepted. \`kubekeel ${command}\` ends it.`);
 }
 
 /** What a renewed CA leaves to the operator. */
@@ -55,6 +76,11 @@ export async function noteOutsiders(
   return [
     ...ofEtcd,
     "Kubeconfigs with a certificate of the old CA stop working at drop. From reissue on, `kubekeel kubeconfig` gives a new one.",
+    ...(review.nodes.some(({ kubeletConfig }) => kubeletConfig.serverTLSBootstrap)
+      ? [
+          "The rotation stops before drop until the kubelets have serving certificates of the new CA, which you must approve.",
+        ]
+      : []),
     ...(readers ? [`These pods ${meanwhile}: ${readers}.`] : []),
   ];
 }

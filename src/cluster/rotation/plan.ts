@@ -2,7 +2,7 @@ import { orderSteps } from "../../engine/graph.ts";
 import { stageFile } from "../../engine/rotation-files.ts";
 import { idsOf, placeAfter, predecessorsOf, stepId } from "../../engine/step.ts";
 import { type Problem, refuseIfAny } from "../../errors.ts";
-import { hasReached, type Phase, phaseAfter, phases, settlePhase } from "../../pki/rotation.ts";
+import { hasReached, holdingOf, type Phase, phaseAfter, phases, settlePhase } from "../../pki/rotation.ts";
 import type { Observation } from "../observe.ts";
 import type { ClusterStep } from "../plan.ts";
 import type { RotationSubject } from "./subject.ts";
@@ -14,7 +14,7 @@ export interface Advance {
 }
 
 export function phaseOf(subject: RotationSubject, observation: Observation): Phase | undefined {
-  return settlePhase(subject.holders(observation).map(({ host, stagePath }) => host.files.get(stagePath)));
+  return settlePhase(subject.holders(observation).map(({ host, paths }) => holdingOf(host, paths)));
 }
 
 /** Beside one that is in its last phase, a subject with no rotation may just have ended its own, in a run that was killed. */
@@ -24,6 +24,18 @@ export function subjectsToRotate(
 ): readonly RotationSubject[] {
   const isEnding = asked.some((subject) => phaseOf(subject, observation) === "drop");
   return isEnding ? asked.filter((subject) => phaseOf(subject, observation)) : asked;
+}
+
+/** Finishing a later phase would not be the pause that was asked for. */
+export function refuseIfPast(subjects: readonly RotationSubject[], observation: Observation, last: Phase): void {
+  const past = subjects.filter((subject) => hasReached(phaseOf(subject, observation), phaseAfter(last)));
+  refuseIfAny(
+    past.map((subject) => ({
+      code: "usage",
+      cause: `the rotation of ${subject.label} has reached ${phaseOf(subject, observation)}, and cannot stop after ${last}`,
+      fix: "leave out --stop-after to end it, or name only the others",
+    })),
+  );
 }
 
 /** Every advance up to the `last` phase, in order. */
@@ -90,7 +102,7 @@ export function planAdvance(
       actions: [
         {
           type: "write-files",
-          files: holders.filter((one) => one.host.name === host).map(({ stagePath }) => stageFile(stagePath, phase)),
+          files: holders.filter((one) => one.host.name === host).map(({ paths }) => stageFile(paths.stage, phase)),
         },
       ],
     }),

@@ -1,6 +1,6 @@
 import type { ObservedHost } from "../../engine/observed-host.ts";
 import type { Problem } from "../../errors.ts";
-import type { Phase, Subject } from "../../pki/rotation.ts";
+import type { Phase, RotationPaths, Subject } from "../../pki/rotation.ts";
 import type { Observation } from "../observe.ts";
 import type { ClusterStep } from "../plan.ts";
 
@@ -9,8 +9,8 @@ export interface RotationSubject {
   readonly name: Subject;
   /** For messages: "the etcd CA". */
   readonly label: string;
-  /** The hosts that hold its key, and where each records the phase. */
-  holders(observation: Observation): readonly { readonly host: ObservedHost; readonly stagePath: string }[];
+  /** The hosts that hold its key, and where. */
+  holders(observation: Observation): readonly { readonly host: ObservedHost; readonly paths: RotationPaths }[];
   /** The other hosts that would be locked out if they missed a phase, whether or not they answered. */
   dependents?(observation: Observation): readonly string[];
   /** Why the rotation must not enter the phase. */

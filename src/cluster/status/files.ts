@@ -21,11 +21,14 @@ export function certificateStatus(
     problems: found
       .filter(({ isDue }) => isDue)
       .map(
-        ({ host, path, expires }): Problem => ({
+        ({ name, host, path, certificate, expires }): Problem => ({
           code: "certificate-expiring",
           host,
           cause: `${path} is valid until ${expires}`,
-          fix: "`kubekeel apply` renews it",
+          fix:
+            name.startsWith("k3s/") && certificate.ca
+              ? "k3s renews no CA: replace it before then, with `kubekeel certs rotate-ca`"
+              : "`kubekeel apply` renews it",
         }),
       ),
   };

@@ -79,6 +79,11 @@ export class Commands {
     return [...describeRun(run), ...describeProblems("failed", failures), ...left.map((line) => `FAULT ${line}`)];
   }
 
+  /** The plan's notes. */
+  async notes() {
+    return (await this.#cluster.plan({})).notes;
+  }
+
   /** Applies, and dies after that action of that step. */
   async "kill-after"(id: string, type: string, ...words: string[]) {
     const { run, failures } = await this.#cluster.apply({

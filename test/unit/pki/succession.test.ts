@@ -5,7 +5,7 @@ import { parseBundle, standsFor } from "../../../src/pki/bundle.ts";
 import { recertify } from "../../../src/pki/issue.ts";
 import { Keyring } from "../../../src/pki/keyring.ts";
 import { isSignedBy, parseCertificate } from "../../../src/pki/parse.ts";
-import { settlePhase } from "../../../src/pki/rotation.ts";
+import { holdingOf, settlePhase } from "../../../src/pki/rotation.ts";
 import { settleRotating } from "../../../src/pki/succession.ts";
 import { settleLeaf, whyUnusable } from "../../../src/pki/verdict.ts";
 import { makeAuthority, makeLeaf, refusal, server } from "./support.ts";
@@ -22,10 +22,35 @@ function settle(phase, copies, leaves = [oldLeaf], successors = [next]) {
   return settleRotating({ ...request, copies: onHosts(copies), leaves: votes }, { phase, copies: onHosts(successors) });
 }
 
+/** Each holder as "STAGE LIVE NEXT", with a dash for no stage. */
+function phaseAmong(...holders: string[]) {
+  const paths = { stage: "0", live: "1", next: "2" };
+  const filesOf = (holder) => new Map(Object.entries(holder.split(" ")).filter(([, text]) => text && text !== "-"));
+  return settlePhase(
+    holders.map((holder, index) => holdingOf({ name: `host${index}`, files: filesOf(holder) }, paths)),
+  );
+}
+
 test("the phase is the furthest that any holder has, and damage is no reason to start over", () => {
-  expect(settlePhase([undefined, "reissue\r\n", "trust\n", "?"])).toBe("reissue");
-  expect(settlePhase([undefined])).toBeUndefined();
-  expect(() => settlePhase([""])).toThrow(expect.objectContaining(refusal("record-unreadable")));
+  expect(phaseAmong("", "reissue\r\n old new", "trust\n old new", "? old new")).toBe("reissue");
+  expect(phaseAmong("- old")).toBeUndefined();
+  expect(() => phaseAmong("\n old")).toThrow(expect.objectContaining(refusal("record-unreadable")));
+});
+
+test.each([
+  ["that has just begun", ["prepare old", "- old", "- old"], "prepare"],
+  ["that is being cleaned up", ["drop new new", "- new", "- new"], "drop"],
+  ["that a host has missed", ["trust old new", "trust old new", "- old"], "trust"],
+  ["that has ended since", ["trust old new", "- new"], undefined],
+  ["that has ended since it was prepared", ["prepare old new", "- new"], undefined],
+  ["before the last", ["drop new new", "- third", "- third"], undefined],
+  ["before the present one", ["drop new new", "trust new third", "trust new third"], "trust"],
+])("a host's stage of a rotation %s", (_, holders, phase) => {
+  expect(phaseAmong(...holders)).toBe(phase);
+});
+
+test("a rotation that just half of the holders know is refused", () => {
+  expect(() => phaseAmong("drop new new", "- third")).toThrow(expect.objectContaining(refusal("secret-conflict")));
 });
 
 test("the old CA is still elected when the next has signed most certificates", () => {
