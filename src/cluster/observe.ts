@@ -1,4 +1,5 @@
 import type { Intent } from "../engine/intent.ts";
+import { refuseIfAny } from "../errors.ts";
 import type { Roster } from "../etcd/membership/roster.ts";
 import { probeEtcd } from "../etcd/observe.ts";
 import { type EtcdReview, reviewEtcd } from "../etcd/review.ts";
@@ -12,7 +13,7 @@ import { type Departed, tracesInEtcd, tracesInK3s, visitDeparted } from "./depar
 import { type Examination, type ExamineOptions, examineCluster } from "./examine.ts";
 import type { Fleet } from "./fleet.ts";
 import { findLeavers, type Leaver } from "./leavers.ts";
-import { refuseIfHalted } from "./revival/marks.ts";
+import { checkHalted } from "./revival/marks.ts";
 
 /** All that the planners are given. */
 export interface Observation extends Examination {
@@ -37,7 +38,7 @@ export async function observeCluster(
   const options = { lockHolder, doesWithoutAny };
   const { etcd, kubernetes, k3s, ...examined } = await examineCluster(fleet, options, (found) => {
     const { spec, hosts } = found;
-    refuseIfHalted(hosts);
+    refuseIfAny(checkHalted(hosts));
     const intent = typeof asked === "function" ? asked(spec) : asked;
     const now = Date.now();
     return {

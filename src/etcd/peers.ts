@@ -37,7 +37,7 @@ export interface Roll {
 }
 
 /** Time for one lost packet to be sent again. */
-const dialSeconds = 1.5;
+export const dialSeconds = 1.5;
 
 export function isListedAs(member: ListedMember, { peerUrls }: Pick<Peer, "peerUrls">): boolean {
   return member.peerUrls.some((url) => peerUrls.includes(url));

@@ -22,6 +22,15 @@ export interface Staging {
   /** `etcdutl`, or the `etcdctl` of 3.4. */
   readonly program: string;
   readonly flags: readonly string[];
+  readonly raise?: Raise;
+}
+
+/** The revision becomes `by` more than the snapshot's own, or than `floor` if that is higher. */
+export interface Raise {
+  readonly by: number;
+  readonly floor: number;
+  /** The snapshot's own, where a manifest tells it. */
+  readonly saved?: number;
 }
 
 export type RebuildAction =
@@ -50,11 +59,24 @@ cat >received
 `}`;
 }
 
+/** Asking the snapshot for its revision reads all of it, so that is done only where the answer matters. */
+function raising({ by, floor, saved }: Raise): string {
+  return sh`
+by=${by} floor=${floor} saved=${saved ?? 0}
+if ((floor > 0 && saved == 0)); then
+  status=$("$program" snapshot status received -w json)
+  [[ ! $status =~ \\"revision\\":([0-9]+) ]] || saved=\${BASH_REMATCH[1]}
+fi
+flags+=("--bump-revision=$((by + (floor > saved ? floor - saved : 0)))" --mark-compacted)
+`;
+}
+
 export const rebuildHandlers: Handlers<RebuildAction> = {
   // etcd checks the snapshot against the checksum at its end.
-  "stage-snapshot"({ source, dataDir, program, flags }, { connection, signal }) {
-    const script = sh`
-${program} snapshot restore received --data-dir data ${flags} >&2
+  "stage-snapshot"({ source, dataDir, program, flags, raise }, { connection, signal }) {
+    const script = `${sh`program=${program} flags=(${flags})`}
+${raise ? raising(raise) : ""}
+"$program" snapshot restore received --data-dir data "\${flags[@]}" >&2
 rm received
 sync --file-system data
 `;

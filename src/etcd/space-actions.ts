@@ -35,10 +35,11 @@ export const spaceHandlers: Handlers<SpaceAction> = {
   defragment: ({ member }, { channels }) => callEtcd(channels, member, "Maintenance/Defragment", {}, rewriteTimeoutMs),
 
   async "clear-space-alarm"({ members }, { channels }) {
-    refuseIfAny((await Promise.all(members.map((member) => checkRoom(channels, member)))).flat());
     for (const { endpoint } of members.slice(0, 1)) {
       const { alarms } = await callEtcd(channels, endpoint, "Maintenance/Alarm", { action: alarmActions.list });
-      for (const alarm of alarms.filter((one) => one.alarm === noSpace)) {
+      const raised = alarms.filter((one) => one.alarm === noSpace);
+      if (raised.length > 0) refuseIfAny((await Promise.all(members.map((one) => checkRoom(channels, one)))).flat());
+      for (const alarm of raised) {
         await callEtcd(channels, endpoint, "Maintenance/Alarm", { action: alarmActions.deactivate, ...alarm });
       }
     }

@@ -46,7 +46,7 @@ export function storeQuestions(facts: HostFacts, members: readonly MemberLayout[
   );
   return {
     files: members.map(({ unit }) => markPath(marks.store(unit))),
-    stores: elsewhere.map(logDir),
+    stores: [...elsewhere.map(logDir), ...members.map(({ dataDir }) => stagedStore(dataDir))],
     listings: elsewhere.flatMap((member) => [logDir(member), `${member.dataDir}/member/snap`]),
   };
 }

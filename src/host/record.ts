@@ -108,6 +108,8 @@ export const marks = {
   halted: "halted",
   /** What the data was replaced with, until the cluster is whole again. */
   reviving: "reviving",
+  /** The revision that the last restore raised etcd to. */
+  raised: "raised",
   /** This cluster was restored onto blank hosts from a backup of that one. Every host has these. */
   ancestor: (clusterId: string): string => `ancestor.${clusterId}`,
   /** The members that this host's etcd was told to found its cluster with. */

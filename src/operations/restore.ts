@@ -2,12 +2,11 @@ import { randomBytes } from "node:crypto";
 import { fetchBackup } from "../backup/fetch.ts";
 import { examineCluster } from "../cluster/examine.ts";
 import { checkOneCluster, lineageOf, recordsOf } from "../cluster/identity.ts";
-import { markOn } from "../cluster/revival/marks.ts";
-import { nameInOrigin, originOf, planRestore } from "../cluster/revival/restore.ts";
+import { revivingFrom } from "../cluster/revival/marks.ts";
+import { isRestored, nameInOrigin, planRestore } from "../cluster/revival/restore.ts";
 import { sortFailures } from "../cluster/unreachable.ts";
 import type { RunSummary } from "../engine/events.ts";
 import { refuseIfAny } from "../errors.ts";
-import { marks } from "../host/record.ts";
 import type { ApplyOptions } from "./options.ts";
 import { refuseLimit, revive } from "./revival.ts";
 import { lockHolder, withFleet } from "./session.ts";
@@ -32,20 +31,17 @@ export function restore(options: RestoreOptions): Promise<RunSummary> {
     // These need no download to be told.
     refuseIfAny([...sortFailures(survey, fleet.source.hosts).refusals, ...checkOneCluster(recordsOf(survey.facts))]);
     const seen = [...survey.facts.values()].map((facts) => ({ facts }));
-    const underWay = markOn(seen, marks.halted) ? undefined : markOn(seen, marks.reviving);
-    const clusterIds = lineageOf(seen);
-    const backup = await fetchBackup(fleet, options.from, { ...options, clusterIds, prefer: nameInOrigin(underWay) });
+    const choosing = { clusterIds: lineageOf(seen), prefer: nameInOrigin(revivingFrom(seen)) };
+    const backup = await fetchBackup(fleet, options.from, { ...options, ...choosing });
     try {
-      // The restored cluster may have taken writes since, which starting over would undo.
-      if (underWay === originOf(backup)) return await revive(fleet, "restore", options, async () => undefined);
       const examining = { lockHolder: holder, remembered: backup.record?.settings };
       const particulars = { backup, token: randomBytes(16).toString("hex"), now: Date.now() };
       return await revive(fleet, "restore", options, () =>
-        examineCluster(fleet, examining, (found) => ({
-          ...planRestore({ ...found, ...particulars }),
-          rewrites: found.spec.downloadRewrites,
-          unreachable: found.unreachable,
-        })),
+        examineCluster(fleet, examining, (found) => {
+          const restoring = { ...found, ...particulars };
+          if (isRestored(restoring)) return undefined;
+          return { ...planRestore(restoring), rewrites: found.spec.downloadRewrites, unreachable: found.unreachable };
+        }),
       );
     } finally {
       await backup.close();

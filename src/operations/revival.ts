@@ -7,6 +7,8 @@ import type { ApplyOptions } from "./options.ts";
 import { lockHolder } from "./session.ts";
 import { converging, runStages, type Stage } from "./stages.ts";
 
+const resuming = "An earlier run has replaced the data. This one only finishes that, and undoes nothing written since.";
+
 /**
  * What `restore` and `recover` share: one stage replaces the data, unless an earlier run has, and the ordinary planners
  * then find a cluster that is merely stopped.
@@ -21,11 +23,13 @@ export function revive(
   let isFirst = true;
   return runStages(fleet, command, options, async () => {
     const replacing = isFirst ? await planReplacing() : undefined;
+    const resumes = isFirst;
     isFirst = false;
     if (replacing) return { ...replacing, later: [startsLater, convergesLater] };
     const observation = await observeCluster(fleet, lockHolder(command), {}, { doesWithoutAny });
     const stage = converging(observation);
-    return { ...stage, ...planBringUp(observation, stage.steps), ...(doesWithoutAny && { unreachable: [] }) };
+    const notes = [...(resumes ? [resuming] : []), ...stage.notes];
+    return { ...stage, ...planBringUp(observation, stage.steps), notes, ...(doesWithoutAny && { unreachable: [] }) };
   });
 }
 

@@ -1,6 +1,7 @@
 import { readHistory } from "../cluster/history.ts";
 import { mask } from "../cluster/mask.ts";
 import { readRecordedCluster } from "../cluster/recorded.ts";
+import { revivalStatus } from "../cluster/revival/marks.ts";
 import { backupStatus } from "../cluster/status/backup.ts";
 import { etcdStatus } from "../cluster/status/etcd.ts";
 import { certificateStatus, lastSnapshot } from "../cluster/status/files.ts";
@@ -24,7 +25,7 @@ export function status(options: ClusterOptions): Promise<StatusReport> {
     const certificates = certificateStatus(hosts, now);
     const backup = backupStatus(hosts, now);
     const problems = mask(
-      [recorded, etcd, kubernetes, certificates, backup].flatMap((part) => part.problems),
+      [recorded, revivalStatus(hosts), etcd, kubernetes, certificates, backup].flatMap((part) => part.problems),
       fleet.source.secrets(),
     );
     const summary = { name: fleet.source.name, healthy: problems.length === 0 };

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, beforeEach, expect, onTestFailed, test } from "vit
 import { apply, recover, status } from "../../src/index.ts";
 import {
   applied,
+  changed,
   converged,
   etcdctl,
   inventoryOf,
@@ -50,6 +51,13 @@ test("a cluster that has its quorum, or is merely stopped, is not rebuilt", asyn
   expect(await refusal(recover(options))).toMatchObject([
     { code: "recovery-refused", fix: expect.stringContaining("apply") },
   ]);
+  await applied(options);
+});
+
+test("members that carry on where SSH does not reach them are not given up", async () => {
+  await lab.exec("node1", "systemctl stop etcd");
+  const astray = changed(options, { ansible_port: "{{ 22 if inventory_hostname == 'node1' else 23 }}" });
+  expect(await refusal(recover(astray))).toMatchObject([{ cause: expect.stringContaining("only SSH") }]);
   await applied(options);
 });
 

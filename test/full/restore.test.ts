@@ -2,7 +2,7 @@ import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { generateIdentity, identityToRecipient } from "age-encryption";
 import { afterAll, beforeAll, beforeEach, expect, onTestFailed, test } from "vitest";
-import { apply, backupCreate, reset, restore } from "../../src/index.ts";
+import { apply, backupCreate, reset, restore, status } from "../../src/index.ts";
 import {
   applied,
   changed,
@@ -85,7 +85,7 @@ test("on the same hosts: later writes are undone and kept aside, and a watcher m
   await converged(options);
 
   expect([await stored("node2", "saved"), await stored("node2", "later")]).toEqual(["yes", ""]);
-  expect(await stored("node2", "event", "etcd-events")).toBe("yes");
+  expect(await stored("node2", "event", "etcd-events")).toBe("");
   const after = await header("node1");
   expect(after.clusterId).not.toBe(before.clusterId);
   expect(after.revision).toBeGreaterThan(1e9);
@@ -113,6 +113,7 @@ test("a restore that is killed at each stage is finished by the next, which undo
     await killAt(options, command, event, step);
     expect(await refusal(apply(options))).toMatchObject([{ code: "unfinished-command" }]);
   }
+  expect((await status(options)).problems[0]).toMatchObject({ code: "unfinished-command" });
   // Nothing comes back by itself with half of the data.
   await lab.crash(old);
   await lab.boot(old);
@@ -120,7 +121,8 @@ test("a restore that is killed at each stage is finished by the next, which undo
   await killAt(options, command, "step-done", "start-etcd:");
   await killAt(options, command, "step-done", "await-etcd:");
   await etcdctl(lab, "node1", "put since yes");
-  await stagesOf(restore, { ...options, from: place, identities });
+  const [resumed] = await stagesOf(restore, { ...options, from: place, identities });
+  expect(resumed.notes[0]).toContain("only finishes");
   await converged(options);
   expect(await Promise.all(["saved", "later", "since"].map((key) => stored("node3", key)))).toEqual(["yes", "", "yes"]);
 });
@@ -153,6 +155,18 @@ test("onto blank hosts beside the live cluster: the same CA, a cluster of its ow
   await reset(elsewhere);
 });
 
+test("a backup of a cluster that had run out of space takes writes under a larger quota", async () => {
+  const small = await inventoryOf(lab, { etcd: nodes(4) }, { etcd_quota_backend_bytes: 1_000_000 });
+  await applied(small);
+  await lab.exec("node4", "set -a; . /etc/etcd.env; while seq 50000 | etcdctl put large; do :; done");
+  const { location: from } = await backupCreate({ ...small, to: join(lab.scratch, "full") });
+  const large = changed(small, { etcd_quota_backend_bytes: 500_000_000 });
+  await stagesOf(restore, { ...large, from });
+  await converged(large);
+  await etcdctl(lab, "node4", "put after yes");
+  await reset(large);
+});
+
 test.each([
   ["the present etcd", {}, []],
   ["etcd 3.4", { etcd_version: olderEtcd }, [expect.stringContaining("cannot raise the revision")]],
@@ -173,5 +187,12 @@ test.each([
   ]);
   await converged(three);
   expect(await stored("node6", "bare")).toBe("yes");
+  if (notes.length === 0) {
+    // A second restore must not take the revision back to where the first put it.
+    await etcdctl(lab, "node6", "put later yes");
+    const before = await header("node6");
+    await stagesOf(restore, { ...three, from });
+    expect((await header("node6")).revision).toBeGreaterThan(before.revision);
+  }
   await reset(three);
 });

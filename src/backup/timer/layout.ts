@@ -2,7 +2,7 @@ import type { HostFacts } from "../../host/facts.ts";
 import type { Layout } from "../../host/record.ts";
 import type { Questions } from "../../host/state.ts";
 import { unitPath } from "../../host/unit-file.ts";
-import { backupDir } from "../note.ts";
+import { backupDir, lastBackupPath } from "../note.ts";
 import { copiedGroups, questionsFor } from "./copies.ts";
 
 export const backupService = "kubekeel-backup";
@@ -36,6 +36,6 @@ export function hasTimer({ ownFiles }: HostFacts): boolean {
 
 export function timerQuestions(facts: HostFacts, layout: Layout, isScheduled: boolean): readonly Questions[] {
   if (!isScheduled && !hasTimer(facts)) return [];
-  const files = [...timerFiles, timerPaths.failure, timerPaths.copiesDigest];
+  const files = [...timerFiles, timerPaths.failure, timerPaths.copiesDigest, lastBackupPath];
   return [{ files, units: [timerUnit] }, questionsFor(copiedGroups(layout))];
 }

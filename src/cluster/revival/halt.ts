@@ -1,7 +1,9 @@
 import { recordStepId } from "../../engine/formed.ts";
 import { orderSteps } from "../../engine/graph.ts";
 import type { ObservedHost } from "../../engine/observed-host.ts";
+import { witnessesOf } from "../../engine/observed-host.ts";
 import { idsOf, placeAfter, stepId } from "../../engine/step.ts";
+import type { WantedFile } from "../../engine/wanted-files.ts";
 import { formerMembers } from "../../etcd/layout.ts";
 import { asStored, hasStore } from "../../etcd/store.ts";
 import { markPath } from "../../host/files.ts";
@@ -14,8 +16,8 @@ import { mark } from "./marks.ts";
 /** A change to the cluster's data that no service may be running for. */
 export interface Replacement {
   readonly command: "restore" | "recover";
-  /** What the data will then be. */
-  readonly origin: string;
+  /** The marks that tell what the data then is. */
+  readonly traces: readonly WantedFile[];
   /** All that can fail without harm. Nothing stops until it is done. */
   readonly preparations: readonly RevivalStep[];
   /** The clusters of etcd that stop. */
@@ -31,7 +33,7 @@ export function membersOf(host: ObservedHost): readonly MemberLayout[] {
 
 /** Prepares, stops the API servers, stops etcd, and changes the data. Each part waits for all hosts. Pure. */
 export function planReplacement(hosts: readonly ObservedHost[], replacement: Replacement): readonly RevivalStep[] {
-  const { command, origin, preparations, stops, changes } = replacement;
+  const { command, traces, preparations, stops, changes } = replacement;
   const keepers = hosts.filter((host) => membersOf(host).length > 0 || host.spec.roles.includes("control-plane"));
   const note = (verb: string, summary: string, reason: string, action: RevivalStep["actions"][number]) =>
     keepers.map(({ name: host }): RevivalStep => {
@@ -52,7 +54,7 @@ export function planReplacement(hosts: readonly ObservedHost[], replacement: Rep
     changes,
     note("unhalt", "note that the data is in place", "the cluster may start", {
       type: "write-files",
-      files: [mark(marks.reviving, origin)],
+      files: traces,
       remove: [markPath(marks.halted)],
     }),
   ].filter((part) => part.length > 0);
@@ -121,19 +123,18 @@ export function planEmptyEvents(hosts: readonly ObservedHost[], unit: string): r
   const asides = hosts.flatMap((host) =>
     membersOf(host).flatMap((member) => (member.unit === unit ? planSettingAside(host, member, reason) : [])),
   );
-  const forgettings = hosts
-    .filter(({ facts }) => facts.marks.has(marks.formed(unit)))
-    .map(
-      ({ name: host }): RevivalStep => ({
-        id: stepId(`forget-${unit}`, host),
-        host,
-        service: unit,
-        summary: `forget that ${unit} has run`,
-        reason,
-        impact: "none",
-        after: idsOf(asides),
-        actions: [{ type: "write-files", files: [], remove: [markPath(marks.formed(unit))] }],
-      }),
-    );
+  // On every host: one that lacks the mark gets it with its record, earlier in this very run.
+  const forgettings = (witnessesOf(unit, hosts).length > 0 ? hosts : []).map(
+    ({ name: host }): RevivalStep => ({
+      id: stepId(`forget-${unit}`, host),
+      host,
+      service: unit,
+      summary: `forget that ${unit} has run`,
+      reason,
+      impact: "none",
+      after: idsOf(asides),
+      actions: [{ type: "write-files", files: [], remove: [markPath(marks.formed(unit))] }],
+    }),
+  );
   return [...asides, ...forgettings];
 }

@@ -4,7 +4,7 @@ import { quorumOf, votersOf } from "../../etcd/peers.ts";
 import { asStored, headroomMb } from "../../etcd/store.ts";
 import { marks } from "../../host/record.ts";
 import { tally } from "../../pki/election.ts";
-import { markOn } from "./marks.ts";
+import { checkHalted, markOn, ofSurvivor, revivingFrom } from "./marks.ts";
 import type { Remains, Survivor, Wreck } from "./survivors.ts";
 
 /** A lone member under the mark may be one whose rebuilding was cut short. A cluster with more is never taken apart. */
@@ -13,10 +13,10 @@ export function isBroken({ roster }: Remains, { hosts }: Wreck): boolean {
 }
 
 /** An earlier run has got past the rebuilding. A survivor of k3s is stopped by then, for the ordinary plan to start. */
-export function isRebuilt({ hosts, clusters }: Wreck): boolean {
+export function isRebuilt({ hosts, clusters, k3s }: Wreck): boolean {
   const isOnItsWay = ({ roster, survivors }: Remains): boolean =>
-    roster.hasQuorum || (survivors.length === 1 && survivors.every(isStopped));
-  return markOn(hosts, marks.reviving) !== undefined && !markOn(hosts, marks.halted) && clusters.every(isOnItsWay);
+    roster.hasQuorum || (k3s?.store === "etcd" && survivors.length === 1 && survivors.every(isStopped));
+  return revivingFrom(hosts) === ofSurvivor && clusters.every(isOnItsWay);
 }
 
 function isStopped({ member: { host, layout } }: Survivor): boolean {
@@ -26,10 +26,7 @@ function isStopped({ member: { host, layout } }: Survivor): boolean {
 export function checkRecovery(wreck: Wreck, from: string | undefined): readonly Problem[] {
   const { hosts, clusters, hasLostEvents } = wreck;
   const halted = markOn(hosts, marks.halted);
-  if (halted === "restore") {
-    const cause = "an interrupted `restore` was replacing the cluster's data";
-    return [{ code: "unfinished-command", cause, fix: "run `kubekeel restore` again" }];
-  }
+  if (halted === "restore") return checkHalted(hosts);
   if (clusters.length === 0) {
     const cause = "no host that answers has a member of etcd with any data";
     return [{ code: "no-cluster", cause, fix: "bring one back, or use `kubekeel restore`" }];
@@ -40,10 +37,24 @@ export function checkRecovery(wreck: Wreck, from: string | undefined): readonly 
     return [{ code: "recovery-refused", cause: "etcd has its quorum, and there is nothing to recover", fix }];
   }
   return broken.flatMap((remains) => [
+    ...checkUnseen(remains),
     ...checkOneHistory(remains, from),
     ...(halted ? [] : checkLost(remains, wreck)),
     ...checkChoice(remains, from),
   ]);
+}
+
+function checkUnseen({ roster, unseen }: Remains): readonly Problem[] {
+  if (unseen.length === 0) return [];
+  const names = listHosts(unseen.map(({ host }) => host));
+  const state = unseen.some(({ health }) => !health.fault) ? "has its quorum" : "still runs";
+  return [
+    {
+      code: "recovery-refused",
+      cause: `${roster.cluster.unit} ${state} on ${names}, which only SSH does not reach, and what was written there would be lost`,
+      fix: "mend the way there, and run `kubekeel apply`; to give that data up, power those hosts off first",
+    },
+  ];
 }
 
 function checkOneHistory({ roster, survivors }: Remains, from: string | undefined): readonly Problem[] {

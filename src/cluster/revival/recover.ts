@@ -4,10 +4,12 @@ import { bootstrapFile, unitNames } from "../../etcd/layout.ts";
 import { planCertificates } from "../../etcd/plan.ts";
 import type { Member } from "../../etcd/review.ts";
 import { asStored } from "../../etcd/store.ts";
+import { marks } from "../../host/record.ts";
 import { environmentFile } from "../../host/unit-file.ts";
 import type { RevivalStep } from "./actions.ts";
 import { planEmptyEvents, planReplacement, planSettingAside } from "./halt.ts";
 import { planK3sRebuild } from "./k3s.ts";
+import { mark, ofSurvivor } from "./marks.ts";
 import { checkRecovery, isBroken } from "./recover-checks.ts";
 import type { Remains, Survivor, Wreck } from "./survivors.ts";
 
@@ -34,7 +36,7 @@ export function planRecovery(wreck: Wreck, from?: string): RecoveryPlan {
   });
   const steps = planReplacement(hosts, {
     command: "recover",
-    origin: "a survivor",
+    traces: [mark(marks.reviving, ofSurvivor)],
     preparations: planCertificates(etcd, hosts),
     stops: ({ unit }) =>
       rebuilds.some(({ roster }) => roster.cluster.unit === unit) || (hasLostEvents && unit === unitNames.events),

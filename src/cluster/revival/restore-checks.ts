@@ -3,7 +3,7 @@ import type { ObservedHost } from "../../engine/observed-host.ts";
 import type { Problem } from "../../errors.ts";
 import { stagingMb } from "../../etcd/rebuild-actions.ts";
 import { foreignData } from "../../etcd/safety.ts";
-import { hasStore } from "../../etcd/store.ts";
+import { hasStore, stagedStore } from "../../etcd/store.ts";
 import { presentVersion } from "../../host/programs.ts";
 import type { Layout } from "../../host/record.ts";
 import { unitPath } from "../../host/unit-file.ts";
@@ -101,11 +101,11 @@ function checkNetwork({ hosts, backup: { name: file, record } }: Restoring): rea
     }));
 }
 
-/** `path` is one whose disk the host was asked about. */
+/** `path` is one whose disk the host was asked about. What an earlier run has staged is cleared first, so then the host judges. */
 export function checkRoom(host: ObservedHost, path: string, { backup }: Restoring): readonly Problem[] {
   const disk = host.disks.get(path);
   const neededMb = stagingMb(backup.store);
-  if (!disk || disk.freeMb >= neededMb) return [];
+  if (!disk || disk.freeMb >= neededMb || host.filledStores.has(stagedStore(path))) return [];
   const cause = `${disk.mountPoint} has ${disk.freeMb} MB free, and unpacking the backup needs ${neededMb}`;
   return [{ code: "disk-full", host: host.name, cause, fix: "free some space there" }];
 }

@@ -1,4 +1,4 @@
-import { compareReleases, minorOf } from "../../artifacts/upgrade-paths.ts";
+import { minorOf } from "../../artifacts/upgrade-paths.ts";
 import type { ObservedHost } from "../../engine/observed-host.ts";
 import { installStepId } from "../../engine/program-review.ts";
 import { stepId } from "../../engine/step.ts";
@@ -9,7 +9,6 @@ import { initialCluster } from "../../etcd/member-files.ts";
 import { memberSetup } from "../../etcd/member-setup.ts";
 import { planPrograms } from "../../etcd/plan-programs.ts";
 import type { RebuildAction } from "../../etcd/rebuild-actions.ts";
-import { hasStore } from "../../etcd/store.ts";
 import { markPath } from "../../host/files.ts";
 import { presentVersion } from "../../host/programs.ts";
 import { type MemberLayout, marks } from "../../host/record.ts";
@@ -17,17 +16,7 @@ import type { RevivalStep } from "./actions.ts";
 import { asideStepId, planEmptyEvents, planSettingAside } from "./halt.ts";
 import type { RestorePart, Restoring } from "./restore.ts";
 import { checkRoom } from "./restore-checks.ts";
-
-/** A watcher may have seen any revision up to the disaster. A billion is a week of a very busy cluster's writes. */
-const bump = { least: 1_000_000_000, perSecond: 1_000 };
-
-export function canBump(version: string): boolean {
-  return compareReleases(version, minorOf(version) === 4 ? "3.4.27" : "3.5.10") >= 0;
-}
-
-export function noteNoBump(version: string): string {
-  return `etcd ${version} cannot raise the revision, so restart every client that watches: it would miss changes.`;
-}
+import { canBump, noteNoBump, raiseOf } from "./restore-revision.ts";
 
 export interface Unpacking {
   readonly member: MemberLayout;
@@ -39,18 +28,24 @@ export interface Unpacking {
   readonly bumps: boolean;
 }
 
-export function unpacking({ backup, token, now }: Restoring, how: Unpacking): RebuildAction {
+export function unpacking(restoring: Restoring, how: Unpacking): RebuildAction {
   const { member, founders, dataDir, folder, version, bumps } = how;
-  const ageSeconds = Math.max(0, Math.round((now - Date.parse(backup.manifest?.created ?? "")) / 1000)) || 0;
+  const { backup, token } = restoring;
   const flags = [
     `--name=${member.name}`,
     `--initial-advertise-peer-urls=${peerUrl(member)}`,
     `--initial-cluster=${initialCluster(founders)}`,
     `--initial-cluster-token=${token}`,
-    ...(bumps ? [`--bump-revision=${bump.least + bump.perSecond * ageSeconds}`, "--mark-compacted"] : []),
   ];
   const program = `${folder}/${minorOf(version) === 4 ? "etcdctl" : "etcdutl"}`;
-  return { type: "stage-snapshot", source: backup.store, dataDir, program, flags };
+  return {
+    type: "stage-snapshot",
+    source: backup.store,
+    dataDir,
+    program,
+    flags,
+    raise: bumps ? raiseOf(restoring) : undefined,
+  };
 }
 
 interface Founder {
@@ -69,9 +64,6 @@ export function planEtcdRestore(restoring: Restoring): RestorePart {
   refuseIfAny(founders.flatMap(({ host, layout }) => checkRoom(host, layout.dataDir, restoring)));
   const tooOld = founders.find(({ version }) => !canBump(version));
   const formers = hosts.flatMap((host) => formerMembers(host).map((layout) => ({ host, layout })));
-  const keepsEvents = hosts.every((host) =>
-    host.layout.members.every((one) => one.cluster === "main" || hasStore(host, one)),
-  );
   return {
     preparations: founders.flatMap((founder) => planUnpacking(restoring, founder, founders, !tooOld)),
     changes: [
@@ -79,7 +71,8 @@ export function planEtcdRestore(restoring: Restoring): RestorePart {
         .filter(({ layout }) => layout.cluster === "main")
         .flatMap(({ host, layout }) => planSettingAside(host, layout, "the backup takes its place")),
       ...founders.map((founder) => planPlacing(restoring, founder)),
-      ...(keepsEvents ? [] : planEmptyEvents(hosts, unitNames.events)),
+      // Its old members may be too few for a quorum, and its events tell of what is being undone.
+      ...planEmptyEvents(hosts, unitNames.events),
     ],
     notes: tooOld ? [noteNoBump(tooOld.version)] : [],
   };

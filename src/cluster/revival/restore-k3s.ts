@@ -16,7 +16,8 @@ import type { RevivalStep } from "./actions.ts";
 import { memberFiles, planClearing, resetting } from "./k3s.ts";
 import type { RestorePart, Restoring } from "./restore.ts";
 import { checkRoom } from "./restore-checks.ts";
-import { canBump, noteNoBump, unpacking } from "./restore-etcd.ts";
+import { unpacking } from "./restore-etcd.ts";
+import { canBump, noteNoBump } from "./restore-revision.ts";
 
 type Actions = RevivalStep["actions"];
 

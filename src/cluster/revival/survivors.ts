@@ -12,6 +12,7 @@ import { type K3sReview, reviewK3s } from "../../k3s/review.ts";
 import { type Examination, examineCluster } from "../examine.ts";
 import type { Fleet } from "../fleet.ts";
 import { membersOf } from "./halt.ts";
+import { findUnseen, type UnseenMember } from "./unseen.ts";
 
 /** A member that still has its data. */
 export interface Survivor {
@@ -25,6 +26,7 @@ export interface Remains {
   readonly roster: Roster;
   /** The most advanced first. */
   readonly survivors: readonly Survivor[];
+  readonly unseen: readonly UnseenMember[];
 }
 
 /** All that `recover` plans from. */
@@ -54,7 +56,11 @@ export async function observeWreck(fleet: Fleet, lockHolder: string): Promise<Wr
   ]);
   const rosters = [...own, ...(ofK3s?.roster ? [ofK3s.roster] : [])];
   const clusters = await Promise.all(
-    rosters.map(async (roster) => ({ roster, survivors: await survivorsIn(roster, fleet) })),
+    rosters.map(async (roster) => ({
+      roster,
+      survivors: await survivorsIn(roster, fleet),
+      unseen: await findUnseen(found, roster, fleet),
+    })),
   );
   return { ...found, clusters: clusters.filter(({ survivors }) => survivors.length > 0) };
 }
@@ -77,11 +83,19 @@ async function survivorsIn({ seated, joiners, strays }: Roster, fleet: Fleet): P
   return rankSurvivors(survivors);
 }
 
-/** By name last, so that the inventory's order has no say. */
-export function rankSurvivors(survivors: readonly Survivor[]): readonly Survivor[] {
+/**
+ * One that serves was rebuilt by an interrupted run, and may have taken writes since, however long the others' logs are.
+ * By name last, so that the inventory's order has no say.
+ */
+function rankSurvivors(survivors: readonly Survivor[]): readonly Survivor[] {
   const indexOf = ({ position }: Survivor): number => position?.index ?? -1;
   const learns = ({ health }: Survivor): number => Number(health.status?.isLearner ?? false);
+  const serves = ({ health }: Survivor): number => Number(!health.fault);
   return survivors.toSorted(
-    (a, b) => learns(a) - learns(b) || indexOf(b) - indexOf(a) || (a.member.host.name < b.member.host.name ? -1 : 1),
+    (a, b) =>
+      serves(b) - serves(a) ||
+      learns(a) - learns(b) ||
+      indexOf(b) - indexOf(a) ||
+      (a.member.host.name < b.member.host.name ? -1 : 1),
   );
 }

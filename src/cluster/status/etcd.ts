@@ -98,7 +98,10 @@ function describeUnseen({ name, id, peerUrls, isLearner }: ListedMember, leader:
 
 function memberProblems({ host, layout: { unit }, health: { status, fault } }: RecordedMember): readonly Problem[] {
   if (!fault) return [];
-  const fix = status?.isLearner ? "`kubekeel apply` promotes it" : `see \`journalctl -u ${unit}\` there`;
+  const ofQuorum =
+    "start the other members with `kubekeel apply` or, if half are gone for good, see `kubekeel recover`";
+  const ofVoter = status?.leader === "0" ? ofQuorum : `see \`journalctl -u ${unit}\` there`;
+  const fix = status?.isLearner ? "`kubekeel apply` promotes it" : ofVoter;
   return [{ code: "etcd-degraded", host: host.name, cause: `${unit} is unhealthy: ${fault}`, fix }];
 }
 

@@ -161,7 +161,8 @@ export class Host {
     const paths = [...asked("files"), ...certificates, ...asked("folders").flatMap((folder) => this.filesIn(folder))];
     const programs = [...this.files.keys()].filter((path) => this.#follow(path)?.mode === 0o755);
     const listed = asked("listings").flatMap((folder) => this.filesIn(folder));
-    const isFilled = (store: string) => (store.endsWith("/wal") ? this.etcdData.has(store) : this.hasImages);
+    const isFilled = (store: string) =>
+      /\/\.?member\b|\/wal$/.test(store) ? this.etcdData.has(store) : this.hasImages;
     return {
       name: this.name,
       facts,

@@ -1,9 +1,11 @@
 import { secretGroups } from "../../../../src/backup/secrets.ts";
 import { examineCluster } from "../../../../src/cluster/examine.ts";
 import { planRecovery } from "../../../../src/cluster/revival/recover.ts";
-import { planRestore } from "../../../../src/cluster/revival/restore.ts";
+import { isRebuilt } from "../../../../src/cluster/revival/recover-checks.ts";
+import { isRestored, planRestore } from "../../../../src/cluster/revival/restore.ts";
 import { observeWreck } from "../../../../src/cluster/revival/survivors.ts";
 import { predecessorsOf } from "../../../../src/engine/step.ts";
+import { markPath } from "../../../../src/host/files.ts";
 import type { Part } from "../parts.ts";
 
 // Only the plans that replace the data are played here. Their scripts run on real hosts.
@@ -26,8 +28,15 @@ const saved = new Map<string, object>();
 
 export const commands: Part["commands"] = {
   /** `plan-recover [HOST]` */
-  "plan-recover": async (cluster, from) =>
-    describePlan(planRecovery(await observeWreck(await cluster.fleet({}), "the test"), from)),
+  async "plan-recover"(cluster, from) {
+    const wreck = await observeWreck(await cluster.fleet({}), "the test");
+    return isRebuilt(wreck) ? ["an earlier run has replaced the data"] : describePlan(planRecovery(wreck, from));
+  },
+
+  /** `mark HOSTS NAME TEXT`, as an interrupted run would leave it. */
+  mark({ world }, hosts, name, ...words) {
+    for (const host of hosts.split(",")) world.host(host).put(markPath(name), words.join(" "));
+  },
 
   /** `back-up NAME [PART=VERSION]...` keeps the hosts' secrets, and a record, under that name. */
   async "back-up"(cluster, name, ...versions) {
@@ -53,13 +62,15 @@ export const commands: Part["commands"] = {
     const backup = {
       name,
       secrets: new Map(),
-      store: { kind: "etcd", size: Number(size), sha256: "" },
+      store: { kind: "etcd", size: Number(size), sha256: "sum" },
       ...saved.get(name),
     };
     const fleet = await cluster.fleet({});
-    const plan = await examineCluster(fleet, {}, (found) =>
-      planRestore({ ...found, backup, token: "new", now: Date.now() }),
-    );
+    const plan = await examineCluster(fleet, {}, (found) => {
+      const restoring = { ...found, backup, token: "new", now: Date.now() };
+      return isRestored(restoring) ? undefined : planRestore(restoring);
+    });
+    if (!plan) return ["an earlier run has replaced the data"];
     const written = plan.steps
       .filter(({ id }) => id.startsWith("restore-secrets"))
       .slice(0, 1)
