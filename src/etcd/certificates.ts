@@ -100,12 +100,15 @@ export function reviewEtcdCertificates(
 function readersOn({ files, layout }: ObservedHost, { rotation, found }: Authority, now: number): readonly string[] {
   const { members, node, k3s } = layout;
   const lapsed = members.filter(({ authorityFile }) => hasExpired(files.get(authorityFile), now));
+  // A k3s that has yet to start must owe nothing.
+  const ofK3s = k3s?.role === "server" && (rotation || found) ? [k3s.unit] : [];
+  const hasLapsed = hasExpired(files.get(pairPaths(layout.etcdCertDir, "ca").certificate), now);
   return [
     ...members.map(({ unit }) => unit),
     ...lapsed.map(({ unit }) => lapsedTrust(unit)),
     ...(node?.controlPlane ? ["kube-apiserver"] : []),
-    // A k3s that has yet to start must owe nothing.
-    ...(k3s?.role === "server" && (rotation || found) ? [k3s.unit] : []),
+    ...ofK3s,
+    ...(hasLapsed ? ofK3s.map(lapsedTrust) : []),
   ];
 }
 

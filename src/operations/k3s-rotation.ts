@@ -37,7 +37,8 @@ type Command = K3sRotation["command"];
 /** Rotates k3s's CAs, or its tokens and keys, through k3s's own mechanisms. */
 export function rotateK3s(fleet: Fleet, command: Command, options: K3sRotationOptions): Promise<RunSummary> {
   refuseFlags(options);
-  return runStages(fleet, command, options, () => planK3sRotation(fleet, command, options));
+  let stages = 0;
+  return runStages(fleet, command, options, () => planK3sRotation(fleet, command, options, stages++ === 0));
 }
 
 /** Refuses now what would be refused later. */
@@ -59,7 +60,12 @@ function refuseFlags({ limit, stopAfter }: K3sRotationOptions): void {
   throw new KubekeelError({ code: "usage", cause, fix: "leave it out" });
 }
 
-async function planK3sRotation(fleet: Fleet, command: Command, options: K3sRotationOptions): Promise<Stage> {
+async function planK3sRotation(
+  fleet: Fleet,
+  command: Command,
+  options: K3sRotationOptions,
+  isFirst: boolean,
+): Promise<Stage> {
   const replace = new Set(command === "tokens rotate" ? secretNames : []);
   const observation = await observeCluster(fleet, lockHolder(command), { replace });
   const pending = pendingSteps(observation);
@@ -77,8 +83,8 @@ async function planK3sRotation(fleet: Fleet, command: Command, options: K3sRotat
   if (rotation.names.includes("ca")) refuseIfAny(observation.unreachable);
 
   const stage = nextStage(observation, situation, rotation, pending.length > 0);
-  const notes = rotation.isClosing || rotation.done > 0 ? [] : notesOn(review, rotation);
-  return { notes, unreachable: observation.unreachable, ...stage, steps: orderSteps(stage.steps) };
+  const notes = [...(stage.notes ?? []), ...(isFirst ? notesOn(review, rotation) : [])];
+  return { unreachable: observation.unreachable, ...stage, notes, steps: orderSteps(stage.steps) };
 }
 
 function nextStage(observation: Observation, situation: K3sSituation, rotation: K3sRotation, isBehind: boolean): Stage {

@@ -2,6 +2,7 @@ import { isOwed } from "../../engine/observed-host.ts";
 import { idsOf } from "../../engine/step.ts";
 import { KubekeelError } from "../../errors.ts";
 import { isLeader } from "../../etcd/health.ts";
+import { lapsedTrust } from "../../etcd/layout.ts";
 import { isDown as isSilent, leaversOf } from "../../etcd/membership/roster.ts";
 import { isRunning } from "../../host/state.ts";
 import { debts } from "../layout.ts";
@@ -59,7 +60,17 @@ export function planSeated(planning: Planning, cases: readonly Case[], willHaveJ
 /** With its certificates expired a server runs and serves nobody. A migration works on a stopped server as well. */
 function isDown(planning: Planning, { node, unit }: Case): boolean {
   if (isMigrating(planning, node)) return false;
-  return unit?.need === "start" || planning.review.renewals.get(node.host) === "expired";
+  return (
+    unit?.need === "start" || planning.review.renewals.get(node.host) === "expired" || awaitsEtcdsCa(planning, node)
+  );
+}
+
+/** It has lost its datastore with that one's CA, and reads the renewed one only as it starts. */
+function awaitsEtcdsCa(planning: Planning, node: Server): boolean {
+  const { host, unit, observed } = node;
+  const debt = lapsedTrust(unit);
+  const isDue = isOwed(observed, debt) || planning.ownEtcd?.certificates.get(host)?.owes.includes(debt);
+  return Boolean(isDue && faultOf(planning, node));
 }
 
 /** Unless an unfinished run is what stopped it: then the release that it has may be the very fault. */
@@ -107,7 +118,9 @@ function planStart(planning: Planning, one: Case): K3sStep {
     isGuarded && seat && health.roster
       ? [{ type: "check-quorum", peers: health.roster.peers, member: seat.peer, unlessDown: true }]
       : [];
-  const hasExpired = isRunning(node.observed, node.unit) && review.renewals.get(node.host) === "expired";
+  const hasExpired =
+    isRunning(node.observed, node.unit) &&
+    (review.renewals.get(node.host) === "expired" || awaitsEtcdsCa(planning, node));
   const common = about(planning, setup);
   return {
     ...common,

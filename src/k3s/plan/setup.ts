@@ -4,6 +4,7 @@ import { installStepId, systemStepId } from "../../engine/program-review.ts";
 import { activation, describeUpgrades, stagingStepId } from "../../engine/program-upgrade.ts";
 import { reviewUnit, type UnitReview } from "../../engine/unit-review.ts";
 import { type FileReview, reviewFiles, type WantedContent } from "../../engine/wanted-files.ts";
+import { lapsedTrust } from "../../etcd/layout.ts";
 import { certificatesStepId } from "../../etcd/step-ids.ts";
 import { isRunning } from "../../host/state.ts";
 import { isKnown } from "../../pki/material.ts";
@@ -150,8 +151,15 @@ export function awaitingServer(situation: K3sSituation, server: Server): readonl
   ];
 }
 
-export function settled({ unit, observed }: K3sNode): HostAction {
-  return { type: "settle", services: [...Object.values(debts).filter((debt) => isOwed(observed, debt)), unit] };
+export function settled({ unit, observed, layout }: K3sNode): HostAction {
+  return {
+    type: "settle",
+    services: [
+      ...Object.values(debts).filter((debt) => isOwed(observed, debt)),
+      ...(layout.datastore === "own-etcd" ? [lapsedTrust(unit)] : []),
+      unit,
+    ],
+  };
 }
 
 /** Why a k3s that runs must restart, if it must. */

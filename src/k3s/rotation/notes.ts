@@ -2,9 +2,14 @@ import type { K3sReview } from "../review.ts";
 import { authoritiesAmong, type K3sRotation } from "./state.ts";
 
 /** What the operator should know before confirming. */
-export function notesOn({ servers, tokens, store }: K3sReview, { names, dropsOld }: K3sRotation): readonly string[] {
+export function notesOn(
+  { servers, tokens, store, rotation: begun }: K3sReview,
+  { names, dropsOld }: K3sRotation,
+): readonly string[] {
   const hasSnapshots = store !== "external";
   const notes = [
+    begun !== undefined &&
+      `This run ends the rotation of ${names.join(", ")}, which is under way, and rotates nothing else.`,
     servers.length < (store === "etcd" ? 3 : 2) && "With so few servers, each restart is an outage of the API.",
     !hasSnapshots && "The CAs and keys are kept in the outside datastore: back it up first.",
     authoritiesAmong(names).length > 0 &&

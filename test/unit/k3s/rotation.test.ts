@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { pathsOf } from "../../../src/k3s/layout.ts";
 import { checkBeginning, checkOutsiders } from "../../../src/k3s/rotation/checks.ts";
 import { movesOf, planMove } from "../../../src/k3s/rotation/moves.ts";
+import { notesOn } from "../../../src/k3s/rotation/notes.ts";
 import { k3sRotationPath, rotationOn } from "../../../src/k3s/rotation/state.ts";
 import { settleTokens, tokenFile } from "../../../src/k3s/tokens.ts";
 
@@ -41,6 +42,12 @@ describe("the note", () => {
   test.each(['{"secrets":{"token":"hidden"', "null", '{"format":2}'])("is refused, and not quoted: %s", (text) => {
     expect(() => on(text)).toThrow(/: the note of a rotation is damaged, or from a newer kubekeel$/);
   });
+});
+
+test("a run that goes on says what it rotates, and what dropping the old CAs costs", () => {
+  const rotation = rotating(["ca"], { done: 1 });
+  const notes = notesOn({ ...reviewOf(), rotation }, { ...rotation, dropsOld: true }).join("\n");
+  expect(notes).toMatch(/rotation of ca, which is under way.*restart every pod/s);
 });
 
 describe("the token", () => {
