@@ -141,8 +141,10 @@ function withSnapshots(observation: Observation, steps: readonly ClusterStep[]):
   const embedded = k3s?.health.roster ? [k3s.health.roster] : [];
   // A join disturbs nobody, but it changes what the quorum is.
   const joins = [...etcd.rosters, ...embedded].flatMap(joinStepIds);
+  // With etcd apart from them, API servers whose certificates have expired are no bar to a snapshot.
+  const clients = ["control-plane", k3s?.ownEtcd && k3s.review.servers[0]?.unit];
   const isRisky = (step: ClusterStep): boolean =>
-    isDisruptive(step) || joins.includes(step.id) || (step.service === "control-plane" && step.outage === true);
+    isDisruptive(step) || joins.includes(step.id) || (clients.includes(step.service) && step.outage === true);
   const risky = steps.filter((step) => isRisky(step) && (step.clusterWide || chosen.has(step.host)));
   const ofEtcd = etcd.rosters
     .filter(({ cluster: { name, unit } }) => risky.some(({ service }) => name === "main" || service === unit))
