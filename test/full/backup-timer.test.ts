@@ -87,6 +87,10 @@ test("a backup in several parts prunes its own kind and no other, verifies, and 
   await kubekeel("restore", "--from", `${s3.url}/${folder}`, "--identity", identity, "--yes");
   expect(await etcdctl(lab, "node2", "get --print-value-only kept")).toBe("yes");
   expect(await onEach(lab, hosts, "systemctl is-active kubekeel-backup.timer")).toEqual(["active", "active"]);
+
+  // Nothing has been written since the restore marked the revision compacted.
+  await lab.exec("node1", byHand);
+  await kubekeel("backup", "verify", "--identity", identity);
 });
 
 test("a wrong secret fails apply, and shows as overdue with its cause", async () => {

@@ -11,14 +11,20 @@ save_etcd() {
   status=$("$TOOLS/etcdctl" --command-timeout=20s endpoint status -w json)
   revision=$(number revision "$status")
   need_space . "$(number dbSize "$status")"
-  hashed=$("$TOOLS/etcdctl" --command-timeout=10m endpoint hashkv --rev "$revision" -w json)
+  # An idle cluster may be compacted right up to its revision, and then has no hash to give.
+  if hashed=$("$TOOLS/etcdctl" --command-timeout=10m endpoint hashkv --rev "$revision" -w json 2>&1); then
+    hashed=",\\"hash\\":$(number hash "$hashed"),\\"compactRevision\\":$(number compact_revision "$hashed")"
+  else
+    [[ $hashed == *'has been compacted'* ]] || fail "$hashed"
+    hashed=
+  fi
   quietly timeout 1h "$TOOLS/etcdctl" snapshot save "$staged"
 ${checkEtcdSnapshot.trim()}
   [[ -x $utility ]] || utility=$TOOLS/etcdctl
   quietly "$utility" snapshot status "$staged"
   [[ $status =~ \\"version\\":\\"([0-9A-Za-z.+-]+)\\" ]]
   store=$staged versions="\\"etcd\\":\\"\${BASH_REMATCH[1]}\\"\${VERSIONS:+,$VERSIONS}"
-  summary="\\"kind\\":\\"etcd\\",\\"revision\\":$revision,\\"hash\\":$(number hash "$hashed"),\\"compactRevision\\":$(number compact_revision "$hashed")"
+  summary="\\"kind\\":\\"etcd\\",\\"revision\\":$revision$hashed"
 }
 save_sqlite() {
   local source=$SQLITE staged=sqlite.tar
