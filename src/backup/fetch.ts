@@ -6,7 +6,7 @@ import { KubekeelError } from "../errors.ts";
 import { readIdentities } from "./keys.ts";
 import { type BackupName, backupsAmong, namePrefix, parseBackupName } from "./names.ts";
 import { type OpenBackup, openBackup } from "./open.ts";
-import { openPlace, type Place, type PlaceSettings } from "./place.ts";
+import { openPlace, type Place, type PlaceSettings, pointingToHosts } from "./place.ts";
 
 export interface Fetching extends Pick<PlaceSettings, "env" | "cwd"> {
   /** Files of age's secret keys. */
@@ -27,17 +27,20 @@ type Target = Pick<Fleet, "source" | "signal">;
 export async function fetchBackup(fleet: Target, from: string | undefined, options: Fetching): Promise<OpenBackup> {
   const { source, signal } = fleet;
   const { env = {}, cwd, cacheDir = defaultCacheDir(env), clusterIds = [] } = options;
-  const { s3, to } = source.backup();
-  const location = from ?? to;
+  const settings = source.backup();
+  const location = from ?? settings.to;
   if (!location) {
     const fix = "pass --from with a backup, a directory or s3://BUCKET/FOLDER";
     throw new KubekeelError({ code: "usage", cause: "no backup was named, and kubekeel_backup_to is not set", fix });
   }
   const identities = await readIdentities(options.identities, cwd);
-  const { place, name } = await locate(location, { s3, env, cwd, signal });
-  const chosen = name ?? chooseBackup(place.label, await place.list(), source.name, options);
-  const input = { name: `${place.label.replace(/\/$/, "")}/${chosen}`, chunks: place.read(chosen) };
-  const backup = await openBackup(input, { identities, scratchDir: cacheDir, signal });
+  const open = async (): Promise<OpenBackup> => {
+    const { place, name } = await locate(location, { s3: settings.s3, env, cwd, signal });
+    const chosen = name ?? chooseBackup(place.label, await place.list(), source.name, options);
+    const input = { name: `${place.label.replace(/\/$/, "")}/${chosen}`, chunks: place.read(chosen) };
+    return openBackup(input, { identities, scratchDir: cacheDir, signal });
+  };
+  const backup = await open().catch((error: unknown) => Promise.reject(pointingToHosts(error, location, settings)));
 
   const foreign = whyForeign(backup, source, clusterIds);
   if (!foreign) return backup;

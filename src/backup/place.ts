@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Patience } from "../artifacts/http.ts";
 import type { Environment } from "../artifacts/proxy.ts";
 import { KubekeelError } from "../errors.ts";
-import { parseS3Location, type S3Settings } from "../spec/backup.ts";
+import { type BackupSpec, parseS3Location, type S3Settings } from "../spec/backup.ts";
 import { directoryPlace } from "./directory.ts";
 import { parseBackupName, surplusBackups } from "./names.ts";
 
@@ -39,11 +39,20 @@ export interface PlaceSettings {
 export async function openPlace(location: string, settings: PlaceSettings = {}): Promise<Place> {
   const inS3 = parseS3Location(location);
   if (inS3) return (await import("./s3/place.ts")).s3Place(inS3, settings);
-  if (location === "" || /^\w+:\/\//.test(location)) {
-    const cause = `"${location.replace(/\/\/.*@/, "//")}" is no place for backups`;
-    throw new KubekeelError({ code: "usage", cause, fix: "name a directory, or s3://BUCKET/FOLDER" });
+  // A mistyped URL, or scp's HOST:PATH, would leave the cluster's keys in a local folder of that name.
+  if (location === "" || /^[^/]*:/.test(location)) {
+    const cause = `"${location.replace(/(:\/+).*@/, "$1")}" is no place for backups`;
+    throw new KubekeelError({ code: "usage", cause, fix: "name a directory on this machine, or s3://BUCKET/FOLDER" });
   }
   return directoryPlace(resolve(settings.cwd ?? ".", location));
+}
+
+/** A timer writes to the inventory's directory on its own host, so this machine may well find nothing there. */
+export function pointingToHosts(error: unknown, location: string, { to, intervalSeconds }: BackupSpec): unknown {
+  const isTimers = intervalSeconds !== undefined && location === to && !parseS3Location(location);
+  if (!isTimers || !(error instanceof KubekeelError) || error.code !== "file-unusable") return error;
+  const fix = `the timer writes to ${to} on the members: copy a backup from one to this machine, and name it with --from`;
+  return new KubekeelError({ ...error.problems[0], fix });
 }
 
 /** Call it only once `fresh` is stored. Without `keep` every backup stays. Resolves to the names removed. */

@@ -10,9 +10,9 @@ import { readKeepers } from "../cluster/backup/keepers.ts";
 import { findSource, type StoreSource } from "../cluster/backup/source.ts";
 import type { Fleet } from "../cluster/fleet.ts";
 import type { RecordedCluster, RecordedHost } from "../cluster/recorded.ts";
+import { checkHalted } from "../cluster/revival/marks.ts";
 import { KubekeelError, refuseIfAny } from "../errors.ts";
 import { presentVersion } from "../host/programs.ts";
-import { marks } from "../host/record.ts";
 import type { ClusterOptions } from "./options.ts";
 import { withFleet } from "./session.ts";
 
@@ -44,7 +44,7 @@ export function backupCreate(options: BackupCreateOptions): Promise<CreatedBacku
   return withFleet(options, async (fleet) => {
     const { place, recipients, keep } = await readDestination(fleet, options);
     const cluster = await readKeepers(fleet);
-    refuseIfUnfit(cluster);
+    refuseIfAny(cluster.hosts.length === 0 ? cluster.problems : checkHalted(cluster.hosts));
     const source = await findSource(fleet, cluster.hosts);
     const draft = draftOf(cluster, source);
     for (const problem of [...cluster.problems, source.doubt]) if (problem) fleet.emit({ type: "warning", problem });
@@ -88,18 +88,6 @@ async function readDestination(
     throw usage(cause, "pass --recipient with a key from `age-keygen`, or --unencrypted if that is meant");
   }
   return { place, recipients, keep };
-}
-
-function refuseIfUnfit({ hosts, problems }: RecordedCluster): void {
-  if (hosts.length === 0) refuseIfAny(problems);
-  const halted = hosts.find(({ facts }) => facts.marks.has(marks.halted));
-  if (!halted) return;
-  throw new KubekeelError({
-    code: "unfinished-command",
-    host: halted.name,
-    cause: "a restore or a recovery is unfinished, so the data and the keys may not belong together",
-    fix: "run that command again to finish it",
-  });
 }
 
 function draftOf({ hosts, problems }: RecordedCluster, { host, etcdVersion, open }: StoreSource): Draft {

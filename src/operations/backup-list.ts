@@ -1,5 +1,5 @@
 import { backupsAmong } from "../backup/names.ts";
-import { openPlace } from "../backup/place.ts";
+import { openPlace, pointingToHosts } from "../backup/place.ts";
 import { mask } from "../cluster/mask.ts";
 import { KubekeelError, problemsOf } from "../errors.ts";
 import { loadInventory } from "../inventory/load.ts";
@@ -27,8 +27,8 @@ export async function backupList(options: BackupListOptions): Promise<readonly L
   let source: ClusterSource | undefined;
   try {
     source = await sourceIfAny(options);
-    const { to, s3 } = source?.backup() ?? {};
-    const location = options.from ?? to;
+    const settings = source?.backup();
+    const location = options.from ?? settings?.to;
     if (location === undefined) {
       throw new KubekeelError({
         code: "usage",
@@ -36,8 +36,11 @@ export async function backupList(options: BackupListOptions): Promise<readonly L
         fix: "pass --from, or set kubekeel_backup_to",
       });
     }
-    const place = await openPlace(location, { ...options, s3 });
-    return backupsAmong(await place.list()).map((backup) => ({ ...backup, location: `${place.label}/${backup.name}` }));
+    const place = await openPlace(location, { ...options, s3: settings?.s3 });
+    const files = await place.list().catch((error: unknown) => {
+      throw settings ? pointingToHosts(error, location, settings) : error;
+    });
+    return backupsAmong(files).map((backup) => ({ ...backup, location: `${place.label}/${backup.name}` }));
   } catch (error) {
     const failure = options.signal?.aborted ? new DOMException("", "AbortError") : error;
     throw new KubekeelError(...mask(problemsOf(failure), source?.secrets() ?? []));

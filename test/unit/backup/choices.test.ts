@@ -53,6 +53,10 @@ describe("which backup", () => {
     expect(await fetch(".", { distribution: "k3s" }, [])).toBe("backup-foreign");
     expect(await fetch("missing.tar", {}, [])).toBe("file-unusable");
     expect(await fetch(undefined, {}, [])).toBe("usage");
+    const scheduled = { source: { backup: () => ({ s3: {}, to: join(folder, "missing"), intervalSeconds: 60 }) } };
+    await expect(fetchBackup(scheduled, undefined, { cacheDir: folder })).rejects.toMatchObject({
+      problems: [{ fix: expect.stringContaining("on the members") }],
+    });
   });
 });
 

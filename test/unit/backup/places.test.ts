@@ -41,9 +41,12 @@ test("a directory gets a private file or nothing, and loses only what a dead wri
   expect(await readdir(folder)).toEqual([live, nameOf(2020)]);
 });
 
-test.each(["", "s3://", "s3://bucket/../other", "gs://bucket"])("%j is no place", async (location) => {
-  expect(await problemOf(openPlace(location))).toMatchObject({ code: "usage" });
-});
+test.each(["", "s3://", "s3://bucket/../other", "gs://bucket", "s3:/bucket", "host:/srv"])(
+  "%j is no place",
+  async (location) => {
+    expect(await problemOf(openPlace(location))).toMatchObject({ code: "usage" });
+  },
+);
 
 test("credentials come whole from the inventory, the variables or a profile", async () => {
   const file = join(await scratchDir(), "credentials");
