@@ -25,7 +25,6 @@ beforeAll(async () => {
   options = await inventoryOf(lab, { etcd: members, kube_control_plane: controlPlane, kube_node: [worker] });
   await applied(options);
   expectAnswer = await startWorkload(lab, "node1", worker, worker);
-  await expectAnswer();
 });
 afterEach(async ({ task }) => {
   if (task.result?.state !== "fail") return;
@@ -38,6 +37,7 @@ const kubectl = (args: string) => kubectlOn(lab, "node1")(args);
 const pairIn = (folder: string, name: string) => `--cert ${folder}/${name}.crt --key ${folder}/${name}.key`;
 
 test("all CAs are replaced under clients that write to etcd and through the API", async () => {
+  await expectAnswer();
   await onEach(lab, members, `cp -aL ${pki} /root/old; cp -aL ${etcdDir} /root/old-etcd`);
   // One of them has lost its key, which must be no obstacle.
   await onEach(lab, controlPlane, `rm ${pki}/front-proxy-ca.key`);
@@ -49,8 +49,8 @@ test("all CAs are replaced under clients that write to etcd and through the API"
   const plans = await rotated(options);
   await finishApi(() => kubectl("get configmaps -o name"));
   await finishEtcd(() => etcdctl(lab, "node1", "get --prefix --keys-only /written/"));
-  expect(plans[0].notes.join()).toContain(": default/pod/client, default/pod/server.");
-  expect(plans.flatMap(({ steps }) => steps.filter(({ outage }) => outage))).toEqual([]);
+  expect.soft(plans[0].notes.join()).toContain(": default/pod/client, default/pod/server.");
+  expect.soft(plans.flatMap(({ steps }) => steps.filter(({ outage }) => outage))).toEqual([]);
   await converged(options);
   await expectAnswer();
 
@@ -61,22 +61,22 @@ test("all CAs are replaced under clients that write to etcd and through the API"
       ask(pairIn(folder, "apiserver-kubelet-client")),
       ask(`${asProxy} ${pairIn(folder, "front-proxy-client")}`),
     ]);
-    expect(await Promise.all(statuses)).toEqual(["200", "200", "401", "401"]);
+    expect.soft(await Promise.all(statuses)).toEqual(["200", "200", "401", "401"]);
     // A pod that has not restarted knows only the old CA.
-    expect(await ask(`--cacert /root/old/ca.crt ${pairIn(pki, "apiserver-kubelet-client")}`)).toBe("200");
-    expect(
-      (await lab.tryExec(host, `${etcdCurl(host, "/root/old-etcd")} https://127.0.0.1:2379/health`)).status,
-    ).not.toBe(0);
+    expect.soft(await ask(`--cacert /root/old/ca.crt ${pairIn(pki, "apiserver-kubelet-client")}`)).toBe("200");
+    expect
+      .soft((await lab.tryExec(host, `${etcdCurl(host, "/root/old-etcd")} https://127.0.0.1:2379/health`)).status)
+      .not.toBe(0);
   }
   const read = async (name: string) => `${await lab.exec("node1", `cat ${pki}/${name}.crt`)}\n`;
   const published = JSON.parse(
     await kubectl("-n kube-system get configmap extension-apiserver-authentication -o json"),
   );
-  expect(published.data).toMatchObject({
+  expect.soft(published.data).toMatchObject({
     "client-ca-file": await read("ca"),
     "requestheader-client-ca-file": await read("front-proxy-ca"),
   });
-  expect(await kubectl("-n kube-public get configmap cluster-info -o json")).toContain(btoa(await read("ca")));
+  expect.soft(await kubectl("-n kube-public get configmap cluster-info -o json")).toContain(btoa(await read("ca")));
 }, 900_000);
 
 test("apply heals the cluster when every certificate has expired and the hosts have rebooted", async () => {

@@ -12,7 +12,10 @@ export const pki = "/etc/kubernetes/pki";
 /** Rotates, and tells what was planned. */
 export async function rotated(options: Options, more = {}): Promise<Plan[]> {
   const plans: Plan[] = [];
-  const onEvent = (event) => void (event.type === "planned" && plans.push(event.plan));
+  const onEvent = (event) => {
+    if (event.type === "planned") plans.push(event.plan);
+    if (event.type === "finished") console.log(plans.at(-1).notes[0]?.split(":")[0], `${event.durationMs} ms`);
+  };
   await certsRotateCa({ ...options, ...more, onEvent }).catch((error: KubekeelError) => {
     throw new Error(JSON.stringify([plans.at(-1)?.later, error.problems], null, 2), { cause: error });
   });
