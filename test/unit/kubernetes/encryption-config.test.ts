@@ -1,6 +1,13 @@
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { encryptedResources, keyDigest, secretsIn, withKey, withKeysFrom, writingKey } from "../../../src/kubernetes/encryption-config.ts";
+import {
+  encryptedResources,
+  keyDigest,
+  secretsIn,
+  withKey,
+  withKeysFrom,
+  writingKey,
+} from "../../../src/kubernetes/encryption-config.ts";
 
 const [old, next, other] = ["a", "b", "c"].map((letter) => btoa(letter.repeat(32)));
 const identity = { identity: {} };
@@ -19,7 +26,10 @@ test("a key moves from second to first to alone, and an exempting rule stays as 
   const start = config(box(old), identity, box(other));
   expect(secretsIn(withKey(start, next, "second"))).toEqual([old, next, other]);
   expect(secretsIn(withKey(start, next, "first"))).toEqual([next, old, other]);
-  expect(providersOf(withKey(start, next, "only"))).toEqual([[identity], [box(next, `key-${keyDigest(next)}`), identity]]);
+  expect(providersOf(withKey(start, next, "only"))).toEqual([
+    [identity],
+    [box(next, `key-${keyDigest(next)}`), identity],
+  ]);
   expect(encryptedResources(start)).toEqual(["secrets", "*.apps"]);
 });
 
@@ -44,7 +54,13 @@ test("a KMS or identity in front leaves no key to rotate", () => {
   expect(writingKey(config(identity, box(old)))).toBeUndefined();
 });
 
-test.each(["", `secret: ${old}`, "resources: [{providers: 3}]", "resources: [", config(null), config({ aescbc: { keys: 3 } })])(
-  "%j is refused, and not quoted",
-  (text) => expect(() => withKey(text, next, "first")).toThrow(/^a copy of \S+ is no EncryptionConfiguration$/),
+test.each([
+  "",
+  `secret: ${old}`,
+  "resources: [{providers: 3}]",
+  "resources: [",
+  config(null),
+  config({ aescbc: { keys: 3 } }),
+])("%j is refused, and not quoted", (text) =>
+  expect(() => withKey(text, next, "first")).toThrow(/^a copy of \S+ is no EncryptionConfiguration$/),
 );

@@ -17,7 +17,12 @@ function contextWith(answer) {
     return { headers: { ":status": status }, body: Buffer.from(JSON.stringify(body)) };
   };
   const run = async (script) => ({ status: 0, stdout: execFileSync("bash", ["-euc", script], { encoding: "utf8" }) });
-  return { channels: { to: () => ({ request }) }, connection: { run }, signal: new AbortController().signal, waitingFor() {} };
+  return {
+    channels: { to: () => ({ request }) },
+    connection: { run },
+    signal: new AbortController().signal,
+    waitingFor() {},
+  };
 }
 
 test("every page of every matching resource is rewritten, whatever others delete or write meanwhile", async () => {
@@ -27,7 +32,9 @@ test("every page of every matching resource is rewritten, whatever others delete
   const bodies = {
     "/apis/apiregistration.k8s.io/v1/apiservices?limit=250": { items: services.map((spec) => ({ spec })) },
     "/api/v1": { resources: [stored("secrets"), stored("pods")] },
-    "/apis/x.io/v1": { resources: [stored("widgets"), stored("widgets/status"), { name: "reviews", verbs: ["create"] }] },
+    "/apis/x.io/v1": {
+      resources: [stored("widgets"), stored("widgets/status"), { name: "reviews", verbs: ["create"] }],
+    },
     "/api/v1/secrets?limit=250": { metadata: { continue: "more" }, items: named("deleted", "raced") },
     "/api/v1/secrets?limit=250&continue=more": { items: named("last") },
     "/apis/x.io/v1/widgets?limit=250": { items: [{ metadata: { name: "wide" } }] },
@@ -45,7 +52,9 @@ test("every page of every matching resource is rewritten, whatever others delete
   ]);
 
   const refusing = contextWith((method, path) => (method === "GET" ? [200, bodies[path]] : [403]));
-  await expect(rewriteObjects({ api, resources: ["secrets"] }, refusing)).rejects.toMatchObject({ code: "api-request-failed" });
+  await expect(rewriteObjects({ api, resources: ["secrets"] }, refusing)).rejects.toMatchObject({
+    code: "api-request-failed",
+  });
 });
 
 test("a kubelet restarts only for a live pod that has a token of another key", async () => {
@@ -59,7 +68,10 @@ test("a kubelet restarts only for a live pod that has a token of another key", a
     return { metadata: { uid }, spec: { volumes }, status: { phase } };
   };
   const isSpared = async (...items) =>
-    (await podTokenHandlers["skip-if-tokens-new"]({ api, node: "a", kubeletDir, keyId: "new" }, contextWith(() => [200, { items }]))) === finished;
+    (await podTokenHandlers["skip-if-tokens-new"](
+      { api, node: "a", kubeletDir, keyId: "new" },
+      contextWith(() => [200, { items }]),
+    )) === finished;
 
   expect(await isSpared()).toBe(true);
   expect(await isSpared(pod("1", "new"), pod("2", "old", "Succeeded"), pod("3", undefined, "Pending"))).toBe(true);
