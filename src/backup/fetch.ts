@@ -4,7 +4,7 @@ import { defaultCacheDir } from "../artifacts/cache-dir.ts";
 import type { Fleet } from "../cluster/fleet.ts";
 import { KubekeelError } from "../errors.ts";
 import { readIdentities } from "./keys.ts";
-import { type BackupName, backupsAmong, namePrefix, parseBackupName } from "./names.ts";
+import { type BackupName, backupsAmong, isAhead, namePrefix, parseBackupName } from "./names.ts";
 import { type OpenBackup, openBackup } from "./open.ts";
 import { openPlace, type Place, type PlaceSettings, pointingToHosts } from "./place.ts";
 
@@ -81,7 +81,7 @@ export function chooseBackup(
   const newestOfEach = all.filter((one) => one === all.find(({ cluster }) => cluster.id === one.cluster.id));
   const [own, ...rivals] = newestOfEach.filter(isOwn);
   const [nearest] = clusterIds.flatMap((id) => newestOfEach.filter(({ cluster }) => cluster.id === id));
-  if (own && (nearest || rivals.length === 0)) return (nearest ?? own).name;
+  if (own && (nearest || rivals.length === 0)) return surelyNewest(nearest ?? own, place);
 
   const at = { file: place };
   if (all.length === 0) {
@@ -96,6 +96,16 @@ export function chooseBackup(
       : `it has no backup of ${clusterName}${clusterIds.length > 0 ? ` (${clusterIds.join(", ")})` : ""}, only of others`,
     fix: own ? "name one with --from; these are the newest of each" : "check the place, and the inventory",
     details: (own ? [own, ...rivals] : newestOfEach).map(({ name }) => name),
+  });
+}
+
+function surelyNewest(backup: BackupName, place: string): string {
+  if (!isAhead(backup, Date.now())) return backup.name;
+  throw new KubekeelError({
+    code: "usage",
+    at: { file: place },
+    cause: `${backup.name} is dated in the future, so the names do not tell which backup is the newest`,
+    fix: "check this machine's clock, or pick one from `kubekeel backup list` and name it with --from",
   });
 }
 

@@ -39,15 +39,24 @@ export function backupsAmong<File extends { readonly name: string }>(
   return backups.sort((a, b) => b.created.localeCompare(a.created) || b.name.localeCompare(a.name));
 }
 
-/** What to remove once `fresh` is safely stored. It is kept whatever its date, since clocks can be wrong. */
+/** Two clocks that differ by more than this cannot both be right. */
+export const clockSlackMs = 300_000;
+
+export function isAhead({ created }: Pick<BackupName, "created">, now: number): boolean {
+  return Date.parse(created) > now + clockSlackMs;
+}
+
+/** What to remove once `fresh` is safely stored. Those dated after it neither count nor go: either clock may be the wrong one. */
 export function surplusBackups(
   files: readonly { readonly name: string }[],
   fresh: string,
   keep: number,
 ): readonly string[] {
-  const clusterId = parseBackupName(fresh)?.cluster.id;
+  const stored = parseBackupName(fresh);
+  if (!stored) return [];
   return backupsAmong(files)
-    .filter(({ name, cluster }) => cluster.id === clusterId && name !== fresh)
+    .filter((one) => one.cluster.id === stored.cluster.id && one.name !== fresh)
+    .filter((one) => !isAhead(one, Date.parse(stored.created)))
     .slice(Math.max(keep, 1) - 1)
     .map(({ name }) => name);
 }

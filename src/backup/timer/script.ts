@@ -3,7 +3,7 @@ import { marks, recordPath } from "../../host/record.ts";
 import { managedNotice } from "../../host/unit-file.ts";
 import { sh } from "../../ssh/quote.ts";
 import { formatLine } from "../format.ts";
-import { abandonedAfterMs } from "../names.ts";
+import { abandonedAfterMs, clockSlackMs } from "../names.ts";
 import { backupDir, lastBackupPath, noteFormat } from "../note.ts";
 import { timerPaths } from "./layout.ts";
 import { archiveFunctions } from "./script-archive.ts";
@@ -18,7 +18,7 @@ umask 077
 export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 home=${backupDir} last=${lastBackupPath} failure=${timerPaths.failure} record=${recordPath}
 halted=${markPath(marks.halted)} reviving=${markPath(marks.reviving)}
-format_line=${formatLine.trim()} note_format=${noteFormat} abandoned=${abandonedAfterMs / 1000}
+format_line=${formatLine.trim()} note_format=${noteFormat} abandoned=${abandonedAfterMs / 1000} slack=${clockSlackMs / 1000}
 source ${timerPaths.settings}
 source ${timerPaths.credentials}
 `;
@@ -42,14 +42,14 @@ note() {
   printf '{"format":%s,"name":"%s","place":%s,"created":"%s"}\\n' "$note_format" "$1" "$LABEL" "$(time_of "$1")" >"$work/note"
   [[ -e $last && $(<"$last") == "$(<"$work/note")" ]] || mv -- "$work/note" "$last"
 }
-# A backup from the future, which a wrong clock has named, must not hold off the real ones.
+# A backup from the future, which a wrong clock has named, must neither hold off the real ones nor push them out.
 stop_unless_due() {
   local all one age
   [[ $mode == --if-due ]] || return 0
   all=$(backups)
   for one in $all; do
     age=$(age_of "$one")
-    ((age > -300)) || continue
+    ((age > -slack)) || continue
     ((age < INTERVAL)) || return 0
     note "$one"
     exit 0
@@ -59,7 +59,8 @@ prune() {
   local all one kept=1
   all=$(backups)
   for one in $all; do
-    [[ -z $KEEP || $one == "$name" ]] || ((++kept <= KEEP)) || "\${place}_remove" "$one"
+    [[ -n $KEEP && $one != "$name" ]] && (($(age_of "$one") > -slack)) || continue
+    ((++kept <= KEEP)) || "\${place}_remove" "$one"
   done
   "\${place}_sweep"
 }

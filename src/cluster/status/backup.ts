@@ -1,4 +1,4 @@
-import { parseBackupName } from "../../backup/names.ts";
+import { isAhead, parseBackupName } from "../../backup/names.ts";
 import { type BackupNote, lastBackupPath, parseNote } from "../../backup/note.ts";
 import { secretsDigest, secretsIfWhole } from "../../backup/timer/copies.ts";
 import { intervalIn } from "../../backup/timer/files.ts";
@@ -8,9 +8,6 @@ import { linesOf } from "../../host/script.ts";
 import { isRunning } from "../../host/state.ts";
 import type { StatusReport } from "../../operations/status-report.ts";
 import type { RecordedHost } from "../recorded.ts";
-
-/** A note from further ahead was dated by a wrong clock, and would hide that no backup follows it. */
-const clockSlackMs = 300_000;
 
 /** From the hosts' notes: the operator's machine may not reach the place. */
 export function backupStatus(
@@ -22,7 +19,8 @@ export function backupStatus(
       const note = parseNote(files.get(lastBackupPath));
       return note && parseBackupName(note.name)?.cluster.id === record.cluster.id ? [note] : [];
     })
-    .filter(({ created }) => Date.parse(created) < now + clockSlackMs)
+    // One that a wrong clock has dated would hide that no backup follows it.
+    .filter((note) => !isAhead(note, now))
     .sort((a, b) => b.created.localeCompare(a.created));
   const ageSeconds = Math.max(0, Math.floor((now - Date.parse(last?.created ?? "")) / 1000));
   return {

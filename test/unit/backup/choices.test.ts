@@ -25,6 +25,10 @@ describe("which backup", () => {
     );
   const rebuilt = named("prod", otherId, 3);
 
+  test("none, if a wrong clock has dated one", () => {
+    expect(() => choose([`prod-${id}-29990101T000000.000Z.tar`], { clusterIds: [id] })).toThrow("in the future");
+  });
+
   test("the newest of the hosts' cluster, unless an interrupted run began with another", () => {
     expect(choose([rebuilt], { clusterIds: [id] })).toBe(names[1]);
     expect(choose([rebuilt], { prefer: `s3://bucket/${names[0]}` })).toBe(names[0]);

@@ -22,7 +22,10 @@ test("retention takes only the cluster's own, and never the fresh one, whatever 
   const strangers = [nameOf(2000, "f".repeat(16)), `${nameOf(2000)}.bak`, `.${nameOf(2000)}.partial`, "notes"];
   const files = [...[2020, 2021, 2022].map((year) => nameOf(year)), ...strangers].map((name) => ({ name }));
   expect(surplusBackups(files, nameOf(2022), 2)).toEqual([nameOf(2020)]);
-  expect(surplusBackups(files, nameOf(2020), 0)).toEqual([nameOf(2022), nameOf(2021)]);
+  expect(surplusBackups(files, nameOf(2022), 0)).toEqual([nameOf(2021), nameOf(2020)]);
+  // One from the future neither counts nor goes.
+  expect(surplusBackups(files, nameOf(2021), 2)).toEqual([]);
+  expect(surplusBackups(files, nameOf(2021), 1)).toEqual([nameOf(2020)]);
   expect(surplusBackups(files, "notes", 1)).toEqual([]);
 });
 

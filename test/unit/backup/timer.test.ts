@@ -32,7 +32,7 @@ test("the script writes what kubekeel reads, only when it is due, and prunes onl
   expect(await run("--if-due")).toMatchObject({ status: 0, said: expect.stringContaining("stored") });
   expect(await run("--if-due")).toEqual({ status: 0, said: "" });
   const { name } = parseNote(await readFile(join(root, lastBackupPath), "utf8"));
-  expect(await readdir(to)).toEqual([name, "theirs"]);
+  expect(await readdir(to)).toEqual([name, nameOf(2999), "theirs"]);
   expect(await readdir(join(root, "var/lib/kubekeel/backup"))).toEqual(["last.json", "lock"]);
 
   const scratch = join(root, "scratch");
