@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { HttpFailure } from "../../artifacts/http.ts";
 import { type Bucket, S3Refusal } from "./bucket.ts";
 import { escapeText, textOf } from "./xml.ts";
@@ -35,7 +36,9 @@ async function sendParts(
 ): Promise<readonly Part[]> {
   const parts: Promise<Part>[] = [];
   const send = async (body: Uint8Array, partNumber: string): Promise<Part> => {
-    const { headers } = await bucket.call({ method: "PUT", key, query: { partNumber, uploadId }, body });
+    // A bucket with Object Lock takes no part without it.
+    const sum = { "content-md5": createHash("md5").update(body).digest("base64") };
+    const { headers } = await bucket.call({ method: "PUT", key, query: { partNumber, uploadId }, headers: sum, body });
     if (!headers.etag) throw new HttpFailure("the server gave no ETag for a part", { mayPass: false });
     return { etag: headers.etag.toString(), size: body.length };
   };

@@ -37,17 +37,17 @@ element() {
     sed "s/^<$1>//; s/&quot;/\\"/g; s/&#34;/\\"/g; s/&apos;/'/g; s/&#39;/'/g; s/&lt;/</g; s/&gt;/>/g; s/&amp;/\\\\&/g"
 }
 
-# curl's configuration for METHOD PATH QUERY HASH. Old releases of curl cannot sign, or do it wrongly.
+# curl's configuration for METHOD PATH QUERY SHA256 [MD5]. Old releases of curl cannot sign, or do it wrongly.
 s3_sign() {
-  local now scope key word headers='host;x-amz-content-sha256;x-amz-date' request
+  local now scope key word headers="\${5:+content-md5;}host;x-amz-content-sha256;x-amz-date" request
   now=$(date -u +%Y%m%dT%H%M%SZ) scope=\${now%T*}/$S3_REGION/s3/aws4_request
-  request=$(printf '%s\\n' "$1" "$2" "$3" "host:\${S3_ORIGIN#*://}" "x-amz-content-sha256:$4" "x-amz-date:$now" '' "$headers" "$4")
+  request=$(printf '%s\\n' "$1" "$2" "$3" \${5:+"content-md5:$5"} "host:\${S3_ORIGIN#*://}" "x-amz-content-sha256:$4" "x-amz-date:$now" '' "$headers" "$4")
   key=$(printf AWS4%s "$S3_SECRET_KEY" | od -An -v -tx1 | tr -d ' \\n')
   ((\${#key} <= 128)) || key=$(printf AWS4%s "$S3_SECRET_KEY" | sha)
   for word in \${scope//\\// } "AWS4-HMAC-SHA256"$'\\n'"$now"$'\\n'"$scope"$'\\n'"$(printf %s "$request" | sha)"; do
     key=$(hmac "$key" "$word")
   done
-  for word in "x-amz-date: $now" "x-amz-content-sha256: $4" \\
+  for word in \${5:+"content-md5: $5"} "x-amz-date: $now" "x-amz-content-sha256: $4" \\
     "authorization: AWS4-HMAC-SHA256 Credential=$S3_ACCESS_KEY/$scope, SignedHeaders=$headers, Signature=$key"; do
     word=\${word//\\\\/\\\\\\\\}
     printf 'header = "%s"\\n' "\${word//\\"/\\\\\\"}"
@@ -57,13 +57,15 @@ s3_sign() {
 # s3 METHOD NAME QUERY [BODY [ROOT]]. QUERY is sorted and encoded. S3 may report a failure with status 200, so an answer
 # must have the element ROOT.
 s3() {
-  local path=\${S3_BUCKET_PATH:-/} hash status pause send=()
+  local path=\${S3_BUCKET_PATH:-/} hash md5= status pause send=()
   [[ -z $2 ]] || path=$S3_BUCKET_PATH/$S3_FOLDER$2
   hash=$(sha <"\${4:-/dev/null}")
+  # A bucket with Object Lock takes no part without it.
+  if [[ $1 == PUT ]]; then md5=$(md5sum <"$4"); md5=$(bytes "\${md5%% *}" | base64); fi
   [[ -z \${4-} ]] || send=(--upload-file "$4")
   for pause in \${pauses-1 3 8} 0; do
     : >"$work/answer"
-    status=$(s3_sign "$1" "$path" "$3" "$hash" |
+    status=$(s3_sign "$1" "$path" "$3" "$hash" "$md5" |
       http_proxy=$HTTP_PROXY https_proxy=$HTTPS_PROXY no_proxy=$NO_PROXY curl -q --config - --silent --show-error \\
         --globoff --connect-timeout 30 --speed-time 60 --speed-limit 1 --request "$1" "\${send[@]}" \\
         --dump-header "$work/headers" --output "$work/answer" --write-out '%{http_code}' "$S3_ORIGIN$path\${3:+?$3}") || status=none
