@@ -25,7 +25,7 @@ export interface BackupCreateOptions extends ClusterOptions {
   readonly recipientsFiles?: readonly string[];
   /** Writes a plain tar, to S3 too, whatever recipients the inventory has. */
   readonly unencrypted?: boolean;
-  /** Removes all but so many of this cluster's backups there. Default: `kubekeel_backup_keep`, or none is removed. */
+  /** Removes all but so many of this cluster's backups there. Default: `kubekeel_backup_keep`, in the inventory's own place. */
   readonly keep?: number;
 }
 
@@ -70,7 +70,10 @@ async function readDestination(
 ): Promise<{ place: Place; recipients: readonly string[]; keep?: number }> {
   const usage = (cause: string, fix: string): KubekeelError => new KubekeelError({ code: "usage", cause, fix });
   const settings = source.backup();
-  const { to = settings.to, keep = settings.keep, unencrypted, env, cwd } = options;
+  const { to = settings.to, unencrypted, env, cwd } = options;
+  // The inventory's retention, and its consent to a plain archive, are for its own place.
+  const own = to === settings.to ? settings : undefined;
+  const keep = options.keep ?? own?.keep;
   if (to === undefined)
     throw usage("no place was named, and kubekeel_backup_to is not set", "pass --to DIR or --to s3://…");
   if (keep !== undefined && !(Number.isInteger(keep) && keep >= 1)) {
@@ -81,8 +84,7 @@ async function readDestination(
   const recipients = unencrypted || given.length > 0 ? given : await readRecipients(settings.recipients);
 
   const place = await openPlace(to, { s3: settings.s3, env, cwd, signal });
-  // The inventory's consent is for its own place.
-  const mayBePlain = unencrypted || (settings.unencrypted && to === settings.to);
+  const mayBePlain = unencrypted || own?.unencrypted;
   if (place.isRemote && recipients.length === 0 && !mayBePlain) {
     const cause = `the backup holds the cluster's keys and Secrets, and would go to ${place.label} unencrypted`;
     throw usage(cause, "pass --recipient with a key from `age-keygen`, or --unencrypted if that is meant");
