@@ -1,3 +1,4 @@
+import { hasTimer } from "../backup/timer/layout.ts";
 import { recordStepId } from "../engine/formed.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import { idsOf, inSequence, placeAfter, stepId } from "../engine/step.ts";
@@ -158,12 +159,26 @@ export function warnOfLeavers({ prune, leavers, departed }: Observation): readon
       return { code: "left-inventory", host, cause, fix: "apply with --prune to retire that" };
     });
   }
-  return departed
+  const unreached = departed
     .filter(({ facts }) => !facts)
-    .map(({ name, address, failure = "no host that is known to be it answers there" }) => ({
-      code: "left-inventory",
-      host: name,
-      cause: `it has left the inventory and could not be reached at ${address} (${failure}), so it is not stopped, and keeps its keys and data`,
-      fix: "if it still exists, list it in the inventory in no group, with its login, before you apply; afterwards, wipe it or `kubekeel reset` it alone",
-    }));
+    .map(
+      ({ name, address, failure = "no host that is known to be it answers there" }): Problem => ({
+        code: "left-inventory",
+        host: name,
+        cause: `it has left the inventory and could not be reached at ${address} (${failure}), so it is not stopped, and keeps its keys and data`,
+        fix: "if it still exists, list it in the inventory in no group, with its login, before you apply; afterwards, wipe it or `kubekeel reset` it alone",
+      }),
+    );
+  const exposed = leavers
+    .filter(({ facts, members }) => hasTimer(facts) && members.length > 0)
+    .map(
+      ({ host }): Problem => ({
+        code: "secret-exposed",
+        host,
+        cause:
+          "it took backups, so it has held the cluster's keys and the way into their place; those on its own disk stay",
+        fix: "if that disk may fall into other hands, change the S3 key, and run `kubekeel certs rotate-ca`, then `kubekeel tokens rotate`",
+      }),
+    );
+  return [...unreached, ...exposed];
 }

@@ -3,7 +3,7 @@ import type { Strings, Taint } from "../spec/cluster.ts";
 import { fromYaml } from "./documents.ts";
 import { criSocket } from "./layout.ts";
 import type { Node } from "./node.ts";
-import type { NodeObject } from "./objects.ts";
+import { controlPlaneRole, type NodeObject } from "./objects.ts";
 
 /** What kubekeel asks of a Node. Labels and taints that others put there are left alone. */
 export interface WantedNode {
@@ -16,7 +16,6 @@ export interface WantedNode {
 
 /** Lists what the inventory put on the Node, so that exactly that is removed when it leaves the inventory. */
 const ownedAnnotation = "kubekeel/owned";
-const controlPlaneRole = "node-role.kubernetes.io/control-plane";
 
 interface Owned {
   readonly labels?: readonly string[];

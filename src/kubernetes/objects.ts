@@ -60,6 +60,12 @@ export function isOwedUncordon(node: NodeObject | undefined): boolean {
 }
 
 /** A Node that kubekeel made in advance has no version until its kubelet reports. */
+export const controlPlaneRole = "node-role.kubernetes.io/control-plane";
+
+export function isControlPlane(node: NodeObject | undefined): boolean {
+  return node?.metadata.labels?.[controlPlaneRole] !== undefined;
+}
+
 export function hasRegistered(node: NodeObject | undefined): boolean {
   return Boolean(node?.status?.nodeInfo?.kubeletVersion);
 }

@@ -49,8 +49,22 @@ export function planSecretsRestore(restoring: Restoring): RestorePart {
   const made = supplies.filter(({ note }) => note === "new").map(({ family }) => family.label);
   return {
     changes: [...changes, ...planRepublishing(restoring, supplies)],
-    notes: made.length > 0 ? [`These are made anew, so earlier credentials stop working: ${made.join(", ")}.`] : [],
+    notes: [
+      ...(made.length > 0 ? [`These are made anew, so earlier credentials stop working: ${made.join(", ")}.`] : []),
+      ...noteStaleTokens(restoring),
+    ],
   };
+}
+
+/** The token controller fills in only the tokens that are missing. */
+function noteStaleTokens({ spec, hosts, backup }: Restoring): readonly string[] {
+  const saved = backup.secrets.get("kubernetes/sa.key");
+  const held = hosts.flatMap(({ files }) => files.get(`${spec.kubernetes?.certDir}/sa.key`) ?? []);
+  if (!spec.kubernetes || (saved && (held.length === 0 || held.includes(saved)))) return [];
+  const why = saved ? "has been rotated since" : "may not be that of the snapshot's day";
+  return [
+    `The service-account key ${why}. To renew the tokens in Secrets, run \`kubekeel tokens rotate service-account-key\` afterwards.`,
+  ];
 }
 
 /** The restored objects name the CAs of their day, and the API server would go on publishing those beside its own. */
@@ -121,7 +135,8 @@ function withOlderKeys(
   const [live = ""] = configs;
   const ofBackup = saved.get(encryptionFile);
   const merged = withKeysFrom(live, [...configs, ...(ofBackup ? [ofBackup] : retired)]);
-  if (configs.every((config) => config === merged)) return [];
+  const isRotating = copies.some(({ name }) => name.endsWith(".stage"));
+  if (!isRotating && configs.every((config) => config === merged)) return [];
   const drops = (name: string): boolean => name !== encryptionFile && !isRetired(name);
   return [{ family, files: new Map([[encryptionFile, merged]]), note: "with the keys of the backup's day", drops }];
 }

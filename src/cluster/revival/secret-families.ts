@@ -1,6 +1,7 @@
 import type { ObservedHost } from "../../engine/observed-host.ts";
 import { KubekeelError } from "../../errors.ts";
 import { type AuthorityName, authorityDays, authorityRows } from "../../kubernetes/certificate-table.ts";
+import { withKey } from "../../kubernetes/encryption-config.ts";
 import { firstConfiguration } from "../../kubernetes/encryption-key.ts";
 import { newAuthority } from "../../pki/authority.ts";
 import type { Material } from "../../pki/material.ts";
@@ -69,7 +70,8 @@ export function familiesOf({ etcd, kubernetes }: ClusterSpec): readonly Family[]
       essentials: [encryptionFile],
       folderOn: inControlPlane(encryption && certDir),
       fresh: () => {
-        if (encryption?.key) return [firstConfiguration(encryption)];
+        // Stored values name their key, and one that came by rotation has another name.
+        if (encryption?.key) return [withKey(String(firstConfiguration(encryption)), encryption.key, "second")];
         const cause = "the snapshot's Secrets are encrypted, and neither a host nor the inventory has the key";
         throw new KubekeelError({
           code: "secret-lost",

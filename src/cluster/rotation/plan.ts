@@ -1,7 +1,8 @@
 import { orderSteps } from "../../engine/graph.ts";
 import { stageFile } from "../../engine/rotation-files.ts";
 import { idsOf, placeAfter, predecessorsOf, stepId } from "../../engine/step.ts";
-import { type Problem, refuseIfAny } from "../../errors.ts";
+import { listHosts, type Problem, refuseIfAny } from "../../errors.ts";
+import { isControlPlane } from "../../kubernetes/objects.ts";
 import { hasReached, holdingOf, type Phase, phaseAfter, phases, settlePhase } from "../../pki/rotation.ts";
 import type { Observation } from "../observe.ts";
 import type { ClusterStep } from "../plan.ts";
@@ -73,7 +74,26 @@ export function refuseIfHeld({ phase, subjects }: Advance, observation: Observat
         cause: `it depends on ${subject.label} and does not answer, so the rotation stops before its ${phase} phase (${problem.cause})`,
         fix: "bring it back, or take it out of the inventory and apply with --prune; then run the same command again",
       }));
-  refuseIfAny(subjects.flatMap((one) => [...absentees(one), ...(one.obstacles?.(phase, observation) ?? [])]));
+  refuseIfAny([
+    ...(phase === "clean" ? [] : checkOutsideServers(observation)),
+    ...subjects.flatMap((one) => [...absentees(one), ...(one.obstacles?.(phase, observation) ?? [])]),
+  ]);
+}
+
+/** An API server that the rotation does not reach would go on with the old secret, and write what no other can read. */
+function checkOutsideServers({ spec, kubernetes }: Observation): readonly Problem[] {
+  const listed = new Set(spec.kubernetes?.nodes.filter(({ controlPlane }) => controlPlane).map(({ name }) => name));
+  const outside = [...(kubernetes?.health.objects?.nodes ?? [])]
+    .filter(([name, node]) => isControlPlane(node) && !listed.has(name))
+    .map(([name]) => name);
+  if (outside.length === 0) return [];
+  return [
+    {
+      code: "left-inventory",
+      cause: `the rotation would leave behind the API server on ${listHosts(outside)}, which is not in the inventory's control plane`,
+      fix: "list it there, or remove it with `apply --prune`; then run the same command again",
+    },
+  ];
 }
 
 /** Puts the record of the phase before the steps that converge to it: no host may be ahead of what the holders say. */

@@ -8,7 +8,7 @@ import { isOwed } from "../../engine/observed-host.ts";
 import { listHosts, type Problem } from "../../errors.ts";
 import { presentVersion } from "../../host/programs.ts";
 import type { Node } from "../node.ts";
-import { kubeletVersionOf, whyNotReady } from "../objects.ts";
+import { isControlPlane, kubeletVersionOf, whyNotReady } from "../objects.ts";
 import { componentVersion, hasRun, otherControlPlaneVersion, upgradesOf } from "../programs.ts";
 import type { KubernetesSituation } from "./situation.ts";
 
@@ -66,8 +66,7 @@ function checkLeavers({ review, health, versions }: KubernetesSituation): readon
     if (staying.has(name) || whyNotReady(object)) return false;
     const node = listed.get(name);
     if (node) return otherControlPlaneVersion(node, review.version) !== undefined;
-    const isControlPlane = object.metadata.labels?.["node-role.kubernetes.io/control-plane"] !== undefined;
-    return isControlPlane && kubeletVersionOf(object) !== review.version;
+    return isControlPlane(object) && kubeletVersionOf(object) !== review.version;
   });
   if (behind.length === 0) return [];
   return [

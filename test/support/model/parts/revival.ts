@@ -38,6 +38,11 @@ export const commands: Part["commands"] = {
     for (const host of hosts.split(",")) world.host(host).put(markPath(name), words.join(" "));
   },
 
+  /** `stage HOSTS STEM PHASE`, as a rotation that was killed right after entering the phase would leave it. */
+  stage({ world }, hosts, stem, phase) {
+    for (const host of hosts.split(",")) world.host(host).put(`/etc/kubernetes/pki/${stem}.stage`, `${phase}\n`);
+  },
+
   /** `back-up NAME [PART=VERSION]...` keeps the hosts' secrets, and a record, under that name. */
   async "back-up"(cluster, name, ...versions) {
     const hosts = await examineCluster(await cluster.fleet({}), {}, (found) => found.hosts);
@@ -75,6 +80,14 @@ export const commands: Part["commands"] = {
       .filter(({ id }) => id.startsWith("restore-secrets"))
       .slice(0, 1)
       .flatMap(({ changes }) => changes);
-    return [...describePlan(plan), ...written.map(({ path, note }) => `writes ${path}: ${note}`)];
+    const configuration = plan.steps
+      .flatMap(({ actions }) => actions.flatMap(({ files = [] }) => files))
+      .find(({ path }) => path.endsWith("secrets_encryption.yaml"));
+    const names = configuration?.content.match(/(?<=name: )\S+/g).map((one) => one.replace(/-.*/, "-DIGEST"));
+    return [
+      ...describePlan(plan),
+      ...written.map(({ path, note }) => `writes ${path}: ${note}`),
+      ...(names ? [`the encryption keys are named ${names.join(" ")}`] : []),
+    ];
   },
 };
