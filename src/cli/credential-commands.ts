@@ -1,8 +1,6 @@
 import { type Command, Option } from "commander";
-import { addClusterFlags } from "./flags.ts";
+import { addClusterFlags, yes } from "./flags.ts";
 import type { ActionOf } from "./program.ts";
-
-const yes = ["-y, --yes", "do not ask; needed without a terminal"] as const;
 
 const stopAfter = (): Option =>
   new Option("--stop-after <phase>", "pause there, to update outside clients").choices(["trust", "reissue"]);

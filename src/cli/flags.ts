@@ -26,6 +26,8 @@ export interface ClusterFlags extends InventoryFlags {
   readonly mirror?: string;
 }
 
+export const yes = ["-y, --yes", "do not ask; needed without a terminal"] as const;
+
 export const repeatable = (flags: string, description: string): Option =>
   new Option(flags, description).argParser((value, earlier: readonly string[] = []) => [...earlier, value]);
 

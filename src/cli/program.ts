@@ -3,15 +3,13 @@ import manifest from "../../package.json" with { type: "json" };
 import { KubekeelError } from "../errors.ts";
 import { addBackupCommands } from "./backup-commands.ts";
 import { addCertsCommands, addTokensCommands } from "./credential-commands.ts";
-import { addClusterFlags, countFrom, type OutputFlags, repeatable } from "./flags.ts";
+import { addClusterFlags, countFrom, type OutputFlags, repeatable, yes } from "./flags.ts";
 import type { Verb } from "./run.ts";
 
 /** Makes a command's action. The verb's code is loaded only when it runs, which keeps `--help` quick. */
 export type ActionOf = <Flags extends OutputFlags>(
   load: () => Promise<Verb<Flags>>,
 ) => (this: Command) => Promise<void>;
-
-const yes = ["-y, --yes", "do not ask; needed without a terminal"] as const;
 
 const examples = `
 Examples:

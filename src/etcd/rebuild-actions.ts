@@ -101,7 +101,7 @@ trap 'rm -rf -- "$stage"' EXIT
 rm -rf -- "$stage"
 cp -aT -- "$data/member" "$stage"
 sync --file-system -- "$stage"
-mv -T -- "$stage" "$data/member.before-recovery-$(date -u +%Y%m%dT%H%M%S.%3NZ)"
+mv -T -- "$stage" "$data/member.before-recovery-$(stamp)"
 `;
     return mustRun(connection, "keep a copy of its data", changing + script, longest);
   },

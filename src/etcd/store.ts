@@ -93,7 +93,6 @@ function preamble({ unit, from, to }: Move): string {
   return `${changing}${sh`
 unit=${unit} from=${from} to=${to}
 [[ ! $from/member -ef $to/member ]] || exit 0
-set_aside() { [[ ! -e $1/member ]] || mv -T -- "$1/member" "$1/member.$2-$(date -u +%Y%m%dT%H%M%S.%3NZ)"; sync -- "$1"; }
 `}`;
 }
 
@@ -112,10 +111,10 @@ need=$(($(du -sm -- "$from/member/" | cut -f 1) + headroom))
 free=$(($(df -m --output=avail -- "$to" | tail -n 1)))
 ((free >= need)) || { echo "No space left on device: $to has $free MB free, and needs $need" >&2; exit 1; }
 
-[[ $(systemctl show -p LoadState --value "$unit") == not-found ]] || systemctl stop "$unit"
+stop_unit "$unit"
 cp -aT -- "$from/member/" "$staged"
 sync --file-system -- "$staged"
-set_aside "$to" stale
+set_aside "$to/member" stale
 mv -T -- "$staged" "$to/member"
 sync -- "$to"
 trap - EXIT
@@ -126,5 +125,9 @@ trap - EXIT
 
 /** Keeps the old copy, under a name that etcd never starts from. */
 export async function retireStore(connection: Connection, move: Move): Promise<void> {
-  await mustRun(connection, `set the old data of ${move.unit} aside`, `${preamble(move)}set_aside "$from" moved`);
+  await mustRun(
+    connection,
+    `set the old data of ${move.unit} aside`,
+    `${preamble(move)}set_aside "$from/member" moved`,
+  );
 }

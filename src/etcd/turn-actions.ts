@@ -36,7 +36,7 @@ export const turnHandlers: Handlers<TurnAction> = {
   async "retire-units"({ unit, others }, { connection }) {
     const script = sh`
 for unit in ${[...others, unit]}; do
-  [[ $(systemctl show -p LoadState --value "$unit") == not-found ]] || systemctl stop "$unit"
+  stop_unit "$unit"
 done
 for unit in ${others}; do
   path=/etc/systemd/system/$unit.service

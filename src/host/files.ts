@@ -9,7 +9,7 @@ export const workLockPath = "/run/kubekeel.work";
 
 /**
  * The functions of every script that changes files. `claim` enters paths in the ledger, which is all that `reset`
- * deletes, and first keeps a copy of anything that was there.
+ * deletes, and first keeps a copy of anything that was there. `set_aside PATH WHY` renames it to `PATH.WHY-TIME`.
  */
 export const changing = `
 exec 8>>${workLockPath}
@@ -36,6 +36,9 @@ claim() {
   done
   ((\${#written[@]} == 0)) || sync -- "\${written[@]}"
 }
+stop_unit() { [[ $(systemctl show -p LoadState --value "$1") == not-found ]] || systemctl stop "$1"; }
+stamp() { date -u +%Y%m%dT%H%M%S.%3NZ; }
+set_aside() { [[ ! -e $1 ]] || { mv -T -- "$1" "$1.$2-$(stamp)"; sync -- "\${1%/*}"; }; }
 `;
 
 export type FileWrite = { readonly path: string } & (

@@ -11,7 +11,7 @@ export const teardownFunctions = `${changing}${sh`
 own() { grep -qsxF "/etc/systemd/system/$1.service" ${ledgerPath}; }
 halt() {
   systemctl disable --quiet "$1" 2>/dev/null || true
-  [[ $(systemctl show -p LoadState --value "$1") == not-found ]] || systemctl stop "$1"
+  stop_unit "$1"
   systemctl reset-failed "$1" 2>/dev/null || true
 }
 mounts_below() {

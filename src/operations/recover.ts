@@ -3,8 +3,8 @@ import { isRebuilt } from "../cluster/revival/recover-checks.ts";
 import { observeWreck } from "../cluster/revival/survivors.ts";
 import type { RunSummary } from "../engine/events.ts";
 import type { ApplyOptions } from "./options.ts";
-import { refuseLimit, revive } from "./revival.ts";
-import { lockHolder, withFleet } from "./session.ts";
+import { revive } from "./revival.ts";
+import { lockHolder, refuseLimit, withFleet } from "./session.ts";
 
 export interface RecoverOptions extends ApplyOptions {
   /** The host whose data is kept. Default: the most advanced survivor. */
@@ -17,7 +17,7 @@ export interface RecoverOptions extends ApplyOptions {
  */
 export function recover(options: RecoverOptions): Promise<RunSummary> {
   return withFleet(options, (fleet) => {
-    refuseLimit("recover", options);
+    refuseLimit(fleet, "recover");
     return revive(fleet, "recover", options, async () => {
       const wreck = await observeWreck(fleet, lockHolder("recover"));
       return isRebuilt(wreck) ? undefined : planRecovery(wreck, options.from);

@@ -8,8 +8,8 @@ import { sortFailures } from "../cluster/unreachable.ts";
 import type { RunSummary } from "../engine/events.ts";
 import { refuseIfAny } from "../errors.ts";
 import type { ApplyOptions } from "./options.ts";
-import { refuseLimit, revive } from "./revival.ts";
-import { lockHolder, withFleet } from "./session.ts";
+import { revive } from "./revival.ts";
+import { lockHolder, refuseLimit, withFleet } from "./session.ts";
 
 export interface RestoreOptions extends ApplyOptions {
   /** An archive, a bare snapshot of etcd, or a directory or `s3://` place for its newest. Default: the inventory's place. */
@@ -24,7 +24,7 @@ export interface RestoreOptions extends ApplyOptions {
  */
 export function restore(options: RestoreOptions): Promise<RunSummary> {
   return withFleet(options, async (fleet) => {
-    refuseLimit("restore", options);
+    refuseLimit(fleet, "restore");
     fleet.source.check();
     const holder = lockHolder("restore");
     const survey = await fleet.survey(holder);

@@ -2,7 +2,6 @@ import type { Fleet } from "../cluster/fleet.ts";
 import { observeCluster } from "../cluster/observe.ts";
 import { convergesLater, planBringUp, startsLater } from "../cluster/revival/bring-up.ts";
 import type { RunSummary } from "../engine/events.ts";
-import { KubekeelError } from "../errors.ts";
 import type { ApplyOptions } from "./options.ts";
 import { lockHolder } from "./session.ts";
 import { converging, runStages, type Stage } from "./stages.ts";
@@ -31,9 +30,4 @@ export function revive(
     const notes = [...(resumes ? [resuming] : []), ...stage.notes];
     return { ...stage, ...planBringUp(observation, stage.steps), notes, ...(doesWithoutAny && { unreachable: [] }) };
   });
-}
-
-export function refuseLimit(command: string, { limit }: ApplyOptions): void {
-  if (limit === undefined) return;
-  throw new KubekeelError({ code: "usage", cause: `${command} acts on the whole cluster`, fix: "leave out --limit" });
 }

@@ -13,9 +13,8 @@ import {
 } from "../cluster/rotation/plan.ts";
 import type { RotationSubject } from "../cluster/rotation/subject.ts";
 import type { Intent } from "../engine/intent.ts";
-import { KubekeelError } from "../errors.ts";
 import type { Phase } from "../pki/rotation.ts";
-import { lockHolder } from "./session.ts";
+import { lockHolder, refuseLimit } from "./session.ts";
 import { converging, type Stage } from "./stages.ts";
 
 export interface Rotation {
@@ -32,9 +31,7 @@ export interface Rotation {
 /** For `runStages`. Each stage finishes the phase that the hosts are in or, if that is whole, enters the next. */
 export function rotationStages(fleet: Fleet, rotation: Rotation): () => Promise<Stage> {
   const { command, stopAfter } = rotation;
-  if (fleet.chosen.size < fleet.source.hosts.length) {
-    throw new KubekeelError({ code: "usage", cause: `${command} concerns every host`, fix: "run it without --limit" });
-  }
+  refuseLimit(fleet, command);
   let chosen: readonly RotationSubject[] | undefined;
 
   return async () => {

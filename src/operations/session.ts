@@ -56,6 +56,11 @@ function chooseHosts(source: ClusterSource, limit: string | undefined): Readonly
   });
 }
 
+export function refuseLimit({ chosen, source }: Fleet, command: string): void {
+  if (chosen.size === source.hosts.length) return;
+  throw new KubekeelError({ code: "usage", cause: `${command} acts on the whole cluster`, fix: "leave out --limit" });
+}
+
 export function lockHolder(command: string): string {
   const { user, machine } = operator();
   return `${user} on ${machine} (${command}, process ${process.pid})`;

@@ -20,9 +20,7 @@ if [[ $(systemctl show -p LoadState --value "$unit") != not-found ]]; then
 fi
 # The two differ until a move of the data has been finished.
 for data in ${layout.dataDir} $(cat ${markPath(marks.store(layout.unit))} 2>/dev/null); do
-  [[ -e $data/member ]] || continue
-  mv -T -- "$data/member" "$data/member.removed-$(date -u +%Y%m%dT%H%M%S.%3NZ)"
-  sync -- "$data"
+  set_aside "$data/member" removed
 done
 `;
   await mustRun(connection, `set the data of ${layout.unit} aside`, changing + script);

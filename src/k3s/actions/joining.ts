@@ -28,13 +28,11 @@ export interface Clearing {
 /** Stops a k3s that would otherwise keep trying to get in while what it once was is removed. */
 export async function clearK3s(connection: Connection, { unit, unless = "", aside }: Clearing): Promise<unknown> {
   const script = sh`
-unit=${unit} proof=${unless} stamp=$(date -u +%Y%m%dT%H%M%S.%3NZ)
+unit=${unit} proof=${unless}
 [[ ! -e $proof ]] || { echo in; exit; }
-[[ $(systemctl show -p LoadState --value "$unit") == not-found ]] || systemctl stop "$unit"
+stop_unit "$unit"
 [[ ! -e $proof ]] || { systemctl start --no-block "$unit"; echo in; exit; }
-for path in ${aside}; do
-  [[ ! -e $path ]] || { mv -T -- "$path" "$path.removed-$stamp"; sync -- "\${path%/*}"; }
-done
+for path in ${aside}; do set_aside "$path" removed; done
 `;
   const said = await mustRun(connection, `stop ${unit}`, changing + script);
   return said.trim() === "in" ? finished : undefined;

@@ -55,7 +55,7 @@ for entry in "$data/data" "$data"/agent/* "$data"/server/{tls,tls-*,cred,etc,sta
 done
 [[ ! -d $data/agent/etc ]] || find "$data/agent/etc/" -xdev ! -type d ! -name '*.tmpl' -delete
 if $keeps; then
-  [[ ! -d $etcd/member ]] || mv -T -- "$etcd/member" "$etcd/member.removed-$(date -u +%Y%m%dT%H%M%S.%3NZ)"
+  set_aside "$etcd/member" removed
 else
   # One rename takes the data away, so a kill never leaves half a store that etcd might start on.
   empty "$etcd/member.reset"
