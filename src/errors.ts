@@ -95,7 +95,7 @@ export const problemCodes = {
   "api-request-failed": "The Kubernetes API refused a request, or did not answer.",
   "node-not-ready": "A node is missing or not Ready.",
   "apply-pending": "The hosts differ from the inventory, and the command needs them to agree.",
-  "unfinished-command": "A `restore` or `recover` was interrupted, and must be run again.",
+  "unfinished-command": "A `restore`, `recover` or rotation of k3s's is unfinished, and must be run again.",
   "recovery-refused": "The cluster has its quorum, or can get it back without giving up any write.",
   "reboot-refused": "Rebooting the host would end the run itself.",
   "drain-stuck": "A pod could not be evicted in time.",

@@ -17,6 +17,7 @@ import type { K3sAction } from "../k3s/actions/handlers.ts";
 import { k3sPart } from "../k3s/layout.ts";
 import { planK3s, warnOfK3s } from "../k3s/plan/plan.ts";
 import { planK3sSnapshot } from "../k3s/plan/snapshot.ts";
+import { planBackupResumption } from "../k3s/rotation/backups.ts";
 import type { KubernetesAction } from "../kubernetes/actions/handlers.ts";
 import { kubernetesPart } from "../kubernetes/layout.ts";
 import { planKubernetes } from "../kubernetes/plan/plan.ts";
@@ -98,7 +99,9 @@ export function planCluster(observation: Observation): ClusterPlan {
   ]);
   // A host learns whose it is before anything else on it changes, so that `reset` can always undo a run.
   const recorded = withSnapshots(observation, work).map((step) => placeAfter(step, [recordStepId(step.host)]));
-  const all = [...planRecords(observation), ...recorded, ...planRevived(hosts, idsOf(work))];
+  // A restore, or the loss of all servers, ends a rotation too.
+  const resumptions = k3s && !k3s.review.rotation ? planBackupResumption(hosts) : [];
+  const all = [...planRecords(observation), ...recorded, ...planRevived(hosts, idsOf(work)), ...resumptions];
   const steps = limitSteps(orderSteps([...all, ...planBackupTimers(observation, all)]), (host) => chosen.has(host));
 
   const isNew = witnessesOf(kubernetes ? kubernetesPart : k3s ? k3sPart : unitNames.main, hosts).length === 0;

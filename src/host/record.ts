@@ -108,6 +108,8 @@ export const marks = {
   halted: "halted",
   /** What the data was replaced with, until the cluster is whole again. */
   reviving: "reviving",
+  /** The command that is rotating k3s's credentials. No backup is taken meanwhile. */
+  rotating: "rotating",
   /** The revision that the last restore raised etcd to. */
   raised: "raised",
   /** This cluster was restored onto blank hosts from a backup of that one. Every host has these. */

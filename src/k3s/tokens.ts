@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import type { WantedContent } from "../engine/wanted-files.ts";
 import { KubekeelError, listHosts } from "../errors.ts";
 import { electSecret, lostSecret, tally } from "../pki/election.ts";
@@ -53,11 +54,11 @@ export interface TokenSources {
 export function settleTokens(sources: TokenSources): Tokens {
   const { k3s, rotation, replace } = sources;
   const speaker = chooseSpeaker(sources);
-  const issued = speaker && tokenOn(speaker, "issuedToken");
+  const issued = speaker && confirmed(sources, tokenOn(speaker, "issuedToken"));
   if (!speaker || !issued) return tokensToCome(sources);
 
   const ofAgents = {
-    ...(tokenOn(speaker, "issuedAgentToken") ?? tokenOn(speaker, "agentToken") ?? issued),
+    ...(confirmed(sources, tokenOn(speaker, "issuedAgentToken")) ?? tokenOn(speaker, "agentToken") ?? issued),
     ...(rotation?.secrets["agent-token"] && { password: rotation.secrets["agent-token"] }),
     hash: issued.hash,
   };
@@ -80,8 +81,16 @@ export function knownToken(user: "server" | "node", { password, hash }: Parsed):
   return { password, hash, pinned: `K10${hash ?? ""}::${user}:${password}\n` };
 }
 
-export function hasIssued(server: K3sNode, password: string): boolean {
-  return tokenOn(server, "issuedToken")?.password === password;
+/** Where the datastore holds the CAs and keys that this password encrypts. */
+export function bootstrapKey(password: string): string {
+  return `/bootstrap/${createHash("sha256").update(password).digest("hex").slice(0, 12)}`;
+}
+
+/** k3s issues a new token before its datastore has it, and may fail in between. kubekeel hands it out only afterwards. */
+function confirmed({ holders, rotation }: TokenSources, issued: Parsed | undefined): Parsed | undefined {
+  if (!issued || issued.password !== rotation?.secrets.token) return issued;
+  const handedOut = holders.flatMap((one) => tokenOn(one, "token")?.password ?? []);
+  return handedOut.includes(issued.password) ? issued : { ...issued, password: handedOut[0] ?? issued.password };
 }
 
 function tokenOn(
@@ -95,7 +104,7 @@ function tokenOn(
 function chooseSpeaker({ k3s, holders, rotation }: TokenSources): K3sNode | undefined {
   const written = ({ observed, paths }: K3sNode): number => observed.stats.get(paths.issuedToken)?.modified ?? 0;
   const speakers = holders.filter((one) => tokenOn(one, "issuedToken")).sort((a, b) => written(b) - written(a));
-  const rotated = speakers.find((one) => hasIssued(one, rotation?.secrets.token ?? ""));
+  const rotated = speakers.find((one) => tokenOn(one, "issuedToken")?.password === rotation?.secrets.token);
   if (rotated) return rotated;
   const passwords = tally(
     speakers.map((one) => ({ host: one.host, value: tokenOn(one, "issuedToken")?.password ?? "" })),

@@ -13,6 +13,7 @@ import type { RecordedCluster, RecordedHost } from "../cluster/recorded.ts";
 import { checkHalted } from "../cluster/revival/marks.ts";
 import { KubekeelError, refuseIfAny } from "../errors.ts";
 import { presentVersion } from "../host/programs.ts";
+import { checkBackupPause } from "../k3s/rotation/backups.ts";
 import type { ClusterOptions } from "./options.ts";
 import { withFleet } from "./session.ts";
 
@@ -45,6 +46,7 @@ export function backupCreate(options: BackupCreateOptions): Promise<CreatedBacku
     const { place, recipients, keep } = await readDestination(fleet, options);
     const cluster = await readKeepers(fleet);
     refuseIfAny(cluster.hosts.length === 0 ? cluster.problems : checkHalted(cluster.hosts));
+    refuseIfAny(checkBackupPause(cluster.hosts));
     const source = await findSource(fleet, cluster.hosts);
     const draft = draftOf(cluster, source);
     for (const problem of [...cluster.problems, source.doubt]) if (problem) fleet.emit({ type: "warning", problem });

@@ -10,6 +10,7 @@ import { KubekeelError, refuseIfAny } from "../errors.ts";
 import type { K3sSituation } from "../k3s/plan/situation.ts";
 import { planK3sSnapshot } from "../k3s/plan/snapshot.ts";
 import type { K3sReview } from "../k3s/review.ts";
+import { planBackupPause, planBackupResumption } from "../k3s/rotation/backups.ts";
 import { checkAuthorities, checkBeginning, checkOutsiders, signerOn } from "../k3s/rotation/checks.ts";
 import { type Move, movesOf, planMove, planNotes, planPublishing } from "../k3s/rotation/moves.ts";
 import { notesOn } from "../k3s/rotation/notes.ts";
@@ -68,10 +69,11 @@ async function planK3sRotation(
 ): Promise<Stage> {
   const replace = new Set(command === "tokens rotate" ? secretNames : []);
   const observation = await observeCluster(fleet, lockHolder(command), { replace });
-  const pending = pendingSteps(observation);
   const situation = k3sSituationOf(observation);
   if (!situation) throw new Error("this is no k3s cluster");
   const { review } = situation;
+  // A move that has begun comes before all that `apply` would do, or refuse.
+  const pending = review.rotation?.isMoving ? [] : pendingSteps(observation);
   if (!review.rotation) refuseIfChanging(pending.filter((step) => !isWait(step)));
 
   const rotation = review.rotation
@@ -103,16 +105,23 @@ function nextStage(observation: Observation, situation: K3sSituation, rotation: 
     later: [capitalized(restarts(one)), ...describe(others)],
   });
 
+  const pauses = planBackupPause(observation.hosts, rotation);
   if (!review.rotation) {
     const snapshot = planK3sSnapshot(situation);
     const notes = planNotes(review, rotation, "note-rotation").map((step) => placeAfter(step, idsOf(snapshot)));
     const { steps, later } = move?.isUrgent ? moving(move) : { steps: [], later: describe(moves) };
-    return { steps: [...snapshot, ...notes, ...steps.map((step) => placeAfter(step, idsOf(notes)))], later };
+    const noted = [...notes, ...pauses.map((step) => placeAfter(step, idsOf(notes)))];
+    return { steps: [...snapshot, ...noted, ...steps.map((step) => placeAfter(step, idsOf(noted)))], later };
   }
+  if (pauses.length > 0 && !rotation.isClosing) return { steps: pauses, later: describe(moves) };
   if (isBehind && !move?.isUrgent) return { ...converging(observation), later: describe(moves) };
   if (rotation.done > 0) refuseIfAny(checkAuthorities(review, rotation));
   if (move) return moving(move);
-  if (rotation.isClosing) return { steps: planNotes(review, undefined, "forget-rotation") };
+  if (rotation.isClosing) {
+    const resumptions = planBackupResumption(observation.hosts);
+    const forgettings = planNotes(review, undefined, "forget-rotation");
+    return { steps: [...resumptions, ...forgettings.map((step) => placeAfter(step, idsOf(resumptions)))] };
+  }
   const publishing = planPublishing(review, rotation);
   const closing = planNotes(review, { ...rotation, isClosing: true }, "close-rotation");
   return { steps: [...publishing, ...closing.map((step) => placeAfter(step, idsOf(publishing)))], later: describe([]) };

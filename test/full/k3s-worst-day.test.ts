@@ -1,4 +1,5 @@
 // One cluster, which grows on the way. Like the other k3s tests, these know nothing of the stand-in.
+import { execFileSync } from "node:child_process";
 import { X509Certificate } from "node:crypto";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
@@ -127,6 +128,7 @@ test("a second rotation, killed while the servers differ, is finished and drops 
   );
   expect(status, stderr).toBe(null);
   expect(await refusal(tokensRotate(options))).toMatchObject([{ code: "apply-pending" }]);
+  expect(await refusal(backupCreate({ ...options, to: lab.scratch }))).toMatchObject([{ code: "unfinished-command" }]);
 
   await run(certsRotateCa);
   await expectWhole();
@@ -139,6 +141,8 @@ test("a second rotation, killed while the servers differ, is finished and drops 
 
 test("the token becomes the inventory's, and the agents get one of their own", async () => {
   expect(await refusal(tokensRotate({ ...options, names: ["token"] }))).toMatchObject([{ code: "secret-conflict" }]);
+  const { location } = await run(backupCreate, { to: join(lab.scratch, "earlier") });
+  execFileSync("tar", ["-xf", location, "-C", lab.scratch, "etcd.db"]);
   options = changed(options, { token: newPassword });
   expect((await refusal(plan(options)))[0].fix).toContain("kubekeel tokens rotate token");
 
@@ -154,6 +158,12 @@ test("the token becomes the inventory's, and the agents get one of their own", a
   ]) {
     expect(await statusOn(servers, `/v1-k3s/${path}`, `-u ${login}`)).toEqual(servers.map(() => answer));
   }
+});
+
+test("a bare snapshot from before that is refused while the cluster serves", async () => {
+  const problems = await refusal(restore({ ...options, from: join(lab.scratch, "etcd.db") }));
+  expect(problems).toMatchObject([{ code: "secret-conflict", fix: expect.stringContaining("token.~N~") }]);
+  await expectWhole();
 });
 
 test("with all servers wiped, a backup brings the cluster back", async () => {
@@ -172,4 +182,11 @@ test("with two of three servers wiped, the third is recovered", async () => {
   await run(recover);
   await expectWhole();
   expect(await clusterIdentity(lab, "node1")).toEqual(identity);
+});
+
+test("with the tokens of its day, the bare snapshot is restored", async () => {
+  const extra_server_args = `${settings.extra_server_args} --agent-token ${clusterPassword}`;
+  options = changed(options, { token: clusterPassword, extra_server_args });
+  await run(restore, { from: join(lab.scratch, "etcd.db") });
+  await expectWhole();
 });

@@ -17,7 +17,7 @@ shopt -s inherit_errexit nullglob
 umask 077
 export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 home=${backupDir} last=${lastBackupPath} failure=${timerPaths.failure} record=${recordPath}
-halted=${markPath(marks.halted)} reviving=${markPath(marks.reviving)}
+halted=${markPath(marks.halted)} reviving=${markPath(marks.reviving)} rotating=${markPath(marks.rotating)}
 format_line=${formatLine.trim()} note_format=${noteFormat} abandoned=${abandonedAfterMs / 1000} slack=${clockSlackMs / 1000}
 source ${timerPaths.settings}
 source ${timerPaths.credentials}
@@ -72,6 +72,7 @@ back_up() {
   name=$PREFIX$(date -u +%Y%m%dT%H%M%S.%3NZ).tar\${RECIPIENTS:+.age}
   mkdir "$work/entries"; cd "$work/entries"
   pack
+  [[ ! -e $rotating ]] || fail 'a rotation began during the snapshot'
   "\${place}_begin"
   trap '"\${place}_abort" &>/dev/null || true' EXIT
   tar --format=gnu --owner=0 --group=0 --numeric-owner -cf - -- "\${entries[@]}" | seal | "\${place}_send"
@@ -98,8 +99,8 @@ mkdir -p "$home"
 # The timer does not queue behind a run by hand.
 exec 9>"$home/lock"
 if [[ $mode == --if-due ]]; then flock --nonblock 9 || exit 0; elif [[ $mode != --check ]]; then flock 9; fi
-if [[ $mode != --check && (-e $halted || -e $reviving) ]]; then
-  [[ $mode == --if-due ]] || fail 'the cluster is being restored or recovered: finish that first'
+if [[ $mode != --check && (-e $halted || -e $reviving || -e $rotating) ]]; then
+  [[ $mode == --if-due ]] || fail 'the cluster is being restored or recovered, or its credentials rotated: finish that first'
   exit 0
 fi
 work=$home/work

@@ -4,6 +4,7 @@ import { awaitingServer, awaitingUnit } from "../../k3s/plan/setup.ts";
 import { type K3sSituation, seatOf } from "../../k3s/plan/situation.ts";
 import { planK3sSnapshot } from "../../k3s/plan/snapshot.ts";
 import type { Server } from "../../k3s/review.ts";
+import { checkRestarts } from "../../k3s/rotation/checks.ts";
 import { isDrainable } from "../../kubernetes/plan/drain.ts";
 import { checkMembers, memberService } from "./etcd.ts";
 import { checkApiServers, healthyFirst } from "./nodes.ts";
@@ -16,6 +17,8 @@ export function k3sPart(situation: K3sSituation): RestartPart {
     review.servers.map((server) => server.api),
     health.apiServers,
   );
+  const restarting = review.servers.map(({ host }) => host).filter((host) => chosen.has(host));
+  refuseIfAny(checkRestarts(review, restarting));
   refuseIfAny(health.roster ? checkMembers(health.roster, chosen) : []);
   refuseIfAny(checkApiServers(api, health.apiServers, chosen));
 

@@ -1,5 +1,5 @@
 import { installStepId } from "../../engine/program-review.ts";
-import { idsOf, stepId } from "../../engine/step.ts";
+import { idsOf, placeAfter, stepId } from "../../engine/step.ts";
 import { KubekeelError, refuseIfAny } from "../../errors.ts";
 import { etcdToolsOn } from "../../etcd/tools.ts";
 import { unitPath } from "../../host/unit-file.ts";
@@ -59,8 +59,9 @@ export function planK3sRestore(restoring: Restoring): RestorePart {
     .filter((server) => server === first || (store === "external" && isSetUp(server)))
     .map((server) => planPlacing(server, issued, server === first ? finishing[store] : [], idsOf(clearings)));
   const installs = reviewPrograms(spec.k3s, first).steps.filter(({ id }) => id === installStepId(k3sPart, first.host));
+  const trial = planTrial(restoring, first, issued);
   return {
-    preparations: [...installs, ...staging.steps],
+    preparations: [trial, ...installs, ...staging.steps.map((step) => placeAfter(step, [trial.id]))],
     changes: [...clearings, ...placings, ...nodes.filter(({ role }) => role === "agent").flatMap(planOwing)],
     notes: [
       ...staging.notes,
@@ -88,7 +89,9 @@ function chooseTokens({ backup }: Restoring, k3s: K3sSpec, servers: readonly K3s
     const cause = "the snapshot can be opened only with the token of its day, and no host has one";
     throw new KubekeelError({ code: "secret-lost", cause, fix: "put that token in the inventory" });
   }
-  const ofAgents = saved ? backup.secrets.get("k3s/agent-token") : (k3s.agentToken ?? held("issuedAgentToken"));
+  // Agents that share the servers' token go back to the former one with them.
+  const apart = held("issuedAgentToken") === held("issuedToken") ? undefined : held("issuedAgentToken");
+  const ofAgents = saved ? backup.secrets.get("k3s/agent-token") : (k3s.agentToken ?? apart);
   const issued = { token, agentToken: ofAgents?.trim() || token };
   for (const name of ["token", "agentToken"] as const) {
     const [given, own] = [k3s[name], issued[name]].map(parseToken);
@@ -103,6 +106,18 @@ function chooseTokens({ backup }: Restoring, k3s: K3sSpec, servers: readonly K3s
   return issued;
 }
 
+function planTrial({ backup: { store, name } }: Restoring, { host, unit }: K3sNode, { token }: Issued): RevivalStep {
+  return {
+    id: stepId("check-backup-token", host),
+    host,
+    service: unit,
+    summary: "check that the token opens the backup",
+    reason: "k3s would tell only after everything has stopped",
+    impact: "none",
+    actions: [{ type: "check-backup-token", source: store, name, password: parseToken(token)?.password ?? token }],
+  };
+}
+
 function planStaging(
   restoring: Restoring,
   server: K3sNode,
@@ -112,7 +127,8 @@ function planStaging(
   const about = { id: stepId("stage-backup", host), host, service: unit, reason: "nothing stops until it is there" };
   if (backup.store.kind === "sqlite") {
     const actions = [{ type: "stage-sqlite", k3s, source: backup.store } as const];
-    return { steps: [{ ...about, summary: "unpack the database", impact: "none", actions }], notes: [] };
+    const note = "SQLite's revision is not raised, so restart every client that watches: it would miss changes.";
+    return { steps: [{ ...about, summary: "unpack the database", impact: "none", actions }], notes: [note] };
   }
   const version = backup.manifest?.versions.etcd?.replace(/-k3s.*/, "") ?? spec.versions.etcd;
   const { folder, steps } = etcdToolsOn(observed, observed.layout, version);

@@ -1,11 +1,7 @@
 import type { ActionContext } from "../../engine/action.ts";
-import type { Endpoint } from "../../engine/channels.ts";
-import { waitUntil } from "../../engine/wait.ts";
-import { KubekeelError } from "../../errors.ts";
 import { changing } from "../../host/files.ts";
 import type { K3sLayout } from "../../host/record.ts";
-import { commandFailure, mustRun } from "../../host/script.ts";
-import type { Material } from "../../pki/material.ts";
+import { mustRun } from "../../host/script.ts";
 import { sh } from "../../ssh/quote.ts";
 import type { Connection } from "../../ssh/types.ts";
 import { pathsOf } from "../layout.ts";
@@ -14,9 +10,6 @@ export interface OnServer {
   readonly k3s: K3sLayout;
   readonly binary: string;
 }
-
-/** k3s encrypts about five Secrets a second. */
-const encryptionSeconds = 3_600;
 
 /** A command of k3s's that talks to the server on its own host. It finds the token in the data directory. */
 export function k3sCommand({ k3s, binary }: OnServer, ...words: readonly string[]): string {
@@ -61,65 +54,17 @@ export function storeAgentToken(
   { password, ...on }: OnServer & { readonly password: string },
   { connection }: ActionContext,
 ): Promise<void> {
+  return storeShared(connection, on, {}, { before: settingPassword(on.k3s, "node", password) });
+}
+
+/** Replaces one user's line in k3s's file of passwords. */
+export function settingPassword(k3s: K3sLayout, user: "server" | "node", password: string): string {
   const field = /[",]/.test(password) ? `"${password.replaceAll('"', '""')}"` : password;
-  const before = sh`
-passwords=${`${pathsOf(on.k3s).credentials}/passwd`}
-{ printf '%s,node,node,k3s:agent\\n' ${field}; grep -v ',node,node,k3s:agent$' -- "$passwords"; } >"$staged/passwd"
-sync -- "$staged/passwd"
-mv -fT -- "$staged/passwd" "$passwords"`;
-  return storeShared(connection, on, {}, { before });
-}
-
-export interface TokenChange {
-  readonly server: Endpoint;
-  readonly former: Material;
-  readonly password: string;
-}
-
-/** What `k3s token rotate` sends. That command takes the new token only as an argument, which any user could read. */
-export async function rotateToken({ server, former, password }: TokenChange, context: ActionContext): Promise<void> {
-  const authorization = `Basic ${Buffer.from(`server:${await context.keyring.text(former)}`).toString("base64")}`;
-  const headers = { ":method": "PUT", ":path": "/v1-k3s/token", authorization };
-  const answer = await context.channels.to(server).request(headers, JSON.stringify({ newToken: password }), 60_000);
-  const outcome = "silence" in answer ? answer.silence : `HTTP ${answer.headers[":status"]}`;
-  if (outcome === "HTTP 200") return;
-  throw new KubekeelError({
-    code: "api-request-failed",
-    host: server.host,
-    cause: `k3s did not confirm the new token (${outcome})`,
-    fix: "see `journalctl -u k3s` there, then run the same command again",
-  });
-}
-
-interface EncryptionStatus {
-  readonly stage: string;
-  readonly hashmatch?: boolean;
-}
-
-/** Goes on with a rotation that k3s is busy with, or has finished without the other servers knowing. */
-export async function rotateEncryption(on: OnServer, context: ActionContext): Promise<void> {
-  const { connection } = context;
-  const ask = async (): Promise<EncryptionStatus> => {
-    const command = `${k3sCommand(on, "secrets-encrypt", "status")} --output json`;
-    return JSON.parse(await mustRun(connection, "ask k3s about encryption", command));
-  };
-  const isBusy = ({ stage }: EncryptionStatus): boolean => /^reencrypt_(request|active)$/.test(stage);
-  const found = await ask();
-  if (!isBusy(found) && (found.hashmatch || found.stage !== "reencrypt_finished")) {
-    const result = await connection.run(k3sCommand(on, "secrets-encrypt", "rotate-keys"));
-    // With many Secrets the command gives up waiting, and the server carries on.
-    if (result.status !== 0 && !isBusy(await ask())) {
-      throw new KubekeelError(commandFailure(connection.host, "have k3s rotate the encryption key", result));
-    }
-  }
-  const check = async (): Promise<string | undefined> =>
-    (await ask()).stage === "reencrypt_finished" ? undefined : "k3s to encrypt every Secret anew";
-  const failure = (missing: string): KubekeelError =>
-    new KubekeelError({
-      code: "timed-out",
-      host: connection.host,
-      cause: `gave up waiting for ${missing}`,
-      fix: "see `journalctl -u k3s` there, and restart no server; the same command waits again",
-    });
-  await waitUntil({ seconds: encryptionSeconds, check, failure }, context);
+  const rest = `,${user},${user},k3s:${user === "node" ? "agent" : "server"}`;
+  return sh`
+umask 077; passwords=${`${pathsOf(k3s).credentials}/passwd`}
+{ printf '%s\\n' ${field + rest}; grep -v ${`${rest}$`} -- "$passwords"; } >"$passwords.kubekeel"
+sync -- "$passwords.kubekeel"
+mv -fT -- "$passwords.kubekeel" "$passwords"
+`;
 }

@@ -9,17 +9,12 @@ import {
   type ServiceKeyChange,
   storeServiceKey,
 } from "./authorities.ts";
-import {
-  type OnServer,
-  restartRenewed,
-  rotateEncryption,
-  rotateToken,
-  storeAgentToken,
-  type TokenChange,
-} from "./credentials.ts";
+import { type OnServer, restartRenewed, storeAgentToken } from "./credentials.ts";
+import { rotateEncryption } from "./encryption.ts";
 import { awaitAdmission, type Clearing, clearK3s, forgetNode, forgetPassword, type OnNode } from "./joining.ts";
 import { type Saving, saveK3s } from "./snapshot.ts";
 import { type Removal, removeK3s } from "./teardown.ts";
+import { rotateToken, type TokenChange } from "./token-change.ts";
 import { awaitApi, awaitNode, skipIfRegistered } from "./waits.ts";
 
 export type K3sAction =

@@ -8,6 +8,7 @@ import { mustRun } from "../../host/script.ts";
 import { upload } from "../../host/upload.ts";
 import { sh } from "../../ssh/quote.ts";
 import { pathsOf } from "../layout.ts";
+import { checkBackupToken, type TokenTrial } from "./backup-token.ts";
 
 interface OnServer {
   readonly k3s: K3sLayout;
@@ -15,6 +16,7 @@ interface OnServer {
 
 /** What replaces a server's datastore while k3s is stopped. */
 export type K3sResetAction =
+  | ({ readonly type: "check-backup-token" } & TokenTrial)
   | ({ readonly type: "stage-sqlite"; readonly source: StoreSource } & OnServer)
   | ({ readonly type: "seal-staged" | "place-sqlite" } & OnServer)
   | ({ readonly type: "set-issued-tokens"; readonly token: string; readonly agentToken: string } & OnServer)
@@ -34,6 +36,8 @@ export function databaseDir(k3s: K3sLayout): string {
 const stageOf = (k3s: K3sLayout): string => stagedStore(databaseDir(k3s));
 
 export const k3sResetHandlers: Handlers<K3sResetAction> = {
+  "check-backup-token": (trial, { signal }) => checkBackupToken(trial, signal),
+
   // Each file is written to a name of ours, so the archive has no say in where.
   "stage-sqlite"({ k3s, source }, { connection, signal }) {
     const script = `${receiving(databaseDir(k3s), source)}

@@ -9,6 +9,7 @@ import { warnOfStrayNodes } from "../../kubernetes/plan/strays.ts";
 import type { Strings } from "../../spec/cluster.ts";
 import { k3sPart } from "../layout.ts";
 import type { Server } from "../review.ts";
+import { checkRestarts } from "../rotation/checks.ts";
 import { planAgent } from "./agents.ts";
 import { planJoins } from "./joins.ts";
 import { outdatedStrays, planExpulsions, planLeavers, straysOf, warnOfKnownTokens } from "./leaving.ts";
@@ -39,6 +40,8 @@ export function planK3s(situation: K3sSituation): readonly K3sStep[] {
 
   const joinsLast = setups.seated.some((setup) => mustRestartFirst(planning, setup));
   const ofSeated = planSeated(planning, setups.seated, joinsLast ? [] : joiners.filter(({ host }) => chosen.has(host)));
+  const restarting = ofSeated.restarts.map(({ step }) => step.host).filter((host) => chosen.has(host));
+  refuseIfAny(checkRestarts(review, restarting));
   const waits = seated.map(({ host }) => ids.wait(host));
   const formed = review.witnesses.length > 0 ? [] : [planFormed(k3sPart, seated[0].host, [...chosen], waits)];
   const whenUp = (step: K3sStep): K3sStep => needing(placeAfter(step, waits), [formedStepId(k3sPart)]);

@@ -51,6 +51,18 @@ export function checkBeginning({ k3s, tokens }: K3sReview, { names }: K3sRotatio
   return problems;
 }
 
+/** A new encryption key is on one server's disk alone until k3s is through, and a new token may or may not be in force. */
+export function checkRestarts({ rotation }: K3sReview, servers: readonly string[]): readonly Problem[] {
+  if (!rotation?.isMoving || servers.length === 0) return [];
+  return [
+    {
+      code: "unfinished-command",
+      cause: `k3s may be in the middle of replacing its token or encryption key, so ${listHosts(servers)} must not restart`,
+      fix: `run \`kubekeel ${rotation.command} ${rotation.names.join(" ")}\` again first`,
+    },
+  ];
+}
+
 /** kubekeel cannot restart a node that the inventory lacks. A server must restart, and so must all before a CA goes. */
 export function checkOutsiders({ review, health }: K3sSituation, { dropsOld }: K3sRotation): readonly Problem[] {
   const outsiders = [...(health.nodes ?? [])].flatMap(([name, { metadata }]) => {

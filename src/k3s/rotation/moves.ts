@@ -5,7 +5,7 @@ import { debts } from "../layout.ts";
 import type { K3sNode } from "../node.ts";
 import type { AnyAction, K3sStep } from "../plan/situation.ts";
 import type { K3sReview, Server } from "../review.ts";
-import { hasIssued, knownToken, type Tokens } from "../tokens.ts";
+import { knownToken, type Tokens } from "../tokens.ts";
 import { authoritiesAmong, type K3sRotation, k3sRotationPath } from "./state.ts";
 
 /** One change to what the datastore holds for all servers. The ordinary planner then restarts those that must see it. */
@@ -19,8 +19,10 @@ export interface Move {
   readonly tokens?: Tokens;
   /** The nodes get those before k3s is told, and not after. */
   readonly spreadsFirst?: boolean;
-  /** It has begun, and no node should restart before it is made. */
+  /** No node should restart before it is made. */
   readonly isUrgent?: boolean;
+  /** No server may restart from when it has begun until it counts. */
+  readonly isFragile?: boolean;
 }
 
 /** By name, so that a run which goes on asks the server that the first one asked. */
@@ -66,13 +68,15 @@ export function movesOf(review: K3sReview, { names, dropsOld, secrets }: K3sRota
   }
   if (secrets.token) {
     const password = secrets.token;
-    const isTaken = servers.some((server) => hasIssued(server, password));
+    const isTaken = tokens.server.password === password;
+    const change = { k3s: speaker.layout, server: speaker.api, former: tokens.server.password, password };
     moves.push({
       summary: "hand k3s the new token",
-      actions: isTaken ? [] : [{ type: "rotate-token", server: speaker.api, former: tokens.server.password, password }],
+      actions: isTaken ? [] : [{ type: "rotate-token", ...change }],
       restarts: tokens.agent || secrets["agent-token"] ? servers : everyNode,
       tokens: { ...tokens, server: knownToken("server", { password, hash: tokens.server.hash }) },
       isUrgent: isTaken,
+      isFragile: true,
     });
   }
   const key = secrets["service-account-key"];
@@ -89,6 +93,7 @@ export function movesOf(review: K3sReview, { names, dropsOld, secrets }: K3sRota
       actions: [{ type: "rotate-encryption", ...on }],
       restarts: servers,
       outage: servers.length > 1,
+      isFragile: true,
     });
   }
   return moves;
@@ -102,8 +107,14 @@ export function planMove(review: K3sReview, rotation: K3sRotation, move: Move): 
   const telling: K3sStep[] = actions.length > 0 ? [{ ...about, summary, impact: "none", outage, actions }] : [];
   const owings = move.restarts.map((node) => planDebt(node, move));
   const [first, second] = move.spreadsFirst ? [owings, telling] : [telling, owings];
-  const steps = [...first, ...second.map((step) => placeAfter(step, idsOf(first)))];
-  const notes = planNotes(review, { ...rotation, done: rotation.done + 1 }, "count-rotation");
+  const holds =
+    move.isFragile && telling.length > 0 ? planNotes(review, { ...rotation, isMoving: true }, "hold-servers") : [];
+  const steps = [
+    ...holds,
+    ...first.map((step) => placeAfter(step, idsOf(holds))),
+    ...second.map((step) => placeAfter(step, idsOf(first))),
+  ];
+  const notes = planNotes(review, { ...rotation, done: rotation.done + 1, isMoving: false }, "count-rotation");
   return [...steps, ...notes.map((step) => placeAfter(step, idsOf(steps)))];
 }
 

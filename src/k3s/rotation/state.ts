@@ -26,6 +26,8 @@ export interface K3sRotation {
   readonly dropsOld: boolean;
   /** How many of its moves have been made. The restarts that a move calls for are owed before it counts. */
   readonly done: number;
+  /** k3s may be in the middle of the next move, which a server's restart would wreck. */
+  readonly isMoving?: boolean;
   /** All is done, but for putting back what was loosened meanwhile. */
   readonly isClosing: boolean;
   readonly secrets: Readonly<Partial<Record<SecretName, string>>>;
@@ -39,7 +41,8 @@ export function authoritiesAmong(names: readonly RotationName[]): readonly strin
 
 /** The furthest that any server has noted. */
 export function rotationOn(servers: readonly Pick<HostState, "name" | "files">[]): K3sRotation | undefined {
-  const progress = ({ done, isClosing, dropsOld }: K3sRotation): number => done + Number(isClosing) + Number(dropsOld);
+  const progress = ({ done, isMoving, isClosing, dropsOld }: K3sRotation): number =>
+    done + (isMoving ? 0.5 : 0) + Number(isClosing) + Number(dropsOld);
   return servers.flatMap(parseRotation).sort((a, b) => progress(b) - progress(a))[0];
 }
 

@@ -24,11 +24,13 @@ test("the script writes what kubekeel reads, only when it is due, and prunes onl
   expect(await run("--if-due")).toMatchObject({ status: 1 });
   expect(await readFile(join(root, timerPaths.failure), "utf8")).toContain("k3s/token is missing");
   await put("k3s/server/token", "the token");
-  await put("var/lib/kubekeel/marks/halted", "");
-  expect(await run("--if-due")).toEqual({ status: 0, said: "" });
-  expect(await readdir(to)).toEqual(before);
+  for (const mark of ["halted", "rotating"]) {
+    await put(`var/lib/kubekeel/marks/${mark}`, "");
+    expect(await run("--if-due")).toEqual({ status: 0, said: "" });
+    expect(await readdir(to)).toEqual(before);
+    await rm(join(root, `var/lib/kubekeel/marks/${mark}`));
+  }
 
-  await rm(join(root, "var/lib/kubekeel/marks/halted"));
   expect(await run("--if-due")).toMatchObject({ status: 0, said: expect.stringContaining("stored") });
   expect(await run("--if-due")).toEqual({ status: 0, said: "" });
   const { name } = parseNote(await readFile(join(root, lastBackupPath), "utf8"));

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { pathsOf } from "../../../src/k3s/layout.ts";
+import { checkBackupPause, planBackupPause } from "../../../src/k3s/rotation/backups.ts";
 import { checkBeginning, checkOutsiders } from "../../../src/k3s/rotation/checks.ts";
 import { movesOf, planMove } from "../../../src/k3s/rotation/moves.ts";
 import { notesOn } from "../../../src/k3s/rotation/notes.ts";
@@ -67,10 +68,22 @@ describe("the token", () => {
       const review = reviewOf({ rotation, passwords });
       return planMove(review, rotation, movesOf(review, rotation)[0]);
     };
-    expect(stepsOn(["old", "old"])[0].actions).toMatchObject([{ type: "rotate-token", former: "old" }]);
+    expect(stepsOn(["old", "old"])[2]).toMatchObject({
+      actions: [{ type: "rotate-token", former: "old" }],
+      after: ["hold-servers:s0", "hold-servers:s1"],
+    });
     const steps = stepsOn(["new", "old"]);
     expect(steps[0].actions).toMatchObject([{ files: [{ content: long("new") }], owes: ["k3s"] }]);
     expect(steps.at(-1).after).toEqual(["owe-k3s:s0", "owe-k3s:s1", "owe-k3s:a"]);
+  });
+
+  test("is asked for again if k3s has only issued it", () => {
+    const [{ k3s }, server] = [reviewOf(), node("s0", "old")];
+    for (const path of [paths.issuedToken, paths.issuedAgentToken]) server.observed.files.set(path, long("new"));
+    const tokens = settleTokens({ k3s, holders: [server], rotation });
+    expect(tokens).toMatchObject({ server: { password: "old" }, agent: undefined });
+    const [move] = movesOf({ holders: [server], servers: [server], agents: [], tokens }, rotation);
+    expect(move.actions).toMatchObject([{ type: "rotate-token", former: "old", password: "new" }]);
   });
 
   test.each([
@@ -91,6 +104,33 @@ test.each([
 ])("rotating %j is refused with %j", (names, given, cause) => {
   const review = reviewOf({ ...given, replace: new Set(["token", "agent-token"]) });
   expect(checkBeginning(review, rotating(names))).toMatchObject([{ cause: expect.stringContaining(cause) }]);
+});
+
+test("the servers are held from before k3s encrypts anew until that counts", () => {
+  const [review, rotation] = [reviewOf(), rotating(["encryption-key"])];
+  const steps = planMove(review, rotation, movesOf(review, rotation)[0]);
+  const [held, counted] = [steps[0], steps.at(-1)].map(({ actions }) => actions[0].files[0].content);
+  const on = (...texts) => rotationOn(texts.map((text) => ({ name: "s", files: new Map([[k3sRotationPath, text]]) })));
+  expect(on(JSON.stringify(rotation), held).isMoving).toBe(true);
+  expect(on(held, counted).isMoving).toBe(false);
+});
+
+test("backups pause on the servers and on the members of their etcd", () => {
+  const host = (name, layout, marks = []) => ({
+    name,
+    layout: { members: [], ...layout },
+    facts: { marks: new Map(marks) },
+  });
+  const hosts = [
+    host("s", { k3s: { role: "server" } }),
+    host("a", { k3s: { role: "agent" } }),
+    host("e", { members: [{}] }),
+  ];
+  const steps = planBackupPause(hosts, { command: "tokens rotate" });
+  expect(steps.map(({ host }) => host)).toEqual(["s", "e"]);
+  expect(checkBackupPause(hosts)).toEqual([]);
+  const paused = host("e", {}, [["rotating", steps[0].actions[0].files[0].content]]);
+  expect(checkBackupPause([paused])[0].fix).toContain("`kubekeel tokens rotate`");
 });
 
 test("an agent outside the inventory holds back only the dropping of a CA", () => {

@@ -1,6 +1,6 @@
 // What a running server does when it is asked to replace a CA, the token or a key. Others learn of it as they restart.
 import { createPrivateKey, randomBytes, X509Certificate } from "node:crypto";
-import { saveShared } from "./bootstrap.ts";
+import { loadShared, saveShared } from "./bootstrap.ts";
 import { type Certificates, encryptionFile, passwordsFile, type SharedFiles } from "./certificates.ts";
 import { readIfThere, write } from "./machine.ts";
 import type { Server } from "./supervisor.ts";
@@ -33,11 +33,13 @@ export function passwordLines({ server, node }: Server["passwords"]): string {
 
 /** Until it restarts, the server lets in whom it let in before. */
 export async function rotateToken(server: Server, password: string): Promise<void> {
-  const { certificates, passwords, store, storeKey } = server;
+  const { certificates, passwords, store } = server;
+  const former = /^(.*),server,server,/m.exec(certificates.read(passwordsFile))?.[1] ?? "";
   const node = passwords.node === passwords.server ? password : passwords.node;
   write(certificates.path(passwordsFile), passwordLines({ server: password, node }));
   write(certificates.path("../token"), `${formatToken(certificates.read("server-ca.crt"), "server", password)}\n`);
-  await saveShared(store, await certificates.shared(), password, storeKey);
+  const isMoved = await loadShared(store, password).catch(() => undefined);
+  await saveShared(store, await certificates.shared(), password, isMoved ? password : former);
   server.storeKey = password;
 }
 

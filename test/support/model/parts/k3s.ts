@@ -1,6 +1,7 @@
 import { finished } from "../../../../src/engine/action.ts";
 import { KubekeelError } from "../../../../src/errors.ts";
 import { k3sHandlers } from "../../../../src/k3s/actions/handlers.ts";
+import { k3sRotationPath } from "../../../../src/k3s/rotation/state.ts";
 import { dataOf, raftOf } from "../etcd.ts";
 import type { Host } from "../host.ts";
 import { clustersOf, loseData, moveAside, pathsIn } from "../k3s/datastore.ts";
@@ -99,6 +100,12 @@ export const commands: Part["commands"] = {
   },
   /** `channel NAME RELEASE`: where that channel leads from now on. */
   channel: ({ world }, name, release) => void world.notes.set(`k3s channel ${name}`, release),
+  /** `k3s-encrypting HOSTS`: they have the note of a rotation that was killed while k3s encrypted anew. */
+  "k3s-encrypting"({ world }, names) {
+    const rotation = { format: 1, command: "tokens rotate", names: ["encryption-key"], done: 0, isMoving: true };
+    const note = JSON.stringify({ ...rotation, isClosing: false, dropsOld: false, secrets: {}, former: {} });
+    for (const name of names.split(",")) world.host(name).put(k3sRotationPath, note, 0o600);
+  },
   /** `kubectl delete node` */
   "delete-k3s-node"({ world }, name) {
     world.patch(nodes.nodePath(name), { metadata: { deletionTimestamp: "now" } });

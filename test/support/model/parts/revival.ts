@@ -67,7 +67,7 @@ export const commands: Part["commands"] = {
     const backup = {
       name,
       secrets: new Map(),
-      store: { kind: "etcd", size: Number(size), sha256: "sum" },
+      store: { kind: name.endsWith(".sqlite") ? "sqlite" : "etcd", size: Number(size), sha256: "sum" },
       ...saved.get(name),
     };
     const fleet = await cluster.fleet({});
