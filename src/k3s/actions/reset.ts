@@ -67,7 +67,7 @@ cd ..; rm -r -- ${stageOf(k3s)}
 cd -- ${stageOf(k3s)}
 mv data/member/snap/db snapshot
 rm -r data
-checksum=$(sha256sum <snapshot | head -c 64 | sed 's/../\\x&/g')
+checksum=$(sha256sum <snapshot | head -c 64 | sed 's/../\\\\x&/g')
 printf %b "$checksum" >>snapshot
 `;
     return mustRun(connection, "make a snapshot for k3s", changing + script);

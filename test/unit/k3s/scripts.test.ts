@@ -1,8 +1,11 @@
 import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
+import { changing } from "../../../src/host/files.ts";
+import { k3sResetHandlers } from "../../../src/k3s/actions/reset.ts";
 import { copySqlite, keepToken } from "../../../src/k3s/actions/snapshot.ts";
 import { killWithPods } from "../../../src/k3s/actions/teardown.ts";
 import { startGuard } from "../../../src/k3s/files.ts";
@@ -76,6 +79,17 @@ describe("the copy of SQLite", () => {
     write({ "db/state.db": "garbage" });
     expect(copy()).toMatchObject({ status: 1, stderr: expect.stringContaining("no SQLite database") });
   });
+});
+
+test("a staged store becomes a snapshot, which ends in its checksum's bytes", async () => {
+  const stage = "server/db/.member.kubekeel";
+  write({ [`${stage}/data/member/snap/db`]: "pages" });
+  const run = async (script) =>
+    spawnSync("bash", ["-euo", "pipefail", "-c", script.replace(changing, "")], { encoding: "utf8" });
+  const k3s = { dataDir: root, configFile: "/config.yaml", unit: "k3s" };
+  await k3sResetHandlers["seal-staged"]({ k3s }, { connection: { run } });
+  const checksum = createHash("sha256").update("pages").digest();
+  expect(readFileSync(join(root, stage, "snapshot"))).toEqual(Buffer.concat([Buffer.from("pages"), checksum]));
 });
 
 test("the token of older snapshots outlives a rotation", () => {
