@@ -161,7 +161,8 @@ test("the token becomes the inventory's, and the agents get one of their own", a
 });
 
 test("a bare snapshot from before that is refused while the cluster serves", async () => {
-  const problems = await refusal(restore({ ...options, from: join(lab.scratch, "etcd.db") }));
+  const withTools = changed(options, { token: newPassword, etcd_version: lab.settings.etcd_version });
+  const problems = await refusal(restore({ ...withTools, from: join(lab.scratch, "etcd.db") }));
   expect(problems).toMatchObject([{ code: "secret-conflict", fix: expect.stringContaining("token.~N~") }]);
   await expectWhole();
 });
@@ -186,7 +187,7 @@ test("with two of three servers wiped, the third is recovered", async () => {
 
 test("with the tokens of its day, the bare snapshot is restored", async () => {
   const extra_server_args = `${settings.extra_server_args} --agent-token ${clusterPassword}`;
-  options = changed(options, { token: clusterPassword, extra_server_args });
+  options = changed(options, { token: clusterPassword, extra_server_args, etcd_version: lab.settings.etcd_version });
   await run(restore, { from: join(lab.scratch, "etcd.db") });
   await expectWhole();
 });

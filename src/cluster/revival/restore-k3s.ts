@@ -130,7 +130,8 @@ function planStaging(
     const note = "SQLite's revision is not raised, so restart every client that watches: it would miss changes.";
     return { steps: [{ ...about, summary: "unpack the database", impact: "none", actions }], notes: [note] };
   }
-  const version = backup.manifest?.versions.etcd?.replace(/-k3s.*/, "") ?? spec.versions.etcd;
+  const version =
+    backup.manifest?.versions.etcd?.replace(/-k3s.*/, "") ?? spec.backup?.toolsVersion ?? spec.versions.etcd;
   const { folder, steps } = etcdToolsOn(observed, observed.layout, version);
   const member = embeddedMember(observed, k3s);
   const bumps = canBump(version);
