@@ -3,6 +3,7 @@ import type { Intent } from "../engine/intent.ts";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import { refuseIfAny } from "../errors.ts";
 import type { Member } from "../etcd/review.ts";
+import { marks } from "../host/record.ts";
 import { parseCertificate } from "../pki/parse.ts";
 import { isDueForRenewal } from "../pki/verdict.ts";
 import type { K3sSpec } from "../spec/k3s.ts";
@@ -62,7 +63,8 @@ export function reviewK3s(k3s: K3sSpec, hosts: readonly ObservedHost[], now: num
       layout: embeddedMember(node.observed, node.layout),
       tuning: {},
       hasData: node.store === "etcd",
-      wasSetUp: isSetUp(node),
+      // A restore or recovery leaves one voter. The servers that it has emptied are not lost ones.
+      wasSetUp: isSetUp(node) && (node.store === "etcd" || !node.observed.facts.marks.has(marks.reviving)),
       endpoint: endpointOf(node, "etcd", toEtcd),
     },
   }));
