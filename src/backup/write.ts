@@ -9,6 +9,7 @@ import {
   entryNames,
   formatLine,
   type ManifestFile,
+  parseManifest,
   type StoreKind,
   type StoreSummary,
   secretsPrefix,
@@ -62,8 +63,11 @@ async function* filesOf(draft: Draft, onManifest?: (manifest: BackupManifest) =>
 
   const store = { kind, ...(await stream.describe?.()) };
   const manifest = { format: backupFormat, created, cluster: record.cluster, host, versions, store, files } as const;
-  onManifest?.(manifest);
-  yield textFile(entryNames.manifest, `${JSON.stringify(manifest, null, 2)}\n`);
+  const text = `${JSON.stringify(manifest, null, 2)}\n`;
+  // One that a restore would refuse must not be stored as good.
+  const accepted = parseManifest("the new backup", text);
+  onManifest?.(accepted);
+  yield textFile(entryNames.manifest, text);
 }
 
 function textFile(name: string, text: string): TarFile {
