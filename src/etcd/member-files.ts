@@ -116,6 +116,19 @@ export function bootstrapFlags(members: readonly MemberLayout[], token: string):
   });
 }
 
+/**
+ * For members that start together on copies of one checked snapshot. Each would ask every peer for its hash before it
+ * answers any itself, and wait out a timeout of three elections for each.
+ */
+export function withoutStartCheck({ ETCD_FEATURE_GATES: gates }: Strings): string {
+  const gate = "InitialCorruptCheck=";
+  return environmentFile(
+    gates?.includes(gate)
+      ? { ETCD_FEATURE_GATES: gates.replace(`${gate}true`, `${gate}false`) }
+      : { ETCD_EXPERIMENTAL_INITIAL_CORRUPT_CHECK: "false" },
+  );
+}
+
 /** etcd matches the others by their URLs. Their IDs stand in for their names, which may be empty or equal to its own. */
 export function joinFlags(member: MemberLayout, listed: readonly ListedMember[]): string {
   const own = peerUrl(member);

@@ -4,8 +4,8 @@ import { installStepId } from "../../engine/program-review.ts";
 import { stepId } from "../../engine/step.ts";
 import { reviewFiles } from "../../engine/wanted-files.ts";
 import { refuseIfAny } from "../../errors.ts";
-import { formerMembers, peerUrl, unitNames } from "../../etcd/layout.ts";
-import { initialCluster } from "../../etcd/member-files.ts";
+import { bootstrapFile, formerMembers, peerUrl, unitNames } from "../../etcd/layout.ts";
+import { initialCluster, withoutStartCheck } from "../../etcd/member-files.ts";
 import { memberSetup } from "../../etcd/member-setup.ts";
 import { planPrograms } from "../../etcd/plan-programs.ts";
 import type { RebuildAction } from "../../etcd/rebuild-actions.ts";
@@ -107,6 +107,7 @@ function planPlacing(restoring: Restoring, { host, layout }: Founder): RevivalSt
   const tuning = restoring.spec.etcd.clusters[0]?.members.find((one) => one.host === host.name)?.environment ?? {};
   const { files, unwanted } = memberSetup({ host, layout, tuning }, restoring);
   const { changes, actions } = reviewFiles(host, files, unwanted);
+  const firstStart = { path: bootstrapFile(layout), kind: "secret", content: withoutStartCheck(tuning) } as const;
   return {
     id: stepId("place-backup", host.name),
     host: host.name,
@@ -120,7 +121,7 @@ function planPlacing(restoring: Restoring, { host, layout }: Founder): RevivalSt
       // A start that failed early leaves a store with no log, which the plan does not count as data.
       { type: "set-data-aside", layout },
       ...actions,
-      { type: "write-files", files: [], remove: [markPath(marks.former(layout.unit))] },
+      { type: "write-files", files: [firstStart], remove: [markPath(marks.former(layout.unit))] },
       { type: "place-staged", dataDir: layout.dataDir },
     ],
   };

@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync,
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { withoutStartCheck } from "../../../src/etcd/member-files.ts";
 import { copyStore, retireStore } from "../../../src/etcd/store.ts";
 import { workLockPath } from "../../../src/host/files.ts";
 import { recordDir } from "../../../src/host/record.ts";
@@ -72,4 +73,11 @@ test("without a source, the store at the destination is left as it is", async ()
   host.fill(host.to, "earlier");
   await expect(host.copy()).rejects.toMatchObject({ code: "command-failed" });
   expect(host.stores(host.to)).toEqual(["member: earlier"]);
+});
+
+test("a restored member's first start skips the check that would wait for its peers, and keeps other gates", () => {
+  expect(withoutStartCheck({})).toContain("ETCD_EXPERIMENTAL_INITIAL_CORRUPT_CHECK=false\n");
+  const gated = withoutStartCheck({ ETCD_FEATURE_GATES: "Other=true,InitialCorruptCheck=true" });
+  expect(gated).toMatch(/ETCD_FEATURE_GATES="?Other=true,InitialCorruptCheck=false/);
+  expect(gated).not.toContain("EXPERIMENTAL");
 });
