@@ -2,18 +2,18 @@ import { KubekeelError, listHosts, type Problem } from "../errors.ts";
 import type { HostRecord } from "../host/record.ts";
 import { tally } from "../pki/election.ts";
 import { sealedSuffix, secretName } from "./format.ts";
-import { fitsGlob, type SecretGroup, secretGroups } from "./secrets.ts";
+import { fitsGlob, type SecretCopy, type SecretGroup, secretGroups } from "./secrets.ts";
 
 export interface SecretHolder {
   readonly name: string;
   readonly record: HostRecord;
   readonly files: ReadonlyMap<string, string>;
+  /** On a host that another tool has set up, with its own names for them. */
+  readonly found?: { readonly secrets: readonly SecretCopy[] };
 }
 
-interface Copy extends SecretGroup {
+interface Copy extends SecretCopy {
   readonly host: string;
-  /** By their last names. */
-  readonly files: ReadonlyMap<string, string>;
 }
 
 /** By `GROUP/BASENAME`. It refuses rather than make a backup that cannot be restored. `absences` may explain why. */
@@ -21,7 +21,10 @@ export function gatherSecrets(
   hosts: readonly SecretHolder[],
   absences: readonly Problem[] = [],
 ): ReadonlyMap<string, string> {
-  const copies = hosts.flatMap((host) => secretGroups(host.record.layout).map((group) => copyOn(host, group)));
+  const copies = hosts.flatMap((host) => {
+    const own = host.found?.secrets ?? secretGroups(host.record.layout).map((group) => copyOn(host, group));
+    return own.map((copy): Copy => ({ ...copy, host: host.name }));
+  });
   const groups = new Set(copies.map(({ group }) => group));
   const unheld = hosts.map(({ record }) => record.cluster.distribution).find((own) => !groups.has(own));
   if (unheld) {
@@ -41,13 +44,13 @@ export function gatherSecrets(
   );
 }
 
-function copyOn({ name: host, files }: SecretHolder, group: SecretGroup): Copy {
+function copyOn({ files }: SecretHolder, group: SecretGroup): SecretCopy {
   const own = [...files].flatMap(([path, text]) => {
     const name = path.startsWith(`${group.folder}/`) ? path.slice(group.folder.length + 1) : "";
     const isFit = secretName.test(`${group.group}/${name}`) && !name.endsWith(sealedSuffix) && text !== "";
     return isFit && group.patterns.some((glob) => fitsGlob(name, glob)) ? [[name, text] as const] : [];
   });
-  return { ...group, host, files: new Map(own) };
+  return { ...group, files: new Map(own) };
 }
 
 /**

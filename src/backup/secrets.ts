@@ -11,6 +11,12 @@ export interface SecretGroup {
   readonly needed: readonly string[];
 }
 
+/** What one host has of a group. */
+export interface SecretCopy extends Omit<SecretGroup, "patterns"> {
+  /** By their last names in a backup. */
+  readonly files: ReadonlyMap<string, string>;
+}
+
 /** The groups that a host with this layout holds. */
 export function secretGroups(layout: Layout, tokenDir = layout.node?.tokenDir): readonly SecretGroup[] {
   const { members, etcdCertDir, node, k3s } = layout;

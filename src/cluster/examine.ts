@@ -7,6 +7,7 @@ import { examineHost } from "../host/state.ts";
 import type { ClusterSpec, Remembered } from "../spec/cluster.ts";
 import { checkChanges } from "./changes.ts";
 import type { Fleet } from "./fleet.ts";
+import { refuseIfForeign } from "./foreign/refusal.ts";
 import { designHosts } from "./hosts.ts";
 import { checkOneCluster, checkSameCluster, recordsOf, rememberedBy } from "./identity.ts";
 import type { Finding } from "./preflight/finding.ts";
@@ -45,6 +46,7 @@ export async function examineCluster<T>(
 ): Promise<T> {
   fleet.source.check();
   const survey = await fleet.survey(options.lockHolder);
+  await refuseIfForeign(fleet, survey);
   const { facts } = survey;
   const { refusals, unreachable } = sortFailures(survey, fleet.source.hosts, options.doesWithoutAny);
   const records = recordsOf(facts);

@@ -24,6 +24,8 @@ export interface RecordedEtcd {
   readonly members: readonly RecordedMember[];
 }
 
+const withoutTls = { plaintext: true, authority: "", identity: { certificate: "", key: "" } } as const;
+
 /** The clusters that have a member on any of the hosts, the main one first. */
 export async function probeRecordedEtcd(
   hosts: readonly RecordedHost[],
@@ -33,10 +35,14 @@ export async function probeRecordedEtcd(
   const access = etcdAccess(hosts, now);
   const probes = hosts.flatMap((host) =>
     membersOn(host).map(async (layout): Promise<RecordedMember> => {
-      const endpoint = access && { host: host.name, address: layout.address, port: layout.clientPort, ...access };
+      const own = layout.plaintext ? withoutTls : access;
+      const endpoint = own && { host: host.name, address: layout.address, port: layout.clientPort, ...own };
       const health = endpoint ? await probeMember(channels, endpoint) : { fault: "it cannot be asked" };
       const k3s = host.record.layout.members.includes(layout) ? undefined : host.record.layout.k3s;
-      const settings = host.files.get(k3s?.configFile ?? layout.environmentFile) ?? "";
+      const running = host.found?.members.find((one) => one.layout === layout)?.settings;
+      const settings = running
+        ? { ETCD_QUOTA_BACKEND_BYTES: running["quota-backend-bytes"] ?? "" }
+        : (host.files.get(k3s?.configFile ?? layout.environmentFile) ?? "");
       return { host, layout, k3s, endpoint, health, quotaBytes: quotaOf(settings) };
     }),
   );
@@ -45,7 +51,7 @@ export async function probeRecordedEtcd(
     clusters: (["main", "events"] as const)
       .map((name) => ({ name, members: probed.filter(({ layout }) => layout.cluster === name) }))
       .filter(({ members }) => members.length > 0),
-    problems: access || probed.length === 0 ? [] : [noCredentials("etcd")],
+    problems: probed.every(({ endpoint }) => endpoint) ? [] : [noCredentials("etcd")],
   };
 }
 

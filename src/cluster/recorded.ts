@@ -15,12 +15,16 @@ import { tally } from "../pki/election.ts";
 import type { KeyPair } from "../pki/material.ts";
 import { tokenFileName, tokenListName } from "../pki/tokens.ts";
 import { whyUnusable } from "../pki/verdict.ts";
-import type { Fleet } from "./fleet.ts";
+import type { Fleet, Survey } from "./fleet.ts";
+import type { Found } from "./foreign/recognise.ts";
+import { foreignCluster } from "./foreign/wording.ts";
 import { historyDir } from "./history.ts";
 import { checkOneCluster, recordsOf } from "./identity.ts";
 
 export interface RecordedHost extends HostState {
   readonly record: HostRecord;
+  /** Another tool has set it up. Its `record` is then on no disk, and only says what runs. */
+  readonly found?: Found;
 }
 
 /** The cluster as its hosts describe it. It needs no setting of the inventory's, and makes do with the hosts that answer. */
@@ -34,17 +38,26 @@ export async function readRecordedCluster(
   fleet: Fleet,
   { lockHolder, only }: { readonly lockHolder?: string; readonly only?: ReadonlySet<string> } = {},
 ): Promise<RecordedCluster> {
-  const { facts, failures } = await fleet.survey(lockHolder, only);
+  const survey = await fleet.survey(lockHolder, only);
+  const isInUse = [...survey.facts.values()].some(({ runsServices }) => runsServices);
+  return readRecords(fleet, survey, isInUse ? foreignCluster : noCluster);
+}
+
+const noCluster: Problem = {
+  code: "no-cluster",
+  cause: "no host has a record of a cluster",
+  fix: "build one with `kubekeel apply`",
+};
+
+/** `unrecorded` is the problem if no host has a record. */
+export async function readRecords(
+  fleet: Fleet,
+  { facts, failures }: Survey,
+  unrecorded = noCluster,
+): Promise<RecordedCluster> {
   const records = recordsOf(facts);
   refuseIfAny(checkOneCluster(records));
-  if (records.size === 0) {
-    const none: Problem = {
-      code: "no-cluster",
-      cause: "no host has a record of a cluster",
-      fix: "build one with `kubekeel apply`",
-    };
-    return { hosts: [], problems: [...failures, ...(facts.size > 0 ? [none] : [])] };
-  }
+  if (records.size === 0) return { hosts: [], problems: [...failures, ...(facts.size > 0 ? [unrecorded] : [])] };
 
   const examined = await fleet.each([...facts], async ([name, own]) => {
     if (!own.record) return [];

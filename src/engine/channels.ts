@@ -10,6 +10,8 @@ export interface Endpoint {
   readonly port: number;
   /** For a server on another host, which may be dead. */
   readonly dialSeconds?: number;
+  /** The server has no TLS, so the credentials go unused. */
+  readonly plaintext?: true;
   readonly authority: Material;
   readonly identity: KeyPair;
 }
@@ -25,14 +27,14 @@ export class Channels {
     this.#keyring = keyring;
   }
 
-  to({ host, address, port, dialSeconds, authority, identity }: Endpoint): TlsChannel {
+  to({ host, address, port, dialSeconds, plaintext, authority, identity }: Endpoint): TlsChannel {
     const credentials = async (): Promise<{ ca: string; cert: string; key: string }> => {
       const { certificate, key } = await this.#keyring.pair(identity);
       return { ca: await this.#keyring.text(authority), cert: certificate, key };
     };
     const id = `${address}:${port} ${host}`;
-    const channel =
-      this.#open.get(id) ?? new TlsChannel(this.#connectionTo(host), { address, port, dialSeconds, credentials });
+    const server = { address, port, dialSeconds, credentials: plaintext ? undefined : credentials };
+    const channel = this.#open.get(id) ?? new TlsChannel(this.#connectionTo(host), server);
     this.#open.set(id, channel);
     return channel;
   }

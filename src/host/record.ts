@@ -45,6 +45,8 @@ export interface MemberLayout {
   /** The member's own pair, for serving and for its peers. */
   readonly server: PairPaths;
   readonly admin: PairPaths;
+  /** It serves its clients without TLS. */
+  readonly plaintext?: true;
 }
 
 export interface PairPaths {
@@ -55,7 +57,7 @@ export interface PairPaths {
 export interface NodeLayout {
   readonly name: string;
   readonly controlPlane: boolean;
-  readonly etcd: "external";
+  readonly etcd: "external" | "stacked";
   readonly address: string;
   readonly accessAddress: string;
   readonly apiPort: number;

@@ -9,7 +9,8 @@ export interface TlsEndpoint {
   readonly address: string;
   readonly port: number;
   readonly dialSeconds?: number;
-  readonly credentials: () => Promise<{ readonly ca: string; readonly cert: string; readonly key: string }>;
+  /** Absent for a server that has no TLS. */
+  readonly credentials?: () => Promise<{ readonly ca: string; readonly cert: string; readonly key: string }>;
 }
 
 export interface Answer {
@@ -69,10 +70,12 @@ export class TlsChannel {
 
   async #connect(): Promise<ClientHttp2Session> {
     const { address, port, dialSeconds, credentials } = this.#endpoint;
-    const secrets = await credentials();
+    const secrets = await credentials?.();
     const socket = await this.#connection.tunnel(address, port, { timeoutMs: 10_000, dialSeconds });
-    const secure = tls.connect({ socket, host: address, ALPNProtocols: ["h2"], ...secrets });
-    const session = http2.connect(`https://${address}:${port}`, { createConnection: () => secure });
+    const line = secrets ? tls.connect({ socket, host: address, ALPNProtocols: ["h2"], ...secrets }) : socket;
+    const session = http2.connect(`${secrets ? "https" : "http"}://${address}:${port}`, {
+      createConnection: () => line,
+    });
     const own = this.#session;
     const forget = (): void => {
       if (this.#session === own) this.#session = undefined;

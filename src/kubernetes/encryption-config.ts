@@ -104,6 +104,13 @@ export function encryptedResources(config: string): readonly string[] {
     .flatMap(({ resources }) => resources);
 }
 
+/** In the words of a node's layout. */
+export function describeEncryption(config: string): string {
+  const [rule] = parse(config).resources.filter(encrypts);
+  const provider = Object.keys(rule?.providers.find((one) => !("identity" in one)) ?? {})[0];
+  return provider ? `${provider} for ${encryptedResources(config).toSorted().join(", ")}` : "none";
+}
+
 /** The configuration with this key in that place. The result is the same from whichever earlier place it is given. */
 export function withKey(config: string, secret: string, place: "second" | "first" | "only"): string {
   const next = { name: `key-${keyDigest(secret)}`, secret };

@@ -9,6 +9,7 @@ import { type Draft, writeBackup } from "../backup/write.ts";
 import { readKeepers } from "../cluster/backup/keepers.ts";
 import { findSource, type StoreSource } from "../cluster/backup/source.ts";
 import type { Fleet } from "../cluster/fleet.ts";
+import { warnOfGaps } from "../cluster/foreign/risks.ts";
 import type { RecordedCluster, RecordedHost } from "../cluster/recorded.ts";
 import { checkHalted } from "../cluster/revival/marks.ts";
 import { KubekeelError, refuseIfAny } from "../errors.ts";
@@ -49,13 +50,15 @@ export function backupCreate(options: BackupCreateOptions): Promise<CreatedBacku
     refuseIfAny(checkBackupPause(cluster.hosts));
     const source = await findSource(fleet, cluster.hosts);
     const draft = draftOf(cluster, source);
-    for (const problem of [...cluster.problems, source.doubt]) if (problem) fleet.emit({ type: "warning", problem });
+    const warnings = [...cluster.problems, source.doubt, ...warnOfGaps(cluster.hosts)];
+    for (const problem of warnings) if (problem) fleet.emit({ type: "warning", problem });
 
     const { created, record, host } = draft;
     const encrypted = recipients.length > 0;
     const name = formatBackupName({ cluster: record.cluster, created, encrypted });
     const { size, manifest } = await store(place, name, draft, recipients);
-    await noteBackup(fleet.connectionTo(host), { name, place: place.label, created }).catch(() => undefined);
+    const note = { name, place: place.label, created };
+    if (!source.host.found) await noteBackup(fleet.connectionTo(host), note).catch(() => undefined);
     const location = `${place.label.replace(/\/$/, "")}/${name}`;
     const removed = await prunePlace(place, name, source.doubt ? undefined : keep).catch((error: unknown) => {
       if (!(error instanceof KubekeelError)) throw error;
@@ -100,7 +103,7 @@ function draftOf({ hosts, problems }: RecordedCluster, { host, etcdVersion, open
   const isControlPlane = ({ record }: RecordedHost): boolean => record.roles.includes("control-plane");
   const witness = [host, ...hosts].find(isControlPlane) ?? host;
   const [kubernetes, k3s] = ["kubelet", "k3s"].map((program) => presentVersion(witness, program));
-  const versions = { etcd: etcdVersion, kubernetes, k3s };
+  const versions = { etcd: etcdVersion, kubernetes, k3s, ...witness.found?.versions };
   const created = new Date().toISOString();
   return { created, host: host.name, versions, record: witness.record, secrets, openStore: open };
 }

@@ -57,6 +57,11 @@ async function restoreBeside(
   backup: OpenBackup,
   options: BackupVerifyOptions,
 ): Promise<VerifiedBackup["restored"]> {
+  if (hosts.some(({ found }) => found)) {
+    const cause = "its checksums match, but it was not restored: that writes to a host, and another tool built these";
+    const fix = "to try it, `kubekeel restore` it onto spare hosts";
+    throw new KubekeelError({ code: "backup-unverified", at: { file: backup.name }, cause, fix });
+  }
   const host = await chooseHost(fleet, hosts);
   if (!host) {
     const cause = `its checksums match, but it was not restored and its hash not compared: no member's host${options.limit ? " within --limit" : ""} answers`;

@@ -1,6 +1,6 @@
 import { findCertificates } from "../cluster/credentials/certificates.ts";
 import { chooseNames } from "../cluster/credentials/names.ts";
-import { readRecordedCluster } from "../cluster/recorded.ts";
+import { readAnyCluster } from "../cluster/foreign/read.ts";
 import { refuseIfAny } from "../errors.ts";
 import { expiryOf } from "../pki/parse.ts";
 import type { ClusterOptions, NameOptions } from "./options.ts";
@@ -29,7 +29,7 @@ export interface ListedCertificate {
 /** The certificates on the hosts that answer, within `limit`. It needs no running service, and takes no lock. */
 export function certsList(options: ClusterOptions & NameOptions): Promise<CertificateList> {
   return withFleet(options, async (fleet) => {
-    const { hosts, problems } = await readRecordedCluster(fleet, { only: fleet.chosen });
+    const { hosts, problems } = await readAnyCluster(fleet, fleet.chosen);
     if (hosts.length === 0) refuseIfAny(problems);
     for (const problem of problems) fleet.emit({ type: "warning", problem });
 
@@ -50,7 +50,10 @@ export function certsList(options: ClusterOptions & NameOptions): Promise<Certif
         due: isDue,
       }))
       .sort((a, b) => a.expires.localeCompare(b.expires));
-    return { certificates, unread: problems.flatMap(({ host }) => host ?? []) };
+    return {
+      certificates,
+      unread: problems.flatMap(({ host }) => (host && !hosts.some(({ name }) => name === host) ? host : [])),
+    };
   });
 }
 

@@ -4,6 +4,8 @@ export interface StatusReport {
   readonly name: string;
   /** True when `problems` is empty. */
   readonly healthy: boolean;
+  /** What runs on each host, if another tool built the cluster; else empty. `service` is for people. */
+  readonly foreign: readonly { readonly host: string; readonly service: string }[];
   /** The main cluster first. */
   readonly etcd: readonly EtcdStatus[];
   readonly apiServers: readonly { readonly host: string; readonly ready: boolean }[];

@@ -78,6 +78,11 @@ export function whyUnusable(found: Partial<KeyPair<string>>, authority: Authorit
   return certificate ? findDefect(certificate, found.key, authority, now) : "missing";
 }
 
+/** One that names no usage is good for all. */
+export function isForClients(certificate: X509Certificate | undefined): boolean {
+  return certificate !== undefined && (certificate.keyUsage?.includes(usageIds.client) ?? true);
+}
+
 /** Whether a certificate is yet to be replaced by one of the authority's successor, once that signs. */
 export function whyOutgoing(pem: string | undefined, { label, signer }: Authority): string | undefined {
   const [leaf, next] = signer ? [parseCertificate(pem), parseCertificate(signer.certificate)] : [];

@@ -35,9 +35,17 @@ export function renderStatus(unsafeReport: StatusReport, view: View, now = new D
     .slice(0, view.verbose ? undefined : 1)
     .map(({ host, path, expires }) => [`${expires.slice(0, 10)} (${relativeDay(expires, now)})`, host, path]);
   const { lastSnapshot: snapshot, lastBackup: backup } = report;
+  // Workers are many and alike.
+  const shown = new Set(
+    [...report.etcd.flatMap(({ members }) => members), ...report.apiServers].map(({ host }) => host),
+  );
   const verdict = report.healthy ? view.green("healthy") : view.red("unhealthy");
 
   return paragraphs([
+    section(
+      "Built by another tool",
+      report.foreign.filter(({ host }) => view.verbose || shown.has(host)).map(({ host, service }) => [host, service]),
+    ),
     ...report.etcd.map((etcd) => section(etcdTitle(etcd), memberRows(etcd, view))),
     section("API servers", apiServers),
     section("Nodes", nodeRows),

@@ -23,13 +23,15 @@ export function findCertificates(hosts: readonly RecordedHost[], now: number): r
     [...host.files].flatMap(([path, text]) => {
       const name = nameOf(host, path);
       if (!name) return [];
-      const pem = path.endsWith(".conf") ? parseKubeconfig(text).certificate : text;
+      const pem = text.includes("client-certificate-data") ? parseKubeconfig(text).certificate : text;
       const blocks = pem?.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
       return blocks
         .flatMap((block) => parseCertificate(block) ?? [])
         .map((certificate, index) => {
           // A kubelet picks its own moment to renew, which may be late.
-          const isDue = name === "kubelet" ? expiryOf(certificate) <= now : isDueForRenewal(certificate, now);
+          const isDue = path.endsWith("-current.pem")
+            ? expiryOf(certificate) <= now
+            : isDueForRenewal(certificate, now);
           return { name, host: host.name, path, certificate, isFirst: index === 0, isDue };
         });
     }),
@@ -37,13 +39,14 @@ export function findCertificates(hosts: readonly RecordedHost[], now: number): r
 }
 
 /** Undefined for a file that is not the cluster's. */
-function nameOf({ name: host, links, facts, record }: RecordedHost, path: string): string | undefined {
+function nameOf({ name: host, links, facts, record, found }: RecordedHost, path: string): string | undefined {
   const { etcdCertDir, k3s } = record.layout;
   const stem = basename(path).replace(/\.(pem|crt|conf)$/, "");
   if (path === paths.kubeletClient) return "kubelet";
   if (k3s && path.startsWith(`${k3s.dataDir}/`)) {
     return `k3s/${basename(dirname(path)) === "etcd" ? "etcd-" : ""}${stem}`;
   }
+  if (found) return found.certificates.get(path);
   if (links.has(path) || !facts.ownFiles.has(path)) return undefined;
   if (dirname(path) !== etcdCertDir || !path.endsWith(".pem")) return stem;
   return `etcd-${["member", "admin", "node"].find((kind) => stem === `${kind}-${host}`) ?? stem}`;

@@ -10,6 +10,7 @@ import { unitPath } from "../../host/unit-file.ts";
 import { k3sNodesOf } from "../../k3s/node.ts";
 import { checkOwnership as checkK3sOwnership } from "../../k3s/safety.ts";
 import { nodesOf } from "../../kubernetes/node.ts";
+import { bringsNetwork } from "../../kubernetes/objects.ts";
 import { checkOwnership } from "../../kubernetes/review.ts";
 import type { Restoring } from "./restore.ts";
 
@@ -91,8 +92,13 @@ function checkNetwork({ hosts, backup: { name: file, record } }: Restoring): rea
   const saved = partOf(record?.layout);
   const wanted = partOf(hosts.find(({ spec }) => spec.roles.includes("control-plane"))?.layout);
   if (!saved || !wanted) return [];
+  // The processes of another tool's cluster do not tell all, and its network may be left as it is.
+  const isOpen = (field: keyof typeof fixedByData): boolean =>
+    saved[field] === "" ||
+    saved[field] === 0 ||
+    (field === "networkPlugin" && saved.networkMode === "" && !bringsNetwork(String(wanted[field])));
   return (Object.keys(fixedByData) as (keyof typeof fixedByData)[])
-    .filter((field) => saved[field] !== wanted[field])
+    .filter((field) => !isOpen(field) && saved[field] !== wanted[field])
     .map((field) => ({
       code: "change-unsupported",
       at: { file },

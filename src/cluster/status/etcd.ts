@@ -33,7 +33,8 @@ export function describeEtcd(
     .toSorted((a, b) => Number(!!a.health.fault) - Number(!!b.health.fault))
     .find(({ health }) => health.members);
   const listed = answering?.health.members ?? [];
-  const entryOf = ({ layout }: RecordedMember): ListedMember | undefined =>
+  const entryOf = ({ layout, health }: RecordedMember): ListedMember | undefined =>
+    listed.find(({ id }) => id === health.status?.header.memberId) ??
     listed.find(({ peerUrls }) => peerUrls.includes(peerUrl(layout)));
   // Members whose host did not answer, or is not in the inventory, are known only from their peers.
   const unseen = listed.filter((member) => !probed.some((one) => entryOf(one) === member));
@@ -86,7 +87,8 @@ function describeMember(
     healthy: !fault,
     version: status?.version ?? null,
     database: status ? { bytes: Number(status.dbSize), usedBytes: Number(status.dbSizeInUse), quotaBytes } : null,
-    lag: status ? Math.max(0, committed - Number(status.raftAppliedIndex)) : null,
+    // etcd before 3.4 does not tell.
+    lag: status && status.raftAppliedIndex !== "0" ? Math.max(0, committed - Number(status.raftAppliedIndex)) : null,
   };
 }
 

@@ -16,6 +16,7 @@ const text = (lines) => `\n${lines.join("\n")}\n`;
 const statusWith = (name) => ({
   name,
   healthy: false,
+  foreign: [],
   etcd: [
     {
       name: "main",

@@ -1,0 +1,164 @@
+// etcd as other tools leave it on a host. Nothing here uses kubekeel.
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { TestLab } from "../lab.ts";
+
+const version = "3.5.16";
+const image = `quay.io/coreos/etcd:v${version}`;
+
+async function installPrograms(lab: TestLab, host: string, folder: string, release = version) {
+  const name = `etcd-v${release}-linux-${process.arch === "arm64" ? "arm64" : "amd64"}.tar.gz`;
+  const archive = await readFile(join(lab.mirror, `github.com/etcd-io/etcd/releases/download/v${release}`, name));
+  await lab.exec(host, `mkdir -p ${folder}; tar -xz -C ${folder} --strip-components=1`, archive);
+}
+
+async function loadImage(lab: TestLab, host: string) {
+  await lab.exec(host, "podman load --quiet", await readFile(join(lab.mirror, `images/etcd_v${version}.tar`)));
+}
+
+/** Runs the script on the first host, with `issue CA CA_KEY FILE KEY CN USAGES`, and copies the folder to the others. */
+async function makeCertificates(lab: TestLab, hosts: readonly string[], folder: string, script: string) {
+  const names = ["IP:127.0.0.1", ...hosts.flatMap((host) => [`DNS:${host}`, `IP:${lab.host(host).address}`])];
+  const functions = `request() { openssl req -x509 -newkey rsa:2048 -nodes "$@" 2>/dev/null; }
+issue() {
+  request -CA "$1" -CAkey "$2" -out "$3" -keyout "$4" -subj "/CN=$5" -days 1825 -addext basicConstraints=CA:false \\
+    -addext "extendedKeyUsage=$6" -addext subjectAltName=${names.join()}
+}`;
+  const [first, ...others] = hosts;
+  await lab.exec(first, `${functions}\nmkdir -p ${folder}; cd ${folder}\n${script}`);
+  const packed = await lab.exec(first, `tar -c -C ${folder} . | base64`);
+  for (const host of others) await lab.exec(host, `mkdir -p ${folder}; base64 -d | tar -x -C ${folder}`, packed);
+}
+
+function memberVariables(
+  lab: TestLab,
+  hosts: readonly string[],
+  host: string,
+  nameOf: (host: string) => string,
+  scheme = "https",
+  [client, peer] = [2379, 2380],
+) {
+  const url = (one: string, port: number) => `${scheme}://${lab.host(one).address}:${port}`;
+  return {
+    NAME: nameOf(host),
+    LISTEN_CLIENT_URLS: url(host, client),
+    ADVERTISE_CLIENT_URLS: url(host, client),
+    LISTEN_PEER_URLS: url(host, peer),
+    INITIAL_ADVERTISE_PEER_URLS: url(host, peer),
+    INITIAL_CLUSTER: hosts.map((one) => `${nameOf(one)}=${url(one, peer)}`).join(),
+    INITIAL_CLUSTER_STATE: "new",
+  };
+}
+
+function writeVariables(lab: TestLab, host: string, path: string, variables: object) {
+  const lines = Object.entries(variables).map(([name, value]) => `ETCD_${name}=${value}\n`);
+  return lab.exec(host, `cat >${path}`, lines.join(""));
+}
+
+function startUnit(lab: TestLab, host: string, unit: string, service: string, folder = "/etc/systemd/system") {
+  const text = `[Service]\n${service}\nRestart=always\n[Install]\nWantedBy=multi-user.target\n`;
+  return lab.exec(host, `cat >${folder}/${unit}.service; systemctl enable --quiet --now ${unit}`, text);
+}
+
+const inPodman = "podman run --rm --net=host --cgroups no-conmon --ulimit host --pull never";
+
+/** The main cluster as a service, and the one for events on its old ports, behind the shell wrapper of a container. */
+export async function kubespray(lab: TestLab, hosts: readonly string[]) {
+  const ssl = "/etc/ssl/etcd/ssl";
+  await makeCertificates(
+    lab,
+    hosts,
+    ssl,
+    `request -subj /CN=etcd-ca -days 36500 -out ca.pem -keyout ca-key.pem
+for pair in {member,admin}-{${hosts.join()},}; do
+  [[ $pair == *- ]] || issue ca.pem ca-key.pem $pair.pem $pair-key.pem etcd-$pair serverAuth,clientAuth
+done`,
+  );
+  const setUp = async (host: string) => {
+    const files = {
+      TRUSTED_CA_FILE: `${ssl}/ca.pem`,
+      CERT_FILE: `${ssl}/member-${host}.pem`,
+      KEY_FILE: `${ssl}/member-${host}-key.pem`,
+      CLIENT_CERT_AUTH: true,
+    };
+    const tls = {
+      ...files,
+      ...Object.fromEntries(Object.entries(files).map(([name, value]) => [`PEER_${name}`, value])),
+      PROXY: "off",
+    };
+    const nameOf = (one: string) => `etcd${hosts.indexOf(one) + 1}`;
+    const main = memberVariables(lab, hosts, host, nameOf);
+    const events = memberVariables(lab, hosts, host, (one) => `${nameOf(one)}-events`, "https", [2381, 2382]);
+    await Promise.all([installPrograms(lab, host, "/usr/local/bin"), loadImage(lab, host)]);
+    await writeVariables(lab, host, "/etc/etcd.env", {
+      ...main,
+      ...tls,
+      LISTEN_CLIENT_URLS: `${main.LISTEN_CLIENT_URLS},https://127.0.0.1:2379`,
+      DATA_DIR: "/var/lib/etcd",
+      QUOTA_BACKEND_BYTES: 4294967296,
+    });
+    await writeVariables(lab, host, "/etc/etcd-events.env", { ...events, ...tls, DATA_DIR: "/var/lib/etcd-events" });
+    // The wrapper's own process is called etcd too, and has all its variables.
+    const wrapper = `#!/bin/bash\n${inPodman} --env-file=/etc/etcd-events.env -v ${ssl}:${ssl}:ro -v /var/lib/etcd-events:/var/lib/etcd-events ${image} etcd "$@"\nexit\n`;
+    await lab.exec(host, "mkdir /var/lib/etcd-events; install -D /dev/stdin /opt/bin/etcd", wrapper);
+    await startUnit(lab, host, "etcd-events", "EnvironmentFile=-/etc/etcd-events.env\nExecStart=/opt/bin/etcd");
+    await startUnit(lab, host, "etcd", "Type=notify\nEnvironmentFile=/etc/etcd.env\nExecStart=/usr/local/bin/etcd");
+  };
+  await Promise.all(hosts.map(setUp));
+}
+
+/** Only the first host has the CA's key, nothing listens on loopback, and a server's certificate is no client's. */
+export async function openshiftContainer(lab: TestLab, hosts: readonly string[]) {
+  await makeCertificates(
+    lab,
+    hosts,
+    "/etc/etcd",
+    `mkdir ca; request -subj /CN=etcd-signer@1500000000 -days 1825 -out ca/ca.crt -keyout ca/ca.key; cp ca/ca.crt .
+issue ca.crt ca/ca.key server.crt server.key server serverAuth
+issue ca.crt ca/ca.key peer.crt peer.key peer serverAuth,clientAuth`,
+  );
+  const setUp = async (host: string) => {
+    await Promise.all([installPrograms(lab, host, "/opt/etcd"), loadImage(lab, host)]);
+    await lab.exec(host, `mkdir /var/lib/etcd; ${host === hosts[0] ? "" : "rm -r /etc/etcd/ca"}`);
+    await writeVariables(lab, host, "/etc/etcd/etcd.conf", {
+      ...memberVariables(lab, hosts, host, (one) => `${one}.example.com`),
+      DATA_DIR: "/var/lib/etcd/",
+      ...{ TRUSTED_CA_FILE: "/etc/etcd/ca.crt", CERT_FILE: "/etc/etcd/server.crt", KEY_FILE: "/etc/etcd/server.key" },
+      ...{
+        PEER_TRUSTED_CA_FILE: "/etc/etcd/ca.crt",
+        PEER_CERT_FILE: "/etc/etcd/peer.crt",
+        PEER_KEY_FILE: "/etc/etcd/peer.key",
+      },
+    });
+    const run = `${inPodman} -v /var/lib/etcd/:/var/lib/etcd/ -v /etc/etcd:/etc/etcd:ro --env-file=/etc/etcd/etcd.conf ${image} etcd`;
+    await startUnit(lab, host, "etcd_container", `EnvironmentFile=/etc/etcd/etcd.conf\nExecStart=/usr/bin/${run}`);
+  };
+  await Promise.all(hosts.map(setUp));
+}
+
+/** Debian's programs of etcd 3.4, where its package puts them, with no TLS. The last member has a YAML file instead. */
+export async function debianPackage(lab: TestLab, hosts: readonly string[], more: object = {}) {
+  const setUp = async (host: string) => {
+    await installPrograms(lab, host, "/usr/bin", "3.4.23");
+    await lab.exec(host, "useradd --system etcd; install -d -o etcd -m 700 /var/lib/etcd");
+    const variables = {
+      ...memberVariables(lab, hosts, host, (one) => one, "http"),
+      LISTEN_CLIENT_URLS: "http://0.0.0.0:2379",
+      DATA_DIR: "/var/lib/etcd/default",
+      ...more,
+    };
+    if (hosts.length > 1 && host === hosts.at(-1)) {
+      const lines = Object.entries(variables).map(
+        ([name, value]) => `${name.toLowerCase().replaceAll("_", "-")}: ${value}\n`,
+      );
+      await lab.exec(
+        host,
+        "cat >/etc/etcd.yml; echo 'DAEMON_ARGS=--config-file /etc/etcd.yml' >/etc/default/etcd",
+        lines.join(""),
+      );
+    } else await writeVariables(lab, host, "/etc/default/etcd", variables);
+    const service = "Type=notify\nUser=etcd\nEnvironmentFile=-/etc/default/etcd\nExecStart=/usr/bin/etcd $DAEMON_ARGS";
+    await startUnit(lab, host, "etcd", service, "/usr/lib/systemd/system");
+  };
+  await Promise.all(hosts.map(setUp));
+}
