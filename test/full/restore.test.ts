@@ -14,6 +14,7 @@ import {
   onEach,
   processIds,
   refusal,
+  runningWith,
 } from "../support/cluster.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 import { olderEtcd, printJournals } from "../support/members.ts";
@@ -95,6 +96,9 @@ test("on the same hosts: later writes are undone and kept aside, and a watcher m
   );
   expect(watch.stderr).toContain("has been compacted");
   expect(await authorityOn("node1")).toBe(authority);
+  // Only for that first start.
+  expect(await runningWith(lab, "ETCD_EXPERIMENTAL_INITIAL_CORRUPT_CHECK", old)).toEqual(old.map(() => "false"));
+  expect(await lab.exec("node1", "ls /run/kubekeel")).toBe("");
   for (const left of await onEach(lab, old, "ls -A /var/lib/etcd"))
     expect(left).toMatch(/^member\nmember\.removed-\S+$/);
 });
