@@ -23,8 +23,9 @@ export async function* packFiles(files: AsyncIterable<TarFile>, mtime: Date): Ch
     yield await next();
     for await (const chunk of chunks) {
       if (chunk.length === 0) continue;
-      await writer.write(chunk);
-      yield await next();
+      // A chunk that is larger than the packer's queue is taken only while it is read.
+      const [, packed] = await Promise.all([writer.write(chunk), next()]);
+      yield packed;
     }
     await writer.close();
     if (size % blockBytes !== 0) yield await next();

@@ -262,3 +262,8 @@ describe("keys", () => {
     expect(await refusal(readIdentities([join(folder, "missing")]))).toMatch(/^file-unusable/);
   });
 });
+
+test("a store that comes in one chunk, larger than the packer's queue, is packed", async () => {
+  const store = snapshotOf(3000);
+  expect((await opened(await archiveOf({ store }))).content.equals(store)).toBe(true);
+});
