@@ -66,6 +66,7 @@ export const problemCodes = {
   "no-cluster": "The hosts hold no cluster.",
   "foreign-cluster": "The hosts hold a cluster that kubekeel did not build.",
   "layout-unknown": "Another tool has set a host up in a way that kubekeel does not understand.",
+  "adoption-refused": "kubekeel can read a cluster that another tool built, and cannot take it over as it is.",
   "inventory-differs": "A cluster that another tool built runs otherwise than its inventory says.",
   "rival-clusters": "The hosts belong to more than one cluster.",
   "change-unsupported": "The inventory asks for a change that kubekeel cannot make to a live cluster.",

@@ -1,6 +1,7 @@
 export type { BackupManifest } from "./backup/format.ts";
 export type { Change, Impact, Plan, PlanStep, RunEvent, RunSummary } from "./engine/events.ts";
 export { KubekeelError, type Origin, type Problem, type ProblemCode } from "./errors.ts";
+export { adopt } from "./operations/adopt.ts";
 export { apply } from "./operations/apply.ts";
 export { type BackupCreateOptions, backupCreate, type CreatedBackup } from "./operations/backup-create.ts";
 export { type BackupListOptions, backupList, type ListedBackup } from "./operations/backup-list.ts";

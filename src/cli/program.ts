@@ -77,6 +77,9 @@ function addClusterCommands(program: Command, actionOf: ActionOf): void {
     .option(...prune)
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/apply.ts")).applyVerb));
+  addClusterFlags(verb("adopt", "take over a cluster that another tool built"), "Inventory", "Connection", "Download")
+    .option(...yes)
+    .action(actionOf(async () => (await import("./commands/adopt.ts")).adoptVerb));
   addClusterFlags(verb("status", "show health, versions, expiry and the last runs"), "Inventory", "Connection").action(
     actionOf(async () => (await import("./commands/status.ts")).statusVerb),
   );

@@ -50,7 +50,7 @@ type Difference = readonly [what: string, has: unknown, wanted: unknown];
 export function checkChanges(spec: ClusterSpec, hosts: readonly ObservedHost[]): readonly Problem[] {
   return hosts.flatMap((host) =>
     [...differencesOn(spec, host), ...k3sDifferencesOn(spec, host)]
-      .filter(([, has, wanted]) => has !== undefined && wanted !== undefined && has !== wanted)
+      .filter(([, has, wanted]) => has !== undefined && has !== "" && wanted !== undefined && has !== wanted)
       .map(([what, has, wanted]) => ({
         code: "change-unsupported",
         host: host.name,

@@ -5,6 +5,8 @@ import { ansibleFacts } from "../host/ansible-facts.ts";
 import type { HostFacts } from "../host/facts.ts";
 import { examineHost } from "../host/state.ts";
 import type { ClusterSpec, Remembered } from "../spec/cluster.ts";
+import type { Adoption } from "./adoption/draft.ts";
+import { inheritancesOf } from "./adoption/inheritances.ts";
 import { checkChanges } from "./changes.ts";
 import type { Fleet } from "./fleet.ts";
 import { refuseIfForeign } from "./foreign/refusal.ts";
@@ -36,6 +38,8 @@ export interface ExamineOptions {
   readonly doesWithoutAny?: boolean;
   /** For hosts that remember nothing themselves. */
   readonly remembered?: Remembered;
+  /** In place of the hosts' own facts: those that they will have once they are adopted. */
+  readonly adoption?: Adoption;
 }
 
 /** Refuses with all that is wrong with the hosts, and all that `judge` refuses, in one report. */
@@ -45,8 +49,9 @@ export async function examineCluster<T>(
   judge: (examination: Examination) => T,
 ): Promise<T> {
   fleet.source.check();
-  const survey = await fleet.survey(options.lockHolder);
-  await refuseIfForeign(fleet, survey);
+  const { adoption } = options;
+  const survey = adoption ?? (await fleet.survey(options.lockHolder));
+  if (!adoption) await refuseIfForeign(fleet, survey);
   const { facts } = survey;
   const { refusals, unreachable } = sortFailures(survey, fleet.source.hosts, options.doesWithoutAny);
   const records = recordsOf(facts);
@@ -62,6 +67,8 @@ export async function examineCluster<T>(
     const spec = await resolveSpec(fleet, {
       facts: new Map([...facts].map(([host, own]) => [host, ansibleFacts(own)])),
       remembered: rememberedBy(records) ?? options.remembered,
+      inherited: inheritancesOf(records, fleet.source.hosts),
+      running: adoption?.running,
     });
     refuseIfAny(checkSameCluster(spec, records));
     const hosts = await examineHosts(fleet, spec, facts);

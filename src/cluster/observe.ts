@@ -32,10 +32,10 @@ export async function observeCluster(
   fleet: Fleet,
   lockHolder?: string,
   asked: Intent | ((spec: ClusterSpec) => Intent) = {},
-  { doesWithoutAny }: Pick<ExamineOptions, "doesWithoutAny"> = {},
+  { doesWithoutAny, adoption }: Pick<ExamineOptions, "doesWithoutAny" | "adoption"> = {},
 ): Promise<Observation> {
   const { prune } = fleet;
-  const options = { lockHolder, doesWithoutAny };
+  const options = { lockHolder, doesWithoutAny, adoption };
   const { etcd, kubernetes, k3s, ...examined } = await examineCluster(fleet, options, (found) => {
     const { spec, hosts } = found;
     refuseIfAny(checkHalted(hosts));

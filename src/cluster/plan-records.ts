@@ -53,13 +53,13 @@ export function planRecords(observation: Recording, news: readonly string[] = []
   });
 }
 
-export function recordFile(observation: Observation, host: ObservedHost): WantedFile {
+export function recordFile(observation: Recording, host: ObservedHost): WantedFile {
   return { path: recordPath, kind: "config", content: formatRecord(recordOf(observation, host)) };
 }
 
-function recordOf({ spec, clusterId }: Recording, { layout, spec: { roles } }: ObservedHost): HostRecord {
+function recordOf({ spec, clusterId }: Recording, { layout, spec: { roles, inherited } }: ObservedHost): HostRecord {
   const cluster = { id: clusterId, name: spec.name, distribution: spec.distribution };
-  return { format: recordFormat, cluster, roles, layout, settings: spec.remembered };
+  return { format: recordFormat, cluster, roles, layout, settings: spec.remembered, inherited };
 }
 
 /** What a host still runs stays on record until it is retired: `status`, `reset` and the next run go by that. */

@@ -9,6 +9,7 @@ import { configureKernel, hostsLineScript, installPackages, type KernelSettings 
 import { awaitUnit, enableUnit, reloadUnit, startUnit, stopUnit } from "../host/units.ts";
 import type { Keyring } from "../pki/keyring.ts";
 import type { Strings } from "../spec/cluster.ts";
+import { sh } from "../ssh/quote.ts";
 import type { Handlers } from "./action.ts";
 import { modeOf, type WantedFile } from "./wanted-files.ts";
 
@@ -20,6 +21,7 @@ export type HostAction =
       readonly remove?: readonly string[];
       readonly owes?: readonly string[];
     }
+  | { readonly type: "claim-files"; readonly paths: readonly string[] }
   | { readonly type: "stop-unit"; readonly unit: string; readonly graceSeconds?: number }
   | { readonly type: "settle"; readonly services: readonly string[] }
   | { readonly type: "mark-formed"; readonly part: string; readonly hosts: readonly string[] }
@@ -46,6 +48,8 @@ export const hostHandlers: Handlers<HostAction> = {
     const debts = owes.map((service) => markFile(marks.owed(service)));
     await writeFiles(connection, [...debts, ...(await Promise.all(files.map((file) => fill(file, keyring))))], remove);
   },
+  "claim-files": ({ paths }, { connection }) =>
+    mustRun(connection, "keep a copy of its files", changing + sh`claim ${paths}`),
   settle: ({ services }, { connection }) => writeFiles(connection, [], services.map(marks.owed).map(markPath)),
   "mark-formed": ({ part, hosts }, { connectionTo }) =>
     Promise.all(hosts.map((host) => writeFiles(connectionTo(host), [markFile(marks.formed(part))]))),

@@ -4,9 +4,10 @@ import type { SecretCopy } from "../backup/secrets.ts";
 import type { Problem } from "../errors.ts";
 import type { HostFacts } from "../host/facts.ts";
 import type { Process } from "../host/processes.ts";
-import type { HostState, Questions } from "../host/state.ts";
+import { examineHost, type FileStat, type HostState, type Questions } from "../host/state.ts";
 import { parseBundle } from "../pki/bundle.ts";
 import { holdsKey } from "../pki/parse.ts";
+import type { Connection, RunOptions } from "../ssh/types.ts";
 
 /** One file names the next, so a host is read in rounds, until its recognition asks for nothing new. */
 export class Reader {
@@ -14,8 +15,10 @@ export class Reader {
   readonly facts: HostFacts;
   readonly asked: Questions[] = [];
   readonly #files: HostState["files"];
+  readonly #stats: HostState["stats"];
 
-  constructor({ name, facts, files }: Pick<HostState, "name" | "facts" | "files">) {
+  constructor({ name, facts, files, stats }: Pick<HostState, "name" | "facts" | "files"> & Partial<HostState>) {
+    this.#stats = stats ?? new Map();
     this.host = name;
     this.facts = facts;
     this.#files = files;
@@ -27,10 +30,34 @@ export class Reader {
     return path ? this.#files.get(path) : undefined;
   }
 
+  /** For a file that may be too large to read. */
+  stat(path: string): FileStat | undefined {
+    this.asked.push({ entries: [path] });
+    return this.#stats.get(path);
+  }
+
   /** Its files' paths and texts, in the order of their names. */
   folder(folder: string): readonly (readonly [string, string])[] {
     this.asked.push({ folders: [folder] });
     return [...this.#files].filter(([path]) => path.startsWith(`${folder}/`)).sort(([a], [b]) => (a < b ? -1 : 1));
+  }
+}
+
+/** Calls `read` with more and more of the host's files, until it has had all that it asks for. */
+export async function readInRounds<T>(
+  connection: Connection,
+  facts: HostFacts,
+  read: (reader: Reader) => T,
+  options: RunOptions,
+): Promise<{ readonly state: HostState; readonly result: T }> {
+  const questions = new Map<string, Questions>();
+  for (let state: HostState | undefined; ; ) {
+    const reader = new Reader(state ?? { name: connection.host, facts, files: new Map() });
+    const result = read(reader);
+    const answered = questions.size;
+    for (const question of reader.asked) questions.set(JSON.stringify(question), question);
+    if (state && questions.size === answered) return { state, result };
+    state = await examineHost(connection, facts, [...questions.values()], options);
   }
 }
 

@@ -1,6 +1,6 @@
 import type { Connection, RunOptions } from "../ssh/types.ts";
 import { findK3sUnits, findProcesses } from "./processes.ts";
-import { type HostRecord, ledgerPath, marksDir, parseRecord, recordPath } from "./record.ts";
+import { type HostRecord, ledgerPath, marks, marksDir, parseRecord, recordPath } from "./record.ts";
 import { gatherReport, parseProperties, type Report } from "./report.ts";
 import { linesOf } from "./script.ts";
 
@@ -30,7 +30,7 @@ export interface HostFacts {
   /** The file that names the real upstream servers, where `/etc/resolv.conf` names a local stub. */
   readonly resolvConf: string;
   readonly record?: HostRecord;
-  /** It has no record, and runs etcd, a part of Kubernetes or k3s. */
+  /** It has no record, or is being adopted, and runs etcd, a part of Kubernetes or k3s. */
   readonly runsServices: boolean;
   readonly marks: ReadonlyMap<string, string>;
   /** The paths that kubekeel has written. */
@@ -60,7 +60,7 @@ for path in /run/systemd/system /sys/fs/cgroup/cgroup.controllers ${resolvedUpst
   [[ ! -e $path ]] || entry exists "$path"
 done
 file /etc/{os-release,machine-id,resolv.conf} /proc/{meminfo,swaps} /sys/fs/selinux/enforce
-[[ -e ${recordPath} ]] || { entry services; ${findProcesses} || true; ${findK3sUnits} 2>/dev/null || true; }
+[[ -e ${recordPath} && ! -e ${marksDir}/${marks.adopting} ]] || { entry services; ${findProcesses} || true; ${findK3sUnits} 2>/dev/null || true; }
 file ${recordPath} ${ledgerPath} ${marksDir}/*
 `;
 

@@ -1,5 +1,6 @@
 import { KubekeelError } from "../errors.ts";
 import type { Distribution, Remembered, Role } from "../spec/cluster.ts";
+import type { Inheritance } from "../spec/inheritance.ts";
 
 /**
  * The record is a directory, so that steps which run at once never rewrite the same file:
@@ -20,6 +21,8 @@ export interface HostRecord {
   readonly roles: readonly Role[];
   readonly layout: Layout;
   readonly settings: Remembered;
+  /** Only in an adopted cluster. */
+  readonly inherited?: Inheritance;
 }
 
 /** Where things are on one host. `status`, `kubeconfig` and `reset` need nothing else. */
@@ -112,6 +115,10 @@ export const marks = {
   reviving: "reviving",
   /** The command that is rotating k3s's credentials. No backup is taken meanwhile. */
   rotating: "rotating",
+  /** `adopt` has begun, and no other command may go by the records. */
+  adopting: "adopting",
+  /** A digest of the files that another tool wrote for the service, and of those that kubekeel would write instead. */
+  inherited: (service: string): string => `inherited.${service}`,
   /** The revision that the last restore raised etcd to. */
   raised: "raised",
   /** This cluster was restored onto blank hosts from a backup of that one. Every host has these. */

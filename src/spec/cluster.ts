@@ -2,6 +2,7 @@ import type { Versions } from "../artifacts/versions.ts";
 import type { Problem } from "../errors.ts";
 import type { Variables } from "../inventory/types.ts";
 import type { BackupSpec } from "./backup.ts";
+import type { Inheritance } from "./inheritance.ts";
 import type { K3sSpec } from "./k3s.ts";
 
 export type Distribution = "kubernetes" | "k3s" | "etcd";
@@ -72,6 +73,8 @@ export interface HostSpec {
   readonly lacksExceptions?: boolean;
   /** Absent where its members run on the host itself, or it has none. */
   readonly etcdContainer?: EtcdContainerSpec;
+  /** Only in an adopted cluster. */
+  readonly inherited?: Inheritance;
 }
 
 export type ContainerRuntime = "containerd" | "podman" | "docker";

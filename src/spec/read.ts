@@ -14,14 +14,14 @@ import type { ClusterDescription } from "./description.ts";
 import { union } from "./dialects/layout.ts";
 import { Findings } from "./findings.ts";
 import { groupWarnings } from "./group-warnings.ts";
-import type { SettingsReader } from "./reader.ts";
+import type { ReaderSource, SettingsReader } from "./reader.ts";
 import { k3sDownloads } from "./settings/k3s.ts";
 import { prepare, readerOf, readerWithFacts, type Setup } from "./setup.ts";
 import { audiencesOf, hostsOf, type Member, topologyRefusals, topologyWarnings } from "./topology.ts";
 import { type Review, review } from "./unhonoured/review.ts";
 
 /** What the hosts told. */
-export interface Seen {
+export interface Seen extends Pick<ReaderSource, "inherited" | "running"> {
   /** Under Ansible's names, for every host that answered. */
   readonly facts: ReadonlyMap<string, Variables>;
   /** From the hosts' records; absent for a new cluster. */
@@ -124,15 +124,15 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
       };
     },
 
-    channel({ facts, remembered }) {
+    channel({ facts, remembered, ...adopted }) {
       if (layout.distribution !== "k3s") return undefined;
-      const read = readerWithFacts(setup, facts, remembered?.defaults ?? {});
+      const read = readerWithFacts(setup, facts, remembered?.defaults ?? {}, adopted);
       const channel = channelToLookUp(read);
       return channel === undefined ? undefined : { name: channel, rewrites: readRewrites(read, k3sDownloads) };
     },
 
-    resolve({ facts, remembered, release }) {
-      const read = readerWithFacts(setup, facts, remembered?.defaults ?? {});
+    resolve({ facts, remembered, release, ...adopted }) {
+      const read = readerWithFacts(setup, facts, remembered?.defaults ?? {}, adopted);
       const spec = build(read, layout, facts, remembered?.owned, release);
       const backup = buildBackup(read, layout);
       const key = spec.kubernetes?.encryption?.key;

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { describeOrigin, type Problem } from "../errors.ts";
 import type { Value, Variables } from "../inventory/types.ts";
 import { Findings, listHosts } from "./findings.ts";
+import type { Inheritances } from "./inheritance.ts";
 import { type Reading, readOnHosts, show, type VariablesOf } from "./readings.ts";
 import { type SettingName, settings, spellingsOf, type ValueOf } from "./settings/index.ts";
 import type { Audience, Setting } from "./settings/setting.ts";
@@ -18,6 +19,9 @@ export interface ReaderSource {
   readonly awaitsFacts: boolean;
   /** The hosts that were asked and did not answer. The same goes for their values. */
   readonly unseen?: ReadonlySet<string>;
+  readonly inherited?: Inheritances;
+  /** By host: settings as they run, which beat the inventory's. Null is unset. */
+  readonly running?: ReadonlyMap<string, Variables>;
 }
 
 /** One setting across the hosts that use it. */
@@ -52,7 +56,12 @@ export class SettingsReader {
   /** `host` is needed for a setting that may differ between hosts. */
   get<Name extends SettingName>(name: Name, host?: string): ValueOf<Name> {
     const column = this.#column(name);
-    return (readingIn(column, name, host)?.value ?? column.parsedDefault) as ValueOf<Name>;
+    return (readingIn(column, name, host)?.value ?? this.#unsetValue(column, name, host)) as ValueOf<Name>;
+  }
+
+  #unsetValue(column: Column, name: SettingName, host = ""): unknown {
+    const own = column.scope === "host" ? this.source.inherited?.get(host)?.settings[name] : undefined;
+    return own === undefined ? column.parsedDefault : this.#parseDefault(name, own ?? undefined);
   }
 
   /** Undefined where the inventory leaves the setting unset. */
@@ -64,6 +73,7 @@ export class SettingsReader {
   sharing<T>(names: readonly SettingName[], build: (host: string) => T): (host: string) => T {
     const set = names.filter((name) => spellingsOf(name).some(this.source.isWanted));
     const agree = (one: string, other: string): boolean =>
+      isDeepStrictEqual(this.source.inherited?.get(one), this.source.inherited?.get(other)) &&
       set.every((name) => this.columns.get(name)?.readings.get(one) === this.columns.get(name)?.readings.get(other));
     let last: { host: string; result: T } | undefined;
     return (host) => {
@@ -103,7 +113,7 @@ export class SettingsReader {
   }
 
   #readColumn(name: SettingName): Column {
-    const { variablesOf, audiences, isWanted, defaults, unseen } = this.source;
+    const { variablesOf, audiences, isWanted, defaults, unseen, running } = this.source;
     const setting = settings[name];
     let users = audiences[setting.usedBy];
     const readings = readOnHosts(spellingsOf(name).filter(isWanted), setting, users, variablesOf);
@@ -115,6 +125,12 @@ export class SettingsReader {
         readings.delete(host);
         users = users.filter((user) => user !== host);
       }
+    });
+
+    readings.forEach((reading, host) => {
+      const found = running?.get(host)?.[name];
+      if (found === undefined || reading.problem) return;
+      readings.set(host, { ...reading, value: this.#parseDefault(name, found ?? undefined) });
     });
 
     const fallback = defaults[name] ?? setting.default;

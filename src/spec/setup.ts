@@ -65,12 +65,15 @@ export function readerWithFacts(
   setup: Setup,
   facts: ReadonlyMap<string, Variables>,
   remembered: Variables,
+  { inherited, running }: Pick<ReaderSource, "inherited" | "running"> = {},
 ): SettingsReader {
   const scope = { defaults: { ...setup.scope.defaults, ...remembered }, facts: (host: string) => facts.get(host) };
   return readerOf(setup, {
     variablesOf: setup.inventory.variables(scope),
     defaults: { ...setup.layout.defaults, ...remembered },
     awaitsFacts: false,
+    inherited,
+    running,
     unseen: new Set(audiencesOf(setup.layout).all.filter((host) => !facts.has(host))),
   });
 }

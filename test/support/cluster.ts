@@ -125,7 +125,7 @@ export async function closePort(
 
 export const builtCommand = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
 
-const installing = ["apply", "restore", "recover"];
+const installing = ["adopt", "apply", "restore", "recover"];
 
 function startCommand(args: readonly string[], options: Options): ChildProcess {
   const flags = [

@@ -1,14 +1,13 @@
-import { Reader } from "../../engine/recognition.ts";
+import { type Reader, readInRounds } from "../../engine/recognition.ts";
 import { type Problem, refuseIfAny } from "../../errors.ts";
 import type { HostFacts } from "../../host/facts.ts";
 import { findRunning } from "../../host/processes.ts";
-import { recordFormat } from "../../host/record.ts";
-import { examineHost, type HostState } from "../../host/state.ts";
+import { marks, recordFormat } from "../../host/record.ts";
 import type { Fleet, Survey } from "../fleet.ts";
 import { type RecordedCluster, type RecordedHost, readRecords } from "../recorded.ts";
 import { probeRecordedEtcd } from "../recorded-etcd.ts";
 import { checkOneForeignCluster, foreignClusterId } from "./identity.ts";
-import { recogniseHost, rolesOf } from "./recognise.ts";
+import { type Found, recogniseHost, rolesOf } from "./recognise.ts";
 
 /** For the commands that change nothing: the cluster, whichever tool built it. */
 export async function readAnyCluster(fleet: Fleet, only?: ReadonlySet<string>): Promise<RecordedCluster> {
@@ -16,9 +15,10 @@ export async function readAnyCluster(fleet: Fleet, only?: ReadonlySet<string>): 
   return (await readForeignCluster(fleet, survey)) ?? readRecords(fleet, survey);
 }
 
-/** Whether something runs on hosts that kubekeel has never touched. */
+/** Whether something runs on hosts that kubekeel has never touched, or has not finished adopting. */
 function mayBeForeign(facts: Survey["facts"]): boolean {
   const all = [...facts.values()];
+  if (all.some((host) => host.marks.has(marks.adopting))) return true;
   return (
     all.some(({ runsServices }) => runsServices) && !all.some(({ record, ownFiles }) => record || ownFiles.size > 0)
   );
@@ -69,20 +69,11 @@ async function readHost(fleet: Fleet, name: string, facts: HostFacts): Promise<r
     roles: source.hosts.find((one) => one.name === name)?.roles ?? [],
   };
 
-  let state: HostState | undefined;
-  for (let answered = new Set<string>(), questions: Reader["asked"] = []; ; ) {
-    const reader = new Reader(state ?? { name, facts, files: new Map() });
-    const found = recogniseHost(reader, running, listing, Date.now());
-    const news = reader.asked.filter((one) => !answered.has(JSON.stringify(one)));
-    if (state && news.length === 0) {
-      if (!found) return [];
-      const { layout } = found;
-      const cluster = { id: "", name: source.name, distribution: source.distribution };
-      const settings = { defaults: {}, owned: [] };
-      return [{ ...state, found, record: { format: recordFormat, cluster, roles: rolesOf(layout), layout, settings } }];
-    }
-    questions = [...questions, ...news];
-    answered = new Set(questions.map((one) => JSON.stringify(one)));
-    state = await examineHost(connection, facts, questions, { signal });
-  }
+  const recognise = (reader: Reader): Found | undefined => recogniseHost(reader, running, listing, Date.now());
+  const { state, result: found } = await readInRounds(connection, facts, recognise, { signal });
+  if (!found) return [];
+  const { layout } = found;
+  const cluster = { id: "", name: source.name, distribution: source.distribution };
+  const settings = { defaults: {}, owned: [] };
+  return [{ ...state, found, record: { format: recordFormat, cluster, roles: rolesOf(layout), layout, settings } }];
 }

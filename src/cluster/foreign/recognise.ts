@@ -11,6 +11,8 @@ import type { Distribution, Role } from "../../spec/cluster.ts";
 /** All that is known of a host that another tool has set up. */
 export interface Found {
   readonly layout: Layout;
+  /** All that runs there, the cluster's or not. */
+  readonly running: Running;
   readonly summaries: readonly string[];
   readonly members: readonly RecognisedMember[];
   readonly versions: { readonly kubernetes?: string; readonly k3s?: string };
@@ -55,6 +57,7 @@ export function recogniseHost(reader: Reader, running: Running, listing: Listing
   ];
   return {
     layout: { binDir: "", etcdCertDir: "", members: layouts, node: node?.layout, k3s: k3s?.layout },
+    running,
     summaries,
     members,
     versions: { kubernetes: node?.version, k3s: k3s?.version },

@@ -2,7 +2,7 @@ import { KubekeelError, type Problem } from "../../errors.ts";
 import { ansibleFacts } from "../../host/ansible-facts.ts";
 import type { ClusterSpec } from "../../spec/cluster.ts";
 import type { Fleet, Survey } from "../fleet.ts";
-import type { RecordedHost } from "../recorded.ts";
+import type { RecordedCluster, RecordedHost } from "../recorded.ts";
 import { etcdStatus } from "../status/etcd.ts";
 import { certificateStatus } from "../status/files.ts";
 import { warnOfDifferences } from "./differences.ts";
@@ -14,19 +14,26 @@ import { asForeign, describeFound, foreignCluster } from "./wording.ts";
 export async function refuseIfForeign(fleet: Fleet, survey: Survey): Promise<void> {
   const cluster = await readForeignCluster(fleet, survey);
   if (!cluster) return;
+  for (const problem of await warnOfFindings(fleet, survey, cluster)) fleet.emit({ type: "warning", problem });
+  const details = describeFound(cluster.hosts).map(({ host, service }) => `${host}: ${service}`);
+  throw new KubekeelError({ ...foreignCluster, details });
+}
+
+export async function warnOfFindings(
+  fleet: Fleet,
+  survey: Survey,
+  cluster: RecordedCluster,
+): Promise<readonly Problem[]> {
   const { hosts } = cluster;
   const now = Date.now();
   const { etcd, problems: ofEtcd } = await etcdStatus(hosts, fleet.channels, now);
   const { spec, refusals } = resolveBeside(fleet, survey, hosts);
-  const warnings = [
+  return [
     ...refusals,
     ...(spec ? warnOfDifferences(spec, hosts, etcd) : []),
     ...[...cluster.problems, ...ofEtcd, ...certificateStatus(hosts, now).problems].map(asForeign),
     ...warnOfRisks(hosts, etcd),
   ];
-  for (const problem of warnings) fleet.emit({ type: "warning", problem });
-  const details = describeFound(hosts).map(({ host, service }) => `${host}: ${service}`);
-  throw new KubekeelError({ ...foreignCluster, details });
 }
 
 /** With the release that runs in place of a channel's, so that nothing is looked up. */

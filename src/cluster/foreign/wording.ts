@@ -4,8 +4,8 @@ import type { RecordedHost } from "../recorded.ts";
 
 export const foreignCluster: Problem = {
   code: "foreign-cluster",
-  cause: "the hosts run a cluster that another tool built, which kubekeel reads and does not change",
-  fix: "`kubekeel status`, `certs list` and `backup create` work on it; if it has no backup, take one",
+  cause: "the hosts run a cluster that another tool built, and kubekeel has not adopted",
+  fix: "take a backup with `kubekeel backup create`, which changes nothing, then run `kubekeel adopt`",
 };
 
 export function describeFound(hosts: readonly RecordedHost[]): StatusReport["foreign"] {
@@ -15,5 +15,5 @@ export function describeFound(hosts: readonly RecordedHost[]): StatusReport["for
 /** A way out that names one of kubekeel's changes is none for such a cluster. */
 export function asForeign(problem: Problem): Problem {
   if (!/`kubekeel (?!status)/.test(problem.fix)) return problem;
-  return { ...problem, fix: "mend that with the tool that built the cluster" };
+  return { ...problem, fix: "mend that with the tool that built the cluster, or after `kubekeel adopt`" };
 }

@@ -81,6 +81,7 @@ export function buildHosts(context: Context, etcd: EtcdSpec, kubernetes: Kuberne
     refuseNesting(read, name, directories);
 
     const { address = "", accessAddress = "" } = addresses.get(name) ?? {};
+    const inherited = read.source.inherited?.get(name);
     return {
       name,
       roles,
@@ -90,6 +91,7 @@ export function buildHosts(context: Context, etcd: EtcdSpec, kubernetes: Kuberne
       etcdCertDir,
       ...proxyOf(name),
       ...(etcdContainer && { etcdContainer }),
+      ...(inherited && { inherited }),
     };
   });
 }

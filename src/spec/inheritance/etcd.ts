@@ -1,0 +1,1 @@
+export type EtcdInheritance = Record<string, never>;

@@ -1,0 +1,1 @@
+export type K3sInheritance = Record<string, never>;

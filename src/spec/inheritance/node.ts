@@ -1,0 +1,1 @@
+export type NodeInheritance = Record<string, never>;
