@@ -22,7 +22,8 @@ export function secretGroups(layout: Layout, tokenDir = layout.node?.tokenDir): 
   const { members, etcdCertDir, node, k3s } = layout;
   const groups: SecretGroup[] = [];
   if (members.length > 0) {
-    groups.push({ group: "etcd", folder: etcdCertDir, patterns: ["ca*"], needed: ["ca.pem", "ca-key.pem"] });
+    const needed = members.some(({ plaintext }) => plaintext) ? [] : ["ca.pem", "ca-key.pem"];
+    groups.push({ group: "etcd", folder: etcdCertDir, patterns: ["ca*"], needed });
   }
   if (node?.controlPlane) {
     const encryption = node.encryption === "none" ? [] : ["secrets_encryption.yaml"];

@@ -5,7 +5,7 @@ import { type Problem, refuseIfAny } from "../errors.ts";
 import type { EtcdAction } from "../etcd/actions.ts";
 import type { StatusResponse } from "../etcd/client.ts";
 import { isLeader } from "../etcd/health.ts";
-import { peerUrl, snapshotDir, unitNames } from "../etcd/layout.ts";
+import { peerUrl, programDirOf, snapshotDir, unitNames } from "../etcd/layout.ts";
 import type { Peer } from "../etcd/peers.ts";
 import { clearAlarmStep } from "../etcd/plan-space.ts";
 import { describeSize, hasRoom, isOutOfSpace } from "../etcd/space.ts";
@@ -93,7 +93,7 @@ function checkDisk({ host, layout, status }: Voter, keepsSnapshot: boolean): rea
 
 function planSnapshot(unit: string, { host, layout, k3s, endpoint }: Voter): DefragStep {
   const clusterId = host.record.cluster.id;
-  const request = { member: asStored(host, layout), binDir: host.record.layout.binDir, clusterId };
+  const request = { member: asStored(host, layout), binDir: programDirOf(host.record.layout), clusterId };
   return {
     id: stepId(`snapshot-${unit}`, host.name),
     host: host.name,

@@ -1,6 +1,6 @@
 import { timerQuestions } from "../backup/timer/layout.ts";
 import { type SystemNeeds, systemQuestions } from "../engine/system-review.ts";
-import { etcdQuestions, memberLayouts } from "../etcd/layout.ts";
+import { etcdQuestions, inheritedTlsFiles, memberLayouts } from "../etcd/layout.ts";
 import { storeQuestions } from "../etcd/store.ts";
 import type { HostFacts } from "../host/facts.ts";
 import type { Layout } from "../host/record.ts";
@@ -35,12 +35,15 @@ function designServices({ hosts, etcd, kubernetes, k3s }: ClusterSpec): readonly
   return hosts.map((spec) => {
     const { binDir, etcdCertDir } = spec;
     const members = memberLayouts(etcd, spec);
+    const etcdProgramDir = spec.inherited?.etcd?.programDir;
+    const ofHost = { binDir, etcdCertDir, ...(etcdProgramDir && { etcdProgramDir }), members };
     const ofEtcd = (facts: HostFacts): readonly Questions[] => {
       const known = [...members, ...(facts.record?.layout.members ?? [])];
       const containerd = spec.etcdContainer?.containerd;
       return [
         etcdQuestions(etcdCertDir, binDir, known),
         storeQuestions(facts, known),
+        { files: [...inheritedTlsFiles(spec.inherited?.etcd).keys()] },
         ...(containerd ? [containerdQuestions(containerd, facts)] : []),
       ];
     };
@@ -48,7 +51,7 @@ function designServices({ hosts, etcd, kubernetes, k3s }: ClusterSpec): readonly
     const node = nodes.get(spec.name);
     if (!kubernetes || !node) {
       const needs = { commands: members.length > 0 ? ["tar", "gzip", ...podman] : [] };
-      const design = { spec, layout: { binDir, etcdCertDir, members }, needs, questions: ofEtcd };
+      const design = { spec, layout: ofHost, needs, questions: ofEtcd };
       const k3sNode = k3sNodes.get(spec.name);
       return k3s && k3sNode ? withK3s(design, k3s, k3sNode) : design;
     }
@@ -56,7 +59,7 @@ function designServices({ hosts, etcd, kubernetes, k3s }: ClusterSpec): readonly
     const needs = { ...ofNode, commands: [...ofNode.commands, ...podman] };
     return {
       spec,
-      layout: { binDir, etcdCertDir, members, node: nodeLayout(kubernetes, node, spec) },
+      layout: { ...ofHost, node: nodeLayout(kubernetes, node, spec) },
       needs,
       questions: (facts) => [
         ...ofEtcd(facts),

@@ -3,10 +3,10 @@ import { recordStepId } from "../engine/formed.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import { idsOf, inSequence, placeAfter, stepId } from "../engine/step.ts";
 import type { Problem } from "../errors.ts";
-import { launcherPath, pairPaths, peerUrl, stagePath } from "../etcd/layout.ts";
+import { launcherPath, pairPaths, peerUrl, stagePath, unitNames } from "../etcd/layout.ts";
 import { expelStepId } from "../etcd/step-ids.ts";
 import { markPath } from "../host/files.ts";
-import { type MemberLayout, marks } from "../host/record.ts";
+import { type MemberLayout, marks, replacedDir } from "../host/record.ts";
 import { unitPath } from "../host/unit-file.ts";
 import { type Departed, tracesInMarks } from "./departed.ts";
 import type { Leaver } from "./leavers.ts";
@@ -49,9 +49,10 @@ function planRetirement(
   steps: readonly ClusterStep[],
 ): ClusterStep {
   const rosters = etcd.rosters.filter(({ cluster }) => cluster.name === member.cluster);
-  const { unit, dataDir, environmentFile, server, admin, authorityFile } = member;
+  const { unit, dataDir, environmentFile, server, admin } = member;
   const isStillMember = hosts.some(({ name, layout }) => name === host && layout.members.length > 0);
-  const certDir = authorityFile.replace(/\/[^/]+$/, "");
+  const certDir = facts.record?.layout.etcdCertDir ?? "";
+  const service = unitNames[member.cluster];
   const ofAuthority = [
     stagePath(certDir),
     ...Object.values(pairPaths(certDir, "ca-next")),
@@ -62,14 +63,17 @@ function planRetirement(
     isStillMember || member !== members.at(-1)
       ? []
       : [...ofAuthority, ...Object.values(server), ...Object.values(admin)];
+  // Keys that another tool left are not in the ledger, and one that is has a copy which would be put back.
+  const { authority } = facts.record?.inherited?.etcd ?? {};
+  const keys = authority && secrets.length > 0 ? [...authority.keys, pairPaths(certDir, "ca").key] : [];
   return {
-    id: stepId(`retire-${unit}`, host),
+    id: stepId(`retire-${service}`, host),
     host,
-    service: unit,
+    service,
     summary: `stop ${unit} for good, and move its data aside`,
     reason: "it is no longer a member",
     impact: "destructive",
-    needs: idsOf(steps).filter((id) => id.startsWith(expelStepId(unit, ""))),
+    needs: idsOf(steps).filter((id) => id.startsWith(expelStepId(service, ""))),
     changes: [{ path: `${dataDir}/member`, kind: "update", note: "moved aside, and kept" }],
     actions: [
       // It is out by now, unless the plan was made with no list to tell.
@@ -77,6 +81,9 @@ function planRetirement(
         ({ peers }) => ({ type: "expel-member", peers, peerUrls: [peerUrl(member)], isBroken: false }) as const,
       ),
       { type: "set-data-aside", layout: member },
+      ...(keys.length > 0
+        ? [{ type: "write-files", files: [], remove: keys.flatMap((key) => [replacedDir + key, key]) } as const]
+        : []),
       {
         type: "release-files",
         paths: [unitPath(unit), environmentFile, launcherPath(member), ...secrets].filter((path) =>

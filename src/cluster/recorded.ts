@@ -3,7 +3,7 @@ import { timerQuestions } from "../backup/timer/layout.ts";
 import type { Endpoint } from "../engine/channels.ts";
 import { readPair } from "../engine/pair-files.ts";
 import { type Problem, refuseIfAny } from "../errors.ts";
-import { snapshotDir } from "../etcd/layout.ts";
+import { inheritedTlsFiles, snapshotDir } from "../etcd/layout.ts";
 import type { HostRecord, MemberLayout } from "../host/record.ts";
 import { examineHost, type HostState } from "../host/state.ts";
 import { endpointOf, findCredentials, type Placed } from "../k3s/access.ts";
@@ -72,7 +72,7 @@ export async function readRecords(
     const questions = [
       { folders: [etcdCertDir, historyDir], listings: [snapshotDir] },
       ofMembers,
-      { files: [lastBackupPath] },
+      { files: [lastBackupPath, ...inheritedTlsFiles(own.record.inherited?.etcd).keys()] },
       ...timerQuestions(own, own.record.layout, false),
       ofNode,
       {

@@ -85,5 +85,6 @@ export const hostHandlers: Handlers<HostAction> = {
 };
 
 async function fill(file: WantedFile, keyring: Keyring): Promise<FileWrite> {
-  return "linkTo" in file ? file : { path: file.path, content: await keyring.text(file.content), mode: modeOf(file) };
+  if ("linkTo" in file) return file;
+  return { path: file.path, content: await keyring.text(file.content), mode: modeOf(file), owner: file.owner };
 }

@@ -103,16 +103,23 @@ export function filesOf<Name extends string>(
 }
 
 /** No server is told of a CA's key, so it is looked for where the tools keep it, and known by its fit. */
-export function authorityKey(
+export function authorityKeyPaths(
   reader: Reader,
   certificatePath: string | undefined,
   ...others: readonly (string | undefined)[]
-): string | undefined {
+): readonly string[] {
   const [, folder, stem] = /^(.*)\/([^/]+?)(?:\.\w+)?$/.exec(certificatePath ?? "") ?? [];
-  if (!stem) return undefined;
+  if (!stem) return [];
   const places = [`${folder}/${stem}.key`, `${folder}/${stem}-key.pem`, `${folder}/ca/${stem}.key`, ...others];
   const [certificate] = parseBundle(reader.text(certificatePath));
-  return places.map((path) => reader.text(path)).find((key) => certificate && holdsKey(certificate, key));
+  return places.flatMap((path) => {
+    const key = reader.text(path);
+    return path && certificate && holdsKey(certificate, key) ? [path] : [];
+  });
+}
+
+export function authorityKey(...where: Parameters<typeof authorityKeyPaths>): string | undefined {
+  return where[0].text(authorityKeyPaths(...where)[0]);
 }
 
 /** Leaves out the entries that have no key or no value. */

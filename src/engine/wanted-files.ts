@@ -23,6 +23,8 @@ export interface WantedContent {
   /** It follows from the inventory, so the one that went missing may have been another. */
   readonly followsSettings?: boolean;
   readonly note?: string;
+  /** The user who must read it, if not root. */
+  readonly owner?: string;
 }
 
 export interface FileReview {
@@ -68,6 +70,8 @@ function changeOf(host: HostState, file: WantedFile): Change | undefined {
     const diff = kinds[file.kind].showsDiff && isKnown(file.content) ? diffOf(found, file.content) : undefined;
     return { path, kind: "update", note: file.note, diff };
   }
+  // Who else reads another tool's file is not known.
+  if (host.facts.record?.inherited && !host.facts.ownFiles.has(path)) return undefined;
   const exposed = modeOf(file) === 0o600 && ((host.stats.get(path)?.mode ?? 0) & 0o077) !== 0;
   return exposed ? { path, kind: "update", note: "others can read it" } : undefined;
 }

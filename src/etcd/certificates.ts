@@ -1,20 +1,20 @@
-import ipaddr from "ipaddr.js";
 import type { Intent } from "../engine/intent.ts";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
 import { authorityFiles, leafFiles, readPair } from "../engine/pair-files.ts";
 import { successorFiles } from "../engine/rotation-files.ts";
-import { type FileReview, reviewFiles } from "../engine/wanted-files.ts";
+import { type FileReview, reviewFiles, type WantedFile } from "../engine/wanted-files.ts";
 import type { MemberLayout } from "../host/record.ts";
 import type { Authority, AuthorityRequest } from "../pki/authority.ts";
 import { hasExpired } from "../pki/bundle.ts";
-import type { KeyPair, Profile } from "../pki/material.ts";
+import type { KeyPair } from "../pki/material.ts";
 import { namesOf, parseCertificate } from "../pki/parse.ts";
 import { holdingOf, settlePhase } from "../pki/rotation.ts";
 import { settleRotating } from "../pki/succession.ts";
 import { canonicalName, type LeafRequest, settleLeaf, whyUnusable } from "../pki/verdict.ts";
 import type { EtcdSpec } from "../spec/cluster.ts";
+import { leafRows } from "./certificate-table.ts";
 import { formerMembers, lapsedTrust, pairPaths, rotationPaths, stagePath, unitNames } from "./layout.ts";
-import { mayChangeAddress } from "./member-files.ts";
+import { mayChangeAddress, userOf } from "./member-files.ts";
 import { hasStore } from "./store.ts";
 
 export interface EtcdCertificates {
@@ -29,20 +29,6 @@ export interface EtcdCertificates {
   readonly expired: readonly string[];
 }
 
-interface Row {
-  readonly kind: "member" | "admin" | "node";
-  readonly heldBy: "members" | "clients";
-  readonly usages: Profile["usages"];
-}
-
-/** etcd and its clients read these again for each handshake, so a new one restarts nothing. */
-const rows: readonly Row[] = [
-  // A member is the client of its peers, and of itself through its JSON gateway.
-  { kind: "member", heldBy: "members", usages: ["server", "client"] },
-  { kind: "admin", heldBy: "members", usages: ["client"] },
-  { kind: "node", heldBy: "clients", usages: ["client"] },
-];
-
 const shortestAuthorityDays = 3650;
 
 export function reviewEtcdCertificates(
@@ -51,6 +37,7 @@ export function reviewEtcdCertificates(
   now: number,
   intent: Intent,
 ): EtcdCertificates {
+  if (hosts.some(({ spec }) => spec.inherited?.etcd?.plaintext)) return withoutTls(hosts);
   const clients = new Set(etcd.clients);
   const authority = settleEtcdAuthority(etcd, hosts, now, intent);
   const reviews = new Map<string, FileReview>();
@@ -62,30 +49,38 @@ export function reviewEtcdCertificates(
     const holds = { members: members.length > 0, clients: clients.has(host.name) };
     if (!holds.members && !holds.clients) continue;
 
-    const leaves = rows
-      .filter(({ heldBy }) => holds[heldBy])
-      .flatMap((row) => {
-        const paths = pairPaths(etcdCertDir, `${row.kind}-${host.name}`);
-        const profile = profileOf(row, etcd, host);
-        const request = { host: host.name, path: paths.certificate, authority, profile, found: readPair(host, paths) };
-        const oldNames = namesStillInUse(host, request, now);
-        const names = profile.names && [...profile.names, ...oldNames];
-        const renew = intent.renew?.has(`etcd-${row.kind}`);
-        const leaf = settleLeaf({ ...request, renew, profile: { ...profile, names } }, now);
-        if (oldNames.length > 0) {
-          const last = settleLeaf({ ...request, path: `the next ${request.path}` }, now);
-          afterRestarts.set(host.name, reviewFiles(host, leafFiles(paths, last)));
-        }
-        if (row.kind === "admin") admins.set(host.name, leaf);
-        return leafFiles(paths, leaf);
-      });
+    const leaves = leafRows(etcd, host, holds.clients).flatMap(({ kind, paths, profile }) => {
+      const request = { host: host.name, path: paths.certificate, authority, profile, found: readPair(host, paths) };
+      const oldNames = namesStillInUse(host, request, now);
+      const names = profile.names && [...profile.names, ...oldNames];
+      const renew = intent.renew?.has(`etcd-${kind}`);
+      const leaf = settleLeaf({ ...request, renew, profile: { ...profile, names } }, now);
+      if (oldNames.length > 0) {
+        const last = settleLeaf({ ...request, path: `the next ${request.path}` }, now);
+        afterRestarts.set(host.name, reviewFiles(host, leafFiles(paths, last)));
+      }
+      if (paths.certificate === members[0]?.admin.certificate) admins.set(host.name, leaf);
+      return leafFiles(paths, leaf);
+    });
     const { certificate, key } = pairPaths(etcdCertDir, "ca");
     const readers = readersOn(host, authority, now);
     const trust = authorityFiles({ certificate, key: holds.members ? key : undefined }, authority, readers);
+    const { certificates = [], keys = [] } = host.spec.inherited?.etcd?.authority ?? {};
+    // After the key that it goes with.
+    const copies = [
+      ...keys.map((path) => ({ certificate, key: path })),
+      ...certificates.map((path) => ({ certificate: path })),
+    ]
+      .flatMap((paths) => authorityFiles(paths, authority, readers))
+      .filter(({ path }) => path !== certificate && path !== key);
     const next = successorFiles(authority, stagePath(etcdCertDir), pairPaths(etcdCertDir, "ca-next"));
     reviews.set(
       host.name,
-      reviewFiles(host, [...(holds.members ? next.wanted : []), ...trust, ...leaves], next.unwanted),
+      reviewFiles(
+        host,
+        [...(holds.members ? next.wanted : []), ...trust, ...readable(host, [...copies, ...leaves])],
+        next.unwanted,
+      ),
     );
   }
   const expired = hosts.filter(({ files, layout }) =>
@@ -94,6 +89,24 @@ export function reviewEtcdCertificates(
     ),
   );
   return { authority, reviews, afterRestarts, admins, expired: expired.map(({ name }) => name) };
+}
+
+function withoutTls(hosts: readonly ObservedHost[]): EtcdCertificates {
+  const admins = new Map(hosts.map(({ name }) => [name, { certificate: "", key: "" }]));
+  return {
+    authority: { label: "no CA", certificate: "" },
+    reviews: new Map(),
+    afterRestarts: new Map(),
+    admins,
+    expired: [],
+  };
+}
+
+/** For a member that does not run as root. */
+function readable({ layout, spec }: ObservedHost, files: readonly WantedFile[]): readonly WantedFile[] {
+  const [owner] = spec.etcdContainer ? [] : layout.members.flatMap((member) => userOf(member) ?? []);
+  const keys = layout.members.flatMap(({ inherited }) => [inherited?.tls?.server.key, inherited?.tls?.peer.key]);
+  return files.map((file) => (owner && keys.includes(file.path) ? { ...file, owner } : file));
 }
 
 /** What must restart on the host for a changed CA. */
@@ -123,6 +136,17 @@ function namesStillInUse(
   return certificate ? namesOf(certificate).filter((name) => !wanted.includes(canonicalName(name))) : [];
 }
 
+function hasOwnCopy({ files, layout }: ObservedHost): boolean {
+  return files.has(pairPaths(layout.etcdCertDir, "ca").key);
+}
+
+/** They count until the key is in kubekeel's own place. */
+function inheritedCopies({ name: host, spec, files }: ObservedHost): AuthorityRequest["copies"] {
+  const { certificates = [], keys = [] } = spec.inherited?.etcd?.authority ?? {};
+  const [certificate] = certificates.flatMap((path) => files.get(path) ?? []);
+  return [{ host, certificate }, ...keys.map((path) => ({ host, key: files.get(path) }))];
+}
+
 function settleEtcdAuthority(etcd: EtcdSpec, hosts: readonly ObservedHost[], now: number, intent: Intent): Authority {
   const membersOn = (host: ObservedHost): readonly MemberLayout[] => [...host.layout.members, ...formerMembers(host)];
   const hasData = (host: ObservedHost): boolean => membersOn(host).some((one) => hasStore(host, one));
@@ -133,7 +157,7 @@ function settleEtcdAuthority(etcd: EtcdSpec, hosts: readonly ObservedHost[], now
     label: "the etcd CA",
     commonName: "etcd-ca",
     days: Math.max(etcd.certificateDays, shortestAuthorityDays),
-    copies: copiesOf("ca"),
+    copies: [...copiesOf("ca"), ...(hosts.some(hasOwnCopy) ? [] : hosts.flatMap(inheritedCopies))],
     leaves: hosts.flatMap((host) => {
       const [member] = membersOn(host);
       const value = member && host.files.get(member.server.certificate);
@@ -147,32 +171,4 @@ function settleEtcdAuthority(etcd: EtcdSpec, hosts: readonly ObservedHost[], now
     isRetiring: intent.replace?.has("etcd-ca"),
     copies: copiesOf("ca-next"),
   });
-}
-
-function profileOf({ kind, usages }: Row, etcd: EtcdSpec, host: ObservedHost): Profile {
-  const profile = { commonName: `etcd-${kind}-${host.name}`, usages, days: etcd.certificateDays };
-  if (kind !== "member") return profile;
-  // Only its own names, so that no certificate changes when a member joins.
-  const addresses = host.layout.members.flatMap(({ address, accessAddress }) => [
-    address,
-    accessAddress,
-    sourceFor(address, host),
-  ]);
-  const ownName = /^[a-z\d.-]+$/i.test(host.name) ? [host.name] : [];
-  const names = [...ownName, "localhost", "127.0.0.1", ...addresses, host.spec.address, ...etcd.extraNames];
-  return { ...profile, names };
-}
-
-/**
- * A peer refuses a member whose certificate lacks the address that its connections come from. For a secondary address,
- * the kernel chooses the first one of the subnet.
- */
-function sourceFor(address: string, { facts }: ObservedHost): string {
-  if (!ipaddr.IPv4.isValid(address)) return address;
-  const primary = facts.addresses.find(
-    (own) =>
-      ipaddr.IPv4.isValid(own.address) &&
-      ipaddr.IPv4.parse(address).match(ipaddr.IPv4.parse(own.address), own.prefixLength),
-  );
-  return primary?.address ?? address;
 }

@@ -2,9 +2,10 @@ import { dirname } from "node:path/posix";
 import { ctr } from "../host/images.ts";
 import type { MemberLayout } from "../host/record.ts";
 import { commandLine, managedNotice } from "../host/unit-file.ts";
-import type { ContainerRuntime, EtcdContainerSpec } from "../spec/cluster.ts";
+import type { EtcdContainerSpec, EtcdRuntime } from "../spec/cluster.ts";
 import { sh } from "../ssh/quote.ts";
 import { launcherPath } from "./layout.ts";
+import { podScript, podSections } from "./static-pod.ts";
 
 /** Not the kubelet's, which collects the images that no pod uses. */
 export const containerNamespace = "etcd";
@@ -15,8 +16,9 @@ export interface Launch extends Pick<EtcdContainerSpec, "runtime" | "image"> {
 }
 
 /** The settings of a member's unit that differ in a container. No runtime tells systemd when etcd is ready. */
-export function containerSections(member: MemberLayout, runtime: ContainerRuntime) {
+export function containerSections(member: MemberLayout, runtime: EtcdRuntime) {
   const launch = ["/bin/bash", "-e", launcherPath(member)];
+  if (runtime === "kubeadm") return podSections(launch);
   // Wanted, not required: a restart of the daemon must not become one of the member.
   const daemon = runtime === "podman" ? [] : [`${runtime}.service`];
   return {
@@ -38,9 +40,11 @@ export function containerSections(member: MemberLayout, runtime: ContainerRuntim
  * the same files would take their quotes for part of the values.
  */
 export function launcher(member: MemberLayout, binDir: string, { runtime, image, version }: Launch): string {
+  const heading = `${managedNotice}# etcd ${version} in ${runtime}, from ${image}`;
+  if (runtime === "kubeadm") return `${heading}\n${podScript(member, image)}`;
   const { remove, run } = runtime === "containerd" ? throughContainerd(binDir) : throughEngine(runtime);
-  const certificates = dirname(member.authorityFile);
-  return `${managedNotice}# etcd ${version} in ${runtime}, from ${image}
+  const certificates = mountedFolder(member);
+  return `${heading}
 ${sh`name=${member.unit} image=${image} certificates=${certificates} state=${`/run/${member.unit}-container`}`}
 
 ${remove}
@@ -53,9 +57,15 @@ ${run}
 `;
 }
 
+/** The one folder that a container sees beside its data. Without TLS any will do. */
+export function mountedFolder({ authorityFile, plaintext }: Pick<MemberLayout, "authorityFile" | "plaintext">): string {
+  return plaintext ? "/etc/ssl" : dirname(authorityFile);
+}
+
 export function parseLauncher(text = ""): Launch | undefined {
-  const [, version, runtime, image] = /^# etcd (\S+) in (containerd|podman|docker), from (\S+)$/m.exec(text) ?? [];
-  return version && image ? { version, runtime: runtime as ContainerRuntime, image } : undefined;
+  const [, version, runtime, image] =
+    /^# etcd (\S+) in (containerd|podman|docker|kubeadm), from (\S+)$/m.exec(text) ?? [];
+  return version && image ? { version, runtime: runtime as EtcdRuntime, image } : undefined;
 }
 
 interface Scripts {

@@ -1,9 +1,10 @@
 import type { ObservedHost } from "../engine/observed-host.ts";
-import type { MemberLayout, PairPaths } from "../host/record.ts";
+import type { Layout, MemberLayout, PairPaths } from "../host/record.ts";
 import type { Questions } from "../host/state.ts";
 import { unitPath } from "../host/unit-file.ts";
 import type { RotationPaths } from "../pki/rotation.ts";
-import type { EtcdSpec, HostSpec } from "../spec/cluster.ts";
+import type { ClusterSpec, EtcdSpec, HostSpec } from "../spec/cluster.ts";
+import type { EtcdInheritance, InheritedMember } from "../spec/inheritance/etcd.ts";
 
 /** Kubespray's names, so that the runbooks which operators have still apply. */
 export const unitNames = { main: "etcd", events: "etcd-events" } as const;
@@ -27,7 +28,10 @@ export function lapsedTrust(unit: string): string {
   return `${unit}-trust`;
 }
 
-export function memberLayouts(etcd: EtcdSpec, { name: host, etcdCertDir }: HostSpec): readonly MemberLayout[] {
+export function memberLayouts(
+  etcd: EtcdSpec,
+  { name: host, etcdCertDir, inherited }: HostSpec,
+): readonly MemberLayout[] {
   return etcd.clusters.flatMap(({ name: cluster, clientPort, peerPort, members }) =>
     members
       .filter((member) => member.host === host)
@@ -44,8 +48,51 @@ export function memberLayouts(etcd: EtcdSpec, { name: host, etcdCertDir }: HostS
         authorityFile: pairPaths(etcdCertDir, "ca").certificate,
         server: pairPaths(etcdCertDir, `member-${host}`),
         admin: pairPaths(etcdCertDir, `admin-${host}`),
+        ...(inherited?.etcd?.plaintext && { plaintext: true as const }),
+        ...placesOf(inherited?.etcd?.members[cluster]),
       })),
   );
+}
+
+function placesOf(inherited: InheritedMember | undefined): Partial<MemberLayout> {
+  if (!inherited) return {};
+  const { unit, environmentFile, tls } = inherited;
+  const { peer: _, ...files } = tls ?? {};
+  return { unit, environmentFile, ...files, inherited };
+}
+
+export function programDirOf({ binDir, etcdProgramDir }: Layout): string {
+  return etcdProgramDir ?? binDir;
+}
+
+/** What the host's API server reaches etcd with. kubekeel's own are links to `node-HOST`, under a name that all share. */
+export function etcdClientFiles({ spec, layout }: Pick<ObservedHost, "spec" | "layout">): {
+  readonly authorityFile: string;
+  readonly pair: PairPaths;
+} {
+  const authorityFile = pairPaths(layout.etcdCertDir, "ca").certificate;
+  return (
+    spec.inherited?.etcd?.client ?? { authorityFile, pair: pairPaths(layout.etcdCertDir, "apiserver-etcd-client") }
+  );
+}
+
+export function hasEtcdAuthority({ etcd, hosts }: ClusterSpec): boolean {
+  return etcd.clusters.length > 0 && !hosts.some(({ inherited }) => inherited?.etcd?.plaintext);
+}
+
+/** The files that an adopted cluster has in places of its own, each with the name that the commands know it by. */
+export function inheritedTlsFiles(inherited: EtcdInheritance | undefined): ReadonlyMap<string, string> {
+  const { authority, client, members = {} } = inherited ?? {};
+  const named = (name: string, ...pairs: readonly (PairPaths | undefined)[]) =>
+    pairs.flatMap((pair) => Object.values(pair ?? {}).map((path) => [path, name] as const));
+  const ofMembers = Object.values<InheritedMember>(members).map(({ tls }) => tls);
+  // Where one file serves several ends, the last name counts.
+  return new Map([
+    ...[...(authority?.certificates ?? []), ...(authority?.keys ?? [])].map((path) => [path, "etcd-ca"] as const),
+    ...named("etcd-node", client?.pair),
+    ...ofMembers.flatMap((tls) => named("etcd-admin", tls?.admin)),
+    ...ofMembers.flatMap((tls) => named("etcd-member", tls?.server, tls?.peer)),
+  ]);
 }
 
 /** The members that the host's record has and the inventory no longer gives it. They stay on record until retired. */
@@ -54,12 +101,19 @@ export function formerMembers({ facts, layout }: Pick<ObservedHost, "facts" | "l
   return recorded.filter(({ cluster }) => !layout.members.some((member) => member.cluster === cluster));
 }
 
-export function clientUrl({ accessAddress, clientPort }: MemberLayout): string {
-  return `https://${accessAddress}:${clientPort}`;
+export function urlOf({ plaintext }: MemberLayout, address: string, port: number): string {
+  return `${plaintext ? "http" : "https"}://${address}:${port}`;
 }
 
-export function peerUrl({ accessAddress, peerPort }: MemberLayout): string {
-  return `https://${accessAddress}:${peerPort}`;
+export function clientUrl(member: MemberLayout): string {
+  const advertised = member.inherited?.origin?.urls.ETCD_ADVERTISE_CLIENT_URLS?.split(",");
+  const usual = urlOf(member, member.accessAddress, member.clientPort);
+  return advertised?.find((url) => url.includes(`//${member.accessAddress}:`)) ?? usual;
+}
+
+export function peerUrl(member: MemberLayout): string {
+  const advertised = member.inherited?.origin?.urls.ETCD_INITIAL_ADVERTISE_PEER_URLS;
+  return advertised ?? urlOf(member, member.accessAddress, member.peerPort);
 }
 
 /** In `/run`, so that even a run that is killed leaves no bootstrap flags past the next boot. */

@@ -1,3 +1,4 @@
+import { reviewService } from "../engine/legacy.ts";
 import { isOwed } from "../engine/observed-host.ts";
 import { reviewUnit, type UnitReview } from "../engine/unit-review.ts";
 import { reviewFiles, type WantedFile } from "../engine/wanted-files.ts";
@@ -35,11 +36,9 @@ export function examine(seat: Seat, roster: Roster, situation: EtcdSituation): C
   const { host, layout } = member;
   const certificates = situation.review.certificates.reviews.get(host.name);
   const { files: own, unwanted, needs } = memberSetup(member, situation);
-  const files = reviewFiles(
-    host,
-    [...(member.hasData ? [] : firstStartFiles(member, roster, situation)), ...own],
-    unwanted,
-  );
+  const files = member.hasData
+    ? reviewService(host, { service: layout.unit, wanted: own }, unwanted)
+    : reviewFiles(host, [...firstStartFiles(member, roster, situation), ...own], unwanted);
   const unit = reviewUnit(host, layout.unit, files, certificates && [certificates]);
   const debt = lapsedTrust(layout.unit);
   const version = situation.spec.versions.etcd;
@@ -82,6 +81,7 @@ export function isDown(one: Case): boolean {
 
 /** Its new certificate lets it dial its peers, and that has not helped: the leader's address is gone too. */
 export function isStranded(one: Case): boolean {
+  if (one.layout.inherited?.origin) return false;
   const address = addressIn(configuredUrls(one).listenUrls);
   const isGone = address !== "" && !one.host.facts.addresses.some((own) => own.address === address);
   return isGone && one.health.status?.leader === "0" && !one.getsCertificate;

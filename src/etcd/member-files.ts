@@ -2,10 +2,10 @@ import { isOwed } from "../engine/observed-host.ts";
 import type { WantedContent } from "../engine/wanted-files.ts";
 import type { MemberLayout } from "../host/record.ts";
 import { commandLine, environmentFile, serviceFile, unitPath } from "../host/unit-file.ts";
-import type { ContainerRuntime, Strings } from "../spec/cluster.ts";
+import type { EtcdRuntime, Strings } from "../spec/cluster.ts";
 import type { ListedMember } from "./client.ts";
 import { containerSections } from "./container.ts";
-import { bootstrapFile, clientUrl, peerUrl } from "./layout.ts";
+import { bootstrapFile, clientUrl, peerUrl, urlOf } from "./layout.ts";
 import type { StoredMember } from "./review.ts";
 
 export function environmentOf(member: MemberLayout, tuning: Strings): WantedContent {
@@ -15,17 +15,24 @@ export function environmentOf(member: MemberLayout, tuning: Strings): WantedCont
 
 /** It names no other member, so a change of membership leaves it as it is. */
 function identityOf(member: MemberLayout): Strings {
-  const { address, clientPort, peerPort, authorityFile, server } = member;
+  const { address, clientPort, peerPort, inherited } = member;
   const listeners = [...new Set([address, "127.0.0.1"])];
   return {
     ETCD_NAME: member.name,
     ETCD_DATA_DIR: member.dataDir,
     // With this, a member whose data is gone fails to start instead of founding a cluster of its own.
     ETCD_INITIAL_CLUSTER_STATE: "existing",
-    ETCD_LISTEN_CLIENT_URLS: listeners.map((listener) => `https://${listener}:${clientPort}`).join(","),
+    ETCD_LISTEN_CLIENT_URLS: listeners.map((listener) => urlOf(member, listener, clientPort)).join(","),
     ETCD_ADVERTISE_CLIENT_URLS: clientUrl(member),
-    ETCD_LISTEN_PEER_URLS: `https://${address}:${peerPort}`,
+    ETCD_LISTEN_PEER_URLS: urlOf(member, address, peerPort),
     ETCD_INITIAL_ADVERTISE_PEER_URLS: peerUrl(member),
+    ...inherited?.origin?.urls,
+    ...(!inherited && !member.plaintext && tlsOf(member)),
+  };
+}
+
+function tlsOf({ authorityFile, server }: MemberLayout): Strings {
+  return {
     ETCD_CLIENT_CERT_AUTH: "true",
     ETCD_TRUSTED_CA_FILE: authorityFile,
     ETCD_CERT_FILE: server.certificate,
@@ -37,27 +44,24 @@ function identityOf(member: MemberLayout): Strings {
   };
 }
 
-export function etcdctlEnvironment({ clientPort, authorityFile, admin }: MemberLayout): Strings {
+export function etcdctlEnvironment(member: MemberLayout): Strings {
+  const { address, clientPort, authorityFile, admin, plaintext, inherited } = member;
   return {
-    ETCDCTL_ENDPOINTS: `https://127.0.0.1:${clientPort}`,
-    ETCDCTL_CACERT: authorityFile,
-    ETCDCTL_CERT: admin.certificate,
-    ETCDCTL_KEY: admin.key,
+    // An adopted member may not listen on loopback.
+    ETCDCTL_ENDPOINTS: urlOf(member, inherited?.origin ? address : "127.0.0.1", clientPort),
+    ...(!plaintext && { ETCDCTL_CACERT: authorityFile, ETCDCTL_CERT: admin.certificate, ETCDCTL_KEY: admin.key }),
   };
 }
 
 /** It starts the etcd in that folder, or a container through that runtime. */
-export function unitFile(
-  member: MemberLayout,
-  from: { folder: string } | { runtime: ContainerRuntime },
-): WantedContent {
-  const own = "runtime" in from ? containerSections(member, from.runtime) : undefined;
+export function unitFile(member: MemberLayout, from: { folder: string } | { runtime: EtcdRuntime }): WantedContent {
+  const own = "runtime" in from ? containerSections(member, from.runtime) : { unit: {}, service: keptLines(member) };
   const content = serviceFile(
     {
       Description: member.cluster === "main" ? "etcd" : "etcd for Kubernetes events",
       RequiresMountsFor: JSON.stringify(member.dataDir.replaceAll("%", "%%")),
       StartLimitIntervalSec: "0",
-      ...own?.unit,
+      ...own.unit,
     },
     {
       Type: "notify",
@@ -68,14 +72,33 @@ export function unitFile(
       // It is ready only once it has a quorum, which after a power cut may take as long as the slowest host.
       TimeoutStartSec: "infinity",
       LimitNOFILE: "65536",
-      ...own?.service,
+      ...own.service,
     },
   );
   return { path: unitPath(member.unit), kind: "public", content };
 }
 
+/** A restore, or a move of the data, leaves it to root. */
+function keptLines({ inherited, dataDir }: MemberLayout): Readonly<Record<string, readonly string[]>> {
+  const { service = {} } = inherited?.origin ?? {};
+  const user = userOf({ inherited });
+  if (!user) return service;
+  const handing = [
+    commandLine("/bin/mkdir", "-p", "-m", "700", dataDir),
+    commandLine("/bin/chown", "-R", user, `${dataDir}/`),
+  ];
+  return { ...service, ExecStartPre: [...handing.map((line) => `+${line}`), ...(service.ExecStartPre ?? [])] };
+}
+
+/** Undefined for root. */
+export function userOf({ inherited }: Pick<MemberLayout, "inherited">): string | undefined {
+  const user = inherited?.origin?.service.User?.at(-1);
+  return user && user !== "root" ? user : undefined;
+}
+
 /** Whether a member that is started from these files is where its peers and clients look for it. */
 export function listensAlike(files: Strings, member: MemberLayout): boolean {
+  if (member.inherited?.origin) return true;
   const urls = Object.entries(identityOf(member)).filter(([name]) => name.endsWith("_URLS"));
   const lines = environmentFile(Object.fromEntries(urls)).split("\n");
   return lines.every((line) => files[member.environmentFile]?.split("\n").includes(line));
@@ -85,7 +108,8 @@ export type ConfiguredUrls = Readonly<Record<"peerUrls" | "clientUrls" | "listen
 
 /** The URLs in the member's file on the host. Unless a restart is owed, it runs with those. */
 export function configuredUrls({ host, layout }: Pick<StoredMember, "host" | "layout">): ConfiguredUrls {
-  const text = host.files.get(layout.environmentFile) ?? "";
+  const pinned = layout.inherited?.origin?.urls;
+  const text = pinned ? environmentFile(pinned) : (host.files.get(layout.environmentFile) ?? "");
   const urls = (variable: string): readonly string[] =>
     new RegExp(`^ETCD_${variable}_URLS="?([^"\\n]+)`, "m").exec(text)?.[1]?.split(",") ?? [];
   return {
@@ -98,9 +122,10 @@ export function configuredUrls({ host, layout }: Pick<StoredMember, "host" | "la
 /** Whether its next restart may give it another address. With its file gone, there is no telling. */
 export function mayChangeAddress(member: Pick<StoredMember, "host" | "layout">): boolean {
   const { host, layout } = member;
+  if (layout.inherited?.origin) return false;
   const { clientUrls, listenUrls } = configuredUrls(member);
   const stays =
-    clientUrls.includes(clientUrl(layout)) && listenUrls.includes(`https://${layout.address}:${layout.clientPort}`);
+    clientUrls.includes(clientUrl(layout)) && listenUrls.includes(urlOf(layout, layout.address, layout.clientPort));
   return !stays || isOwed(host, layout.unit);
 }
 

@@ -3,7 +3,7 @@ import { presentVersion } from "../host/programs.ts";
 import { marks } from "../host/record.ts";
 import { launcher } from "./container.ts";
 import { stagedFolder } from "./found-setup.ts";
-import { launcherPath } from "./layout.ts";
+import { launcherPath, programDirOf } from "./layout.ts";
 import { environmentOf, unitFile } from "./member-files.ts";
 import type { EtcdSituation } from "./plan.ts";
 import type { Member } from "./review.ts";
@@ -45,9 +45,10 @@ function startFiles({ host, layout }: Placed, version: string): readonly WantedF
     ];
   }
 
-  const staged = unitFile(layout, { folder: stagedFolder(binDir, version) });
+  const folder = programDirOf(host.layout);
+  const staged = unitFile(layout, { folder: stagedFolder(folder, version) });
   if ((presentVersion(host, "etcd") ?? version) !== version) return [{ ...staged, restarts }];
   // It has had its turn, and the program has since taken its usual place.
   const runsIt = host.files.get(staged.path) === staged.content;
-  return [{ ...unitFile(layout, { folder: binDir }), restarts: runsIt ? [] : restarts }];
+  return [{ ...unitFile(layout, { folder }), restarts: runsIt ? [] : restarts }];
 }

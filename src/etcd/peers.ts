@@ -80,9 +80,9 @@ function dial(channels: Channels, member: ListedMember, through?: Peer): readonl
 
 export function peerFor({ peerUrls, clientUrls: [url = ""] }: ListedMember, through: Endpoint): Peer | undefined {
   if (!URL.canParse(url)) return undefined;
-  const { host, authority, identity } = through;
+  const { host, authority, identity, plaintext } = through;
   const { hostname: address, port } = new URL(url);
-  return { host, authority, identity, address, port: Number(port), dialSeconds, peerUrls };
+  return { host, authority, identity, plaintext, address, port: Number(port), dialSeconds, peerUrls };
 }
 
 function firstWhere<T>(promises: readonly Promise<T>[], holds: (value: T) => boolean): Promise<T | undefined> {

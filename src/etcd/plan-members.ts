@@ -2,7 +2,7 @@ import { planFormed } from "../engine/formed.ts";
 import { idsOf, inSequence, placeAfter, stepId } from "../engine/step.ts";
 import { settling } from "../engine/unit-review.ts";
 import { isLeader } from "./health.ts";
-import { bootstrapFile, lapsedTrust, peerUrl } from "./layout.ts";
+import { bootstrapFile, lapsedTrust, peerUrl, unitNames } from "./layout.ts";
 import {
   type Case,
   examine,
@@ -72,9 +72,9 @@ export function planMembers(roster: Roster, situation: EtcdSituation): readonly 
 
 function about({ host, layout, unit, turn, needs }: Case, verb: string): Omit<EtcdStep, "actions"> {
   return {
-    id: stepId(`${verb}-${layout.unit}`, host.name),
+    id: stepId(`${verb}-${unitNames[layout.cluster]}`, host.name),
     host: host.name,
-    service: layout.unit,
+    service: unitNames[layout.cluster],
     summary: `${verb} ${layout.unit}`,
     reason: turn.news ?? unit?.reason ?? "",
     impact: "none",
@@ -123,9 +123,9 @@ function planWait(one: Case, roster: Roster, repairs: readonly string[], owesAdd
   const dropsFlags = !hasData || hasBootstrapFlags(one);
   const usual = owesAddress ? "its peers have its old address" : "its cluster is new";
   return {
-    id: awaitStepId(layout.unit, host.name),
+    id: awaitStepId(roster.cluster.unit, host.name),
     host: host.name,
-    service: layout.unit,
+    service: roster.cluster.unit,
     summary: isLearning(one) ? `promote the learner of ${layout.unit}` : `wait until ${layout.unit} is healthy`,
     reason: dropsFlags && !isLearning(one) ? usual : (health.fault ?? usual),
     impact: "none",

@@ -8,6 +8,7 @@ import { presentVersion } from "../host/programs.ts";
 import { isRunning } from "../host/state.ts";
 import { containerNamespace } from "./container.ts";
 import { foundSetup } from "./found-setup.ts";
+import { programDirOf } from "./layout.ts";
 import { unitFile } from "./member-files.ts";
 import type { EtcdStep } from "./plan.ts";
 import { imageStepId, v2CheckStepId } from "./step-ids.ts";
@@ -20,7 +21,7 @@ import { hasStore } from "./store.ts";
 export function planPrograms(host: ObservedHost, versions: Versions, steps: readonly EtcdStep[]): readonly EtcdStep[] {
   const programs = (version: string) => {
     const archiveFolder = `etcd-v${version}-linux-${architectureOf(host)}`;
-    return [{ program: "etcd", folder: host.layout.binDir, archiveFolder }] as const;
+    return [{ program: "etcd", folder: programDirOf(host.layout), archiveFolder }] as const;
   };
   const upgrades = findUpgrades(host, programs(versions.etcd), versions);
   const present = upgrades[0]?.from ?? versions.etcd;
@@ -42,11 +43,13 @@ function startsUnit({ actions }: EtcdStep): boolean {
 function planImage(observed: ObservedHost, versions: Versions): readonly EtcdStep[] {
   const { name: host, spec } = observed;
   if (!spec.etcdContainer) return [];
-  const { runtime, image } = spec.etcdContainer;
+  const { image } = spec.etcdContainer;
+  const isPod = spec.etcdContainer.runtime === "kubeadm";
+  const runtime = spec.etcdContainer.runtime === "kubeadm" ? "containerd" : spec.etcdContainer.runtime;
   // A containerd that runs is upgraded only after the members have had their turns.
   const running = isRunning(observed, "containerd") ? presentVersion(observed, "containerd") : undefined;
   const { pullsInDaemon } = containerdTraits(running ?? versions.containerd);
-  const place = { runtime, namespace: containerNamespace, binDir: spec.binDir, pullsInDaemon };
+  const place = { runtime, namespace: isPod ? undefined : containerNamespace, binDir: spec.binDir, pullsInDaemon };
   const daemon = (["start-unit", "await-unit"] as const).map((type) => ({ type, unit: runtime }));
   const ofContainerd = ["install", "start", "update"].map((verb) => stepId(`${verb}-containerd`, host));
   return [
@@ -68,7 +71,8 @@ function planImage(observed: ObservedHost, versions: Versions): readonly EtcdSte
 
 /** With the etcdutl of 3.5, which is still in place. */
 function planV2Check(host: ObservedHost, version: string): readonly EtcdStep[] {
-  const { members, binDir } = host.layout;
+  const { members } = host.layout;
+  const binDir = programDirOf(host.layout);
   const actions = members.flatMap((member) => {
     const found = foundSetup(host, member);
     const leavesV2 = hasStore(host, member) && minorOf(found.version ?? version) === 5 && minorOf(version) === 6;
@@ -91,7 +95,8 @@ function planV2Check(host: ObservedHost, version: string): readonly EtcdStep[] {
 
 /** The staged files stay, as links to the same programs: a unit may name them for a moment more. */
 function planActivation(host: ObservedHost, { installation }: ProgramUpgrade, turns: readonly string[]): EtcdStep {
-  const { members, binDir } = host.layout;
+  const { members } = host.layout;
+  const binDir = programDirOf(host.layout);
   const onHost = host.spec.etcdContainer ? [] : members;
   return {
     id: stepId("activate-etcd", host.name),

@@ -8,7 +8,7 @@ import { isKnown } from "../pki/material.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
 import type { EtcdAction } from "./actions.ts";
 import { isLeader, type MemberHealth } from "./health.ts";
-import { snapshotDir } from "./layout.ts";
+import { programDirOf, snapshotDir } from "./layout.ts";
 import { checkRoster } from "./membership/checks.ts";
 import { planMembership } from "./membership/plan.ts";
 import type { Roster } from "./membership/roster.ts";
@@ -136,7 +136,7 @@ export function planSnapshot(roster: Roster, clusterId: string): readonly EtcdSt
       clusterWide: true,
       after: [certificatesStepId(host.name), installStepId("etcd", host.name), ...own],
       actions: [
-        { type: "snapshot", request: { member: asStored(host, layout), binDir: host.layout.binDir, clusterId } },
+        { type: "snapshot", request: { member: asStored(host, layout), binDir: programDirOf(host.layout), clusterId } },
       ],
     },
   ];

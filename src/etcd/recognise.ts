@@ -11,7 +11,7 @@ import {
 import type { Process } from "../host/processes.ts";
 import type { MemberLayout, PairPaths } from "../host/record.ts";
 import { parseCertificate } from "../pki/parse.ts";
-import { isForClients, whyUnusable } from "../pki/verdict.ts";
+import { allows, whyUnusable } from "../pki/verdict.ts";
 import type { Strings } from "../spec/cluster.ts";
 import { pairPaths, unitNames } from "./layout.ts";
 import { runningSettings } from "./running-settings.ts";
@@ -20,6 +20,7 @@ export interface RecognisedMember extends Recognised {
   /** Absent if it is not understood. A file that it does without has an empty path. */
   readonly layout?: MemberLayout;
   readonly settings: Strings;
+  readonly process: Process;
 }
 
 const tlsFiles = [
@@ -35,7 +36,7 @@ export function recogniseMember(reader: Reader, process: Process, now: number): 
   if (/^(gateway|grpc-proxy)$/.test(process.args[0] ?? "") || (settings?.proxy ?? "off") !== "off") return [];
   const name = settings?.name ?? "default";
   const summary = `etcd, the member ${name}, ${describeSetting(process)}`;
-  const refused = (cause: string) => [{ summary, settings: {}, problems: [notUnderstood(reader, cause)] }];
+  const refused = (cause: string) => [{ summary, process, settings: {}, problems: [notUnderstood(reader, cause)] }];
   if (!settings) return refused("etcd runs with a configuration file that is gone, or is no YAML");
 
   const { dialled, advertised, peer } = urlsOf(settings);
@@ -85,6 +86,7 @@ export function recogniseMember(reader: Reader, process: Process, now: number): 
       summary: `${summary}, at ${dialled.origin}, with its data in ${dataDir || "its container"}`,
       layout,
       settings,
+      process,
       certificates,
       secrets: [{ group: "etcd", folder: dirname(layout.authorityFile), needed: [], files }],
       problems,
@@ -136,7 +138,7 @@ function clientPairs(
   const authority = { label: "the CA", certificate: reader.text(authorityFile) ?? "" };
   const [admin] = [...others, ...own].filter((pair) => {
     const found = { certificate: reader.text(pair.certificate), key: reader.text(pair.key) };
-    return !whyUnusable(found, authority, now) && isForClients(parseCertificate(found.certificate));
+    return !whyUnusable(found, authority, now) && allows(parseCertificate(found.certificate), "client");
   });
   return { admin, others };
 }

@@ -57,7 +57,12 @@ export function reviewEtcd(
     const identity = certificates.admins.get(host.name) ?? anyAdmin;
     // Only on loopback does a member that moves answer both before its restart and after.
     const address = member.hasData && mayChangeAddress(member) ? "127.0.0.1" : layout.address;
-    const place = { host: host.name, address, port: layout.clientPort };
+    const place = {
+      host: host.name,
+      address,
+      port: layout.clientPort,
+      ...(layout.plaintext && { plaintext: layout.plaintext }),
+    };
     return identity
       ? [{ ...member, endpoint: { ...place, authority: certificates.authority.certificate, identity } }]
       : [];

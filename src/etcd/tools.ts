@@ -6,6 +6,7 @@ import type { Step } from "../engine/step.ts";
 import { installedVersion } from "../host/programs.ts";
 import type { Layout } from "../host/record.ts";
 import type { HostState } from "../host/state.ts";
+import { programDirOf } from "./layout.ts";
 
 const program = "etcd-tools";
 
@@ -27,9 +28,9 @@ export function etcdToolsVersion({ facts }: HostState): string | undefined {
  * A member has etcd's programs. A k3s server has none, so it gets upstream's, out of everyone's PATH. Without a
  * `version`, whichever is there will do.
  */
-export function etcdToolsOn(host: HostState, { members, binDir }: Layout, version?: string): EtcdTools {
-  if (members.length > 0) return { folder: binDir, steps: [] };
-  const folder = `${binDir}/.kubekeel-etcd`;
+export function etcdToolsOn(host: HostState, layout: Layout, version?: string): EtcdTools {
+  if (layout.members.length > 0) return { folder: programDirOf(layout), steps: [] };
+  const folder = `${layout.binDir}/.kubekeel-etcd`;
   // k3s's builds add to upstream's number, as in 3.5.21-k3s1.
   const versions = chooseVersions({ etcd: version?.replace(/-k3s.*/, "") ?? etcdToolsVersion(host) });
   const architecture = architectureOf(host);

@@ -34,7 +34,7 @@ export interface Circumstances {
 }
 
 /** What OpenShift calls the main member's unit in a container. */
-const otherUnits = { main: ["etcd_container"], events: [] } as const;
+const otherUnits: Record<MemberLayout["cluster"], readonly string[]> = { main: ["etcd_container"], events: [] };
 
 export function planTurn(member: Member, { version, unit, isHealthy, peers }: Circumstances): Turn {
   const { host, layout, hasData } = member;
@@ -43,13 +43,16 @@ export function planTurn(member: Member, { version, unit, isHealthy, peers }: Ci
   const noted = formerSetup(host, layout);
   const hasChanges = (unit?.changes.length ?? 0) > 0;
   const former = hasData ? (noted ?? (isHealthy && hasChanges ? found : undefined)) : undefined;
-  const isWayBack = former && Object.values(former.files).every(Boolean) && listensAlike(former.files, layout);
+  const isWayBack =
+    former && (former.isForeign || Object.values(former.files).every(Boolean)) && listensAlike(former.files, layout);
 
   const note = { path: markPath(marks.former(layout.unit)), kind: "secret", content: JSON.stringify(former) } as const;
-  const migrates = hasData && [found, noted ?? found].some(({ runtime }) => runtime !== wanted.runtime);
+  const migrates =
+    hasData &&
+    (found.isForeign ? hasChanges : [found, noted ?? found].some(({ runtime }) => runtime !== wanted.runtime));
   const from = isMovingStore(host, layout) ? found.dataDir : layout.dataDir;
   return {
-    news: hasData ? describe(found, wanted) : undefined,
+    news: hasData && (hasChanges || !found.isForeign) ? describe(found, wanted) : undefined,
     change: [
       ...(isWayBack && !noted ? [{ type: "write-files", files: [note], owes: [layout.unit] } as const] : []),
       ...switching(layout, { migrates, from }, unit?.prepare ?? []),
@@ -68,7 +71,9 @@ function switching(
 ): Actions {
   const moves = from !== to;
   return [
-    ...(migrates ? [{ type: "retire-units", unit, others: otherUnits[cluster] } as const] : []),
+    ...(migrates
+      ? [{ type: "retire-units", unit, others: otherUnits[cluster].filter((other) => other !== unit) } as const]
+      : []),
     ...(moves ? [{ type: "copy-store", unit, from, to } as const] : []),
     ...writing,
     ...(moves ? [{ type: "retire-store", unit, from, to } as const] : []),
@@ -92,13 +97,15 @@ function planRollback(
 ): Actions[number] {
   const layout = { ...member.layout, dataDir: former.dataDir };
   const { unit, environmentFile } = layout;
-  const restored = Object.entries(former.files).map(
-    ([path, content]): WantedFile => ({ path, kind: path === environmentFile ? "config" : "public", content }),
-  );
+  const restored = Object.entries(former.files)
+    .filter(([, content]) => content)
+    .map(([path, content]): WantedFile => ({ path, kind: path === environmentFile ? "config" : "public", content }));
   const files = [...restored, ...(former.dataDir === wanted.dataDir ? [] : [storeNote(layout)])];
-  const remove = former.runtime === "host" ? [launcherPath(layout)] : [];
+  const remove = [...new Set([...Object.keys(former.files), launcherPath(layout)])].filter(
+    (path) => !former.files[path],
+  );
   const { version = wanted.version } = former;
-  const way = { migrates: former.runtime !== wanted.runtime, from: wanted.dataDir };
+  const way = { migrates: former.isForeign || former.runtime !== wanted.runtime, from: wanted.dataDir };
   return {
     type: "on-failure",
     outcome: `it was put back to ${version === wanted.version ? "" : `${version} and `}its previous settings, and is healthy`,

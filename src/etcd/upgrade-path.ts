@@ -27,8 +27,13 @@ export function versionsOf({ cluster, seated, strays, hasQuorum, isFounding }: R
     ...seated.map(({ member, health }) => ({ name: member.host.name, member, health })),
     ...strays.map(({ name, former, health }) => ({ name, member: former, health })),
   ];
-  const members = holders.flatMap(({ name: host, member, health }) => {
-    const runs = (member?.hasData && foundSetup(member.host, member.layout).version) || health.status?.version;
+  const members = holders.flatMap(({ name: host, member, health }): readonly MemberVersions[] => {
+    const setup = member?.hasData ? foundSetup(member.host, member.layout) : undefined;
+    const live = health.status?.version;
+    // A package manager or kubeadm may have upgraded it, which no file of kubekeel's shows.
+    const isShared = setup?.isForeign || setup?.runtime === "kubeadm";
+    if (isShared && live && compareReleases(live, setup.version ?? live) > 0) return [{ host, runs: live }];
+    const runs = setup?.version || live;
     return runs ? [{ host, runs, installed: member && presentVersion(member.host, "etcd") }] : [];
   });
   const agreed = seated
@@ -44,13 +49,13 @@ const stops: Readonly<Record<number, { readonly newest: string; readonly floor?:
   6: { newest: "3.6.14", floor: "3.6.11" },
 };
 
-/** Why the cluster cannot go to `wanted`. An upgrade that is half done may go on, or back for as long as etcd allows. */
 /** The patch release that this one must reach before its next minor release, unless it has. */
 export function unmetFloor(version: string): string | undefined {
   const { floor } = stops[minorOf(version)] ?? {};
   return floor && !isAtLeast(version, floor) ? floor : undefined;
 }
 
+/** Why the cluster cannot go to `wanted`. An upgrade that is half done may go on, or back for as long as etcd allows. */
 export function checkEtcdPath(wanted: string, cluster: ClusterVersions): readonly Problem[] {
   const inOrder = cluster.members.map(({ runs }) => runs).sort(compareReleases);
   const [oldest, newest] = [inOrder[0], inOrder.at(-1)];

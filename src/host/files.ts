@@ -42,7 +42,7 @@ set_aside() { [[ ! -e $1 ]] || { mv -T -- "$1" "$1.$2-$(stamp)"; sync -- "\${1%/
 `;
 
 export type FileWrite = { readonly path: string } & (
-  | { readonly content: string; readonly mode: number }
+  | { readonly content: string; readonly mode: number; readonly owner?: string }
   | { readonly linkTo: string }
 );
 
@@ -92,5 +92,6 @@ function stage(file: FileWrite): string {
   const staged = stagedPath(file);
   if ("linkTo" in file) return sh`ln -sfT -- ${file.linkTo} ${staged}`;
   // printf is a builtin, so the content is in no argument list; and the file has its mode from the first moment.
-  return sh`umask ${(0o666 & ~file.mode).toString(8)}; printf %s ${file.content} >${staged}; umask 022`;
+  const writing = sh`umask ${(0o666 & ~file.mode).toString(8)}; printf %s ${file.content} >${staged}; umask 022`;
+  return file.owner ? `${writing}; ${sh`chown -- ${file.owner} ${staged}`}` : writing;
 }

@@ -4,7 +4,7 @@ import { posix } from "node:path";
 import type { Strings } from "../spec/cluster.ts";
 import type { Connection, RunOptions } from "../ssh/types.ts";
 import { type Mount, parseMounts, pathOnHost } from "./mounts.ts";
-import { gatherReport, type Report } from "./report.ts";
+import { gatherReport, parseProperties, type Report } from "./report.ts";
 
 /** As the kernel names them, which cuts at 15 characters. */
 const programs = ["etcd", "kube-apiserver", "kube-controller", "kubelet"] as const;
@@ -20,6 +20,12 @@ export interface Process {
   readonly environmentFiles: readonly string[];
   /** Only of a kubelet that root runs on the host itself: no other program is safe to run and ask. */
   readonly version?: string;
+  /** Its program's file, with " (deleted)" at the end if that has been replaced. */
+  readonly executable: string;
+  /** Only for an etcd that docker or podman runs. */
+  readonly container?: { readonly engine: string; readonly image: string };
+  /** The file of its unit, and the drop-ins. */
+  readonly unitFiles: readonly string[];
   /** Takes a path as the process would. Undefined if only its container has the file. */
   onHost(path: string): string | undefined;
 }
@@ -42,6 +48,8 @@ export const findProcesses = `grep -lsxE '${programs.join("|")}' /proc/[0-9]*/co
 
 export const findK3sUnits = "systemctl list-units --plain --no-legend --type=service --state=active,activating 'k3s*'";
 
+const unitProperties = "Id,EnvironmentFiles,FragmentPath,DropInPaths";
+
 const script = `
 set +e
 entry mounts; cat /proc/1/mountinfo
@@ -56,14 +64,30 @@ for comm in $(${findProcesses}); do
   entry program "$proc"; cat "$comm"
   entry args "$proc"; base64 -w0 <"$proc/cmdline"
   entry environment "$proc"; grep -z ^ETCD_ "$proc/environ" | base64 -w0
+  entry executable "$proc"; readlink "$proc/exe"
   entry cwd "$proc"; readlink "$proc/cwd"
   entry mounts "$proc"; cat "$proc/mountinfo"
   entry cgroup "$proc"; cat "$proc/cgroup"
   [[ $proc/root -ef / ]] || entry contained "$proc"
   unit=$(grep -o '[^/]*\\.service' "$proc/cgroup" | tail -n 1)
-  [[ -z $unit ]] || { entry unit "$proc"; systemctl show -p Id,EnvironmentFiles -- "$unit"; }
+  [[ -z $unit ]] || { entry unit "$proc"; systemctl show -p ${unitProperties} -- "$unit"; }
+  [[ $(<"$comm") != etcd || $proc/root -ef / ]] || grep -q kubepods "$proc/cgroup" || contained=1
   [[ $(<"$comm") != kubelet || ! -O $proc || ! $proc/root -ef / ]] || { entry version "$proc"; timeout 10 "$proc/exe" --version; }
 done 2>/dev/null
+if [[ \${contained-} ]]; then
+  for engine in docker podman; do
+    [[ $engine != docker ]] || systemctl is-active --quiet docker || continue
+    for id in $(timeout 10 $engine ps --quiet); do
+      read -r pid image < <(timeout 10 $engine inspect --format '{{.State.Pid}} {{.Config.Image}}' "$id")
+      entry container "/proc/$pid"; echo "$engine $image"
+    done
+  done
+  # A container is in no unit's cgroup, but the unit that started it has read the same variables.
+  for unit in $(systemctl list-units --plain --no-legend --type=service --state=active 'etcd*' | cut -d ' ' -f 1); do
+    name=$(grep -z ^ETCD_NAME= "/proc/$(systemctl show -p MainPID "$unit" | cut -d = -f 2)/environ" | tr -d '\\0')
+    [[ -z $name ]] || { entry starter "\${name#*=}"; systemctl show -p ${unitProperties} -- "$unit"; }
+  done
+fi 2>/dev/null
 for unit in $(${findK3sUnits} | cut -d ' ' -f 1); do
   shown=$(systemctl show -p Id,EnvironmentFiles,ExecStart -- "$unit")
   [[ $shown =~ path=(/[^\\ ]*/k3s[^\\ /]*)\\  ]] || continue
@@ -100,22 +124,27 @@ function parseProcess(report: Report, proc: string, hostMounts: readonly Mount[]
   // Calico's `kube-controllers` begins alike.
   if (program === "kube-controller" && !name.endsWith("kube-controller-manager")) return [];
 
-  const [mounts, cwd, shown] = [
-    parseMounts(report.text("mounts", proc)),
-    report.text("cwd", proc),
-    report.text("unit", proc),
-  ];
+  const [mounts, cwd] = [parseMounts(report.text("mounts", proc)), report.text("cwd", proc)];
+  const environment = Object.fromEntries(words("environment").map((pair) => pair.split(/=(.*)/s, 2)));
   const isPod = report.text("cgroup", proc).includes("kubepods");
-  const unit = /^Id=(.+)\.service$/m.exec(shown)?.[1];
+  const setting = isPod ? "pod" : report.all("contained").has(proc) ? "container" : "host";
+  const starter = setting === "container" ? report.text("starter", environment.ETCD_NAME) : "";
+  const shown = starter || report.text("unit", proc);
+  const { Id: id = "", FragmentPath: fragment = "", DropInPaths: dropIns = "" } = parseProperties(shown);
+  const unit = /^(.+)\.service$/.exec(id)?.[1];
+  const [engine, image] = report.text("container", proc).split(" ");
   return [
     {
       program,
       args,
-      environment: Object.fromEntries(words("environment").map((pair) => pair.split(/=(.*)/s, 2))),
-      setting: isPod ? "pod" : report.all("contained").has(proc) ? "container" : "host",
+      environment,
+      setting,
       // A runtime with the cgroupfs driver keeps all its containers beneath its own unit.
       unit: isPod || /^(containerd|docker|crio)$/.test(unit ?? "") ? undefined : unit,
       environmentFiles: environmentFilesIn(shown),
+      unitFiles: [fragment, ...dropIns.split(" ")].filter(Boolean),
+      executable: report.text("executable", proc),
+      ...(engine && image && { container: { engine, image } }),
       version: /\d+\.\d+\.\d+/.exec(report.text("version", proc))?.[0],
       onHost: (path) => pathOnHost(posix.resolve("/", cwd, path), mounts, hostMounts),
     },

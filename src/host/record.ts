@@ -1,5 +1,6 @@
 import { KubekeelError } from "../errors.ts";
 import type { Distribution, Remembered, Role } from "../spec/cluster.ts";
+import type { InheritedMember } from "../spec/inheritance/etcd.ts";
 import type { Inheritance } from "../spec/inheritance.ts";
 
 /**
@@ -29,6 +30,8 @@ export interface HostRecord {
 export interface Layout {
   readonly binDir: string;
   readonly etcdCertDir: string;
+  /** Has etcd's programs, where `binDir` does not. */
+  readonly etcdProgramDir?: string;
   readonly members: readonly MemberLayout[];
   readonly node?: NodeLayout;
   readonly k3s?: K3sLayout;
@@ -50,6 +53,8 @@ export interface MemberLayout {
   readonly admin: PairPaths;
   /** It serves its clients without TLS. */
   readonly plaintext?: true;
+  /** Only in an adopted cluster. */
+  readonly inherited?: InheritedMember;
 }
 
 export interface PairPaths {

@@ -1,6 +1,7 @@
 import { readRecordedEtcd } from "../cluster/recorded-etcd.ts";
 import { KubekeelError } from "../errors.ts";
 import { runEtcdctl, type Streams } from "../etcd/ctl.ts";
+import { programDirOf } from "../etcd/layout.ts";
 import type { ClusterOptions } from "./options.ts";
 import { withFleet } from "./session.ts";
 
@@ -33,7 +34,12 @@ export function etcdCtl(options: EtcdCtlOptions): Promise<number> {
     for (const problem of problems) fleet.emit({ type: "warning", problem });
 
     const { host, layout: member } = members[0];
-    const call = { binDir: host.record.layout.binDir, member, endpoints: members.map(({ layout }) => layout), args };
+    const call = {
+      binDir: programDirOf(host.record.layout),
+      member,
+      endpoints: members.map(({ layout }) => layout),
+      args,
+    };
     return runEtcdctl(fleet.connectionTo(host.name), call, { ...options, signal: fleet.signal });
   });
 }

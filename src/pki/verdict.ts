@@ -62,11 +62,12 @@ function findFault(request: LeafRequest, now: number): string | undefined {
   if (unusable) return unusable;
 
   const subject = subjectOf(certificate);
-  if (subject.commonName !== profile.commonName) return `issued to ${subject.commonName}, not ${profile.commonName}`;
+  if ((subject.commonName ?? "") !== profile.commonName)
+    return `issued to ${subject.commonName}, not ${profile.commonName}`;
   if (profile.organization && subject.organization !== profile.organization) {
     return `lacks the group ${profile.organization}`;
   }
-  const lacking = profile.usages.find((usage) => !certificate.keyUsage?.includes(usageIds[usage]));
+  const lacking = profile.usages.find((usage) => !allows(certificate, usage));
   if (lacking) return `not valid for a ${lacking}`;
   if (isDueForRenewal(certificate, now)) return `expires on ${dayOf(expiryOf(certificate))}`;
   return profile.names && compareNames(profile.names, namesOf(certificate));
@@ -79,8 +80,8 @@ export function whyUnusable(found: Partial<KeyPair<string>>, authority: Authorit
 }
 
 /** One that names no usage is good for all. */
-export function isForClients(certificate: X509Certificate | undefined): boolean {
-  return certificate !== undefined && (certificate.keyUsage?.includes(usageIds.client) ?? true);
+export function allows(certificate: X509Certificate | undefined, usage: Profile["usages"][number]): boolean {
+  return certificate !== undefined && (certificate.keyUsage?.includes(usageIds[usage]) ?? true);
 }
 
 /** Whether a certificate is yet to be replaced by one of the authority's successor, once that signs. */

@@ -79,8 +79,11 @@ export interface HostSpec {
 
 export type ContainerRuntime = "containerd" | "podman" | "docker";
 
+/** `kubeadm` is a static pod. Only an adopted cluster has those. */
+export type EtcdRuntime = ContainerRuntime | "kubeadm";
+
 export interface EtcdContainerSpec {
-  readonly runtime: ContainerRuntime;
+  readonly runtime: EtcdRuntime;
   /** A whole reference, with its registry. */
   readonly image: string;
   /** For a host that needs containerd and, being no node, would not otherwise have it. */
@@ -111,7 +114,7 @@ export interface EtcdMemberSpec {
   readonly address: string;
   readonly accessAddress: string;
   readonly dataDir: string;
-  /** Tuning, as `ETCD_*` variables. It never names the member, its URLs, its TLS files or bootstrap flags. */
+  /** Tuning, as `ETCD_*` variables. It never names the member, its URLs or bootstrap flags, and TLS files only if inherited. */
   readonly environment: Strings;
 }
 

@@ -16,6 +16,9 @@ export interface RunningSettings {
   readonly obstacles: readonly Problem[];
 }
 
+/** They say how the next certificate is issued, so the hosts need not agree on them. */
+const onlyForNewFiles: readonly SettingName[] = ["certificates_duration", "etcd_cert_alt_names"];
+
 /** Sorts what the hosts run with into what they share and what each has for itself. Pure. */
 export function sortSettings(legacies: ReadonlyMap<string, Pick<Legacy, "settings" | "ownSettings">>): RunningSettings {
   const all = [...legacies];
@@ -34,7 +37,7 @@ export function sortSettings(legacies: ReadonlyMap<string, Pick<Legacy, "setting
     if (first.value !== null) common[name] = first.value;
     if (settings[name].scope === "host") continue;
     ofCluster[name] = first.value;
-    if (!second) continue;
+    if (!second || onlyForNewFiles.includes(name)) continue;
     const cause = `${name} is ${quote(name, second.value)} here and ${quote(name, first.value)} on ${first.host}, and holds for the whole cluster`;
     obstacles.push(cannotAdopt(second.host, cause, "make them agree, with the tool that built the cluster"));
   }

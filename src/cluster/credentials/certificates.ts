@@ -1,5 +1,6 @@
 import type { X509Certificate } from "node:crypto";
 import { basename, dirname } from "node:path/posix";
+import { inheritedTlsFiles } from "../../etcd/layout.ts";
 import { parseKubeconfig } from "../../kubernetes/kubeconfig.ts";
 import { paths } from "../../kubernetes/layout.ts";
 import { expiryOf, parseCertificate } from "../../pki/parse.ts";
@@ -47,6 +48,8 @@ function nameOf({ name: host, links, facts, record, found }: RecordedHost, path:
     return `k3s/${basename(dirname(path)) === "etcd" ? "etcd-" : ""}${stem}`;
   }
   if (found) return found.certificates.get(path);
+  const ofEtcd = inheritedTlsFiles(record.inherited?.etcd).get(path);
+  if (ofEtcd) return ofEtcd;
   if (links.has(path) || !facts.ownFiles.has(path)) return undefined;
   if (dirname(path) !== etcdCertDir || !path.endsWith(".pem")) return stem;
   return `etcd-${["member", "admin", "node"].find((kind) => stem === `${kind}-${host}`) ?? stem}`;

@@ -1,3 +1,4 @@
+import { hasEtcdAuthority } from "../../etcd/layout.ts";
 import { kubeconfigRows, leafNames } from "../../kubernetes/certificate-table.ts";
 import { paths } from "../../kubernetes/layout.ts";
 import type { ClusterSpec } from "../../spec/cluster.ts";
@@ -12,10 +13,11 @@ function kubernetesNames(version: string): readonly string[] {
 }
 
 /** What `certs renew` takes on this cluster. */
-export function renewableNames({ etcd, kubernetes, k3s, versions }: ClusterSpec): readonly string[] {
+export function renewableNames(spec: ClusterSpec): readonly string[] {
+  const { etcd, kubernetes, k3s, versions } = spec;
   return [
-    ...(etcd.clusters.length > 0 ? etcdNames : []),
-    ...(etcd.clients.length > 0 ? ["etcd-node"] : []),
+    ...(hasEtcdAuthority(spec) ? etcdNames : []),
+    ...(hasEtcdAuthority(spec) && etcd.clients.length > 0 ? ["etcd-node"] : []),
     ...(kubernetes ? kubernetesNames(versions.kubernetes) : []),
     ...(k3s ? ["k3s"] : []),
   ];

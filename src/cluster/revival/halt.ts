@@ -4,7 +4,7 @@ import type { ObservedHost } from "../../engine/observed-host.ts";
 import { witnessesOf } from "../../engine/observed-host.ts";
 import { idsOf, placeAfter, stepId } from "../../engine/step.ts";
 import type { WantedFile } from "../../engine/wanted-files.ts";
-import { formerMembers } from "../../etcd/layout.ts";
+import { formerMembers, unitNames } from "../../etcd/layout.ts";
 import { asStored, hasStore } from "../../etcd/store.ts";
 import { markPath } from "../../host/files.ts";
 import { type MemberLayout, marks } from "../../host/record.ts";
@@ -121,7 +121,9 @@ export function asideStepId({ unit }: MemberLayout, host: string): string {
 export function planEmptyEvents(hosts: readonly ObservedHost[], unit: string): readonly RevivalStep[] {
   const reason = "the cluster for events starts empty";
   const asides = hosts.flatMap((host) =>
-    membersOf(host).flatMap((member) => (member.unit === unit ? planSettingAside(host, member, reason) : [])),
+    membersOf(host).flatMap((member) =>
+      unitNames[member.cluster] === unit ? planSettingAside(host, member, reason) : [],
+    ),
   );
   // On every host: one that lacks the mark gets it with its record, earlier in this very run.
   const forgettings = (witnessesOf(unit, hosts).length > 0 ? hosts : []).map(

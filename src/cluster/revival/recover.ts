@@ -1,6 +1,8 @@
 import { idsOf, placeAfter, stepId } from "../../engine/step.ts";
 import { listHosts, refuseIfAny } from "../../errors.ts";
+import { foundSetup, hasForeignUnit } from "../../etcd/found-setup.ts";
 import { bootstrapFile, unitNames } from "../../etcd/layout.ts";
+import { memberSetup } from "../../etcd/member-setup.ts";
 import { planCertificates } from "../../etcd/plan.ts";
 import type { Member } from "../../etcd/review.ts";
 import { asStored } from "../../etcd/store.ts";
@@ -32,14 +34,15 @@ export function planRecovery(wreck: Wreck, from?: string): RecoveryPlan {
   const isEmbedded = k3s?.store === "etcd";
   const changes = rebuilds.flatMap(({ survivors, chosen }) => {
     const others = survivors.filter((one) => one !== chosen).map(({ member }) => member);
-    return isEmbedded ? planK3sRebuild(k3s, chosen.member.host.name) : planRebuild(chosen.member, others);
+    return isEmbedded ? planK3sRebuild(k3s, chosen.member.host.name) : planRebuild(chosen.member, others, wreck);
   });
   const steps = planReplacement(hosts, {
     command: "recover",
     traces: [mark(marks.reviving, ofSurvivor)],
     preparations: planCertificates(etcd, hosts),
-    stops: ({ unit }) =>
-      rebuilds.some(({ roster }) => roster.cluster.unit === unit) || (hasLostEvents && unit === unitNames.events),
+    stops: ({ cluster }) =>
+      (!isEmbedded && rebuilds.some(({ roster }) => roster.cluster.name === cluster)) ||
+      (hasLostEvents && cluster === "events"),
     changes: [...changes, ...(hasLostEvents ? planEmptyEvents(hosts, unitNames.events) : [])],
   });
   const silent = listHosts(unreachable.flatMap(({ host }) => host ?? []));
@@ -68,7 +71,8 @@ function describeSurvivors({ roster, survivors }: Remains, chosen: Survivor): st
  * After a crash, the database may hold entries that the log does not know to be committed, and etcd then drops those
  * from the log alone. A snapshot and a second start make the members that join copy the database, not replay the log.
  */
-function planRebuild({ host, layout, endpoint }: Member, others: readonly Member[]): readonly RevivalStep[] {
+function planRebuild(member: Member, others: readonly Member[], wreck: Wreck): readonly RevivalStep[] {
+  const { host, layout, endpoint } = member;
   const { unit } = layout;
   const asides = others.flatMap((other) => planSettingAside(other.host, other.layout, "it joins anew"));
   const content = environmentFile({ ETCD_FORCE_NEW_CLUSTER: "true", ETCD_SNAPSHOT_COUNT: "1" });
@@ -88,6 +92,7 @@ function planRebuild({ host, layout, endpoint }: Member, others: readonly Member
     changes: [{ path: `${dataDir}/member`, kind: "update", note: "a copy is kept beside it" }],
     actions: [
       { type: "keep-store-copy", dataDir },
+      ...takingOver(member, wreck),
       { type: "write-files", files: [{ path: bootstrapFile(layout), kind: "secret", content }] },
       ...starting,
       { type: "write-files", files: [], remove: [bootstrapFile(layout)] },
@@ -95,4 +100,13 @@ function planRebuild({ host, layout, endpoint }: Member, others: readonly Member
     ],
   };
   return [...asides, placeAfter(rebuild, idsOf(asides))];
+}
+
+/** Another tool's unit would not read the flags, so kubekeel's takes its place, with the data and the version it has. */
+function takingOver(member: Member, { spec }: Wreck): RevivalStep["actions"] {
+  const { host, layout } = member;
+  if (!hasForeignUnit(host, layout)) return [];
+  const versions = { ...spec.versions, etcd: foundSetup(host, layout).version ?? spec.versions.etcd };
+  const { files } = memberSetup({ ...member, layout: asStored(host, layout) }, { spec: { ...spec, versions } });
+  return [{ type: "write-files", files }];
 }

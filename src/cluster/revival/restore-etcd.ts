@@ -4,7 +4,7 @@ import { installStepId } from "../../engine/program-review.ts";
 import { stepId } from "../../engine/step.ts";
 import { reviewFiles } from "../../engine/wanted-files.ts";
 import { refuseIfAny } from "../../errors.ts";
-import { bootstrapFile, formerMembers, peerUrl, unitNames } from "../../etcd/layout.ts";
+import { bootstrapFile, formerMembers, peerUrl, programDirOf, unitNames } from "../../etcd/layout.ts";
 import { initialCluster, withoutStartCheck } from "../../etcd/member-files.ts";
 import { memberSetup } from "../../etcd/member-setup.ts";
 import { planPrograms } from "../../etcd/plan-programs.ts";
@@ -86,7 +86,7 @@ function planUnpacking(
 ): readonly RevivalStep[] {
   const install = installStepId("etcd", host.name);
   const founders = all.map(({ layout }) => layout);
-  const how = { member, founders, dataDir: member.dataDir, folder: host.layout.binDir, version, bumps };
+  const how = { member, founders, dataDir: member.dataDir, folder: programDirOf(host.layout), version, bumps };
   return [
     ...planPrograms(host, restoring.spec.versions, []).filter(({ id }) => id === install),
     {

@@ -36,7 +36,7 @@ export function familiesOf({ etcd, kubernetes }: ClusterSpec): readonly Family[]
     group: "etcd",
     stem: "ca",
     essentials: ["ca.pem", "ca-key.pem"],
-    folderOn: ({ layout }) => (layout.members.length > 0 ? layout.etcdCertDir : undefined),
+    folderOn: ({ layout }) => (layout.members.some(({ plaintext }) => !plaintext) ? layout.etcdCertDir : undefined),
     witnessesOn: ({ layout }) => layout.members.map(({ server }) => server.certificate),
     fresh: authority("the etcd CA", "etcd-ca", Math.max(etcd.certificateDays, authorityDays)),
   };

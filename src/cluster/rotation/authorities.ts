@@ -1,5 +1,5 @@
 import { listHosts, type Problem } from "../../errors.ts";
-import { rotationPaths as etcdRotationPaths } from "../../etcd/layout.ts";
+import { rotationPaths as etcdRotationPaths, hasEtcdAuthority } from "../../etcd/layout.ts";
 import { authorityNames, rotationPaths } from "../../kubernetes/authorities.ts";
 import { type AuthorityName, authorityRows } from "../../kubernetes/certificate-table.ts";
 import { paths as nodePaths } from "../../kubernetes/layout.ts";
@@ -13,9 +13,10 @@ import type { ClusterStep } from "../plan.ts";
 import type { RotationSubject } from "./subject.ts";
 
 /** The CAs that kubekeel itself keeps for this cluster. */
-export function authoritySubjects({ etcd, kubernetes }: ClusterSpec): readonly RotationSubject[] {
+export function authoritySubjects(spec: ClusterSpec): readonly RotationSubject[] {
+  const { kubernetes } = spec;
   return [
-    ...(etcd.clusters.length > 0 ? [etcdAuthority] : []),
+    ...(hasEtcdAuthority(spec) ? [etcdAuthority] : []),
     ...(kubernetes ? authorityNames.map(kubernetesAuthority) : []),
   ];
 }

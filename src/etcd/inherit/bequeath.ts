@@ -1,8 +1,63 @@
 import type { HostRecord } from "../../host/record.ts";
-import type { EtcdInheritance } from "../../spec/inheritance/etcd.ts";
+import { tally } from "../../pki/election.ts";
+import type { EtcdInheritance, InheritedMember } from "../../spec/inheritance/etcd.ts";
 import type { Member } from "../../spec/topology.ts";
 
-/** The host's own, or else what it copies from its peers. */
+/** What the host has inherited itself, and for a role that is new to it, what most of its peers have. */
 export function bequeathEtcd(host: Member, records: ReadonlyMap<string, HostRecord>): EtcdInheritance | undefined {
-  return records.get(host.name)?.inherited?.etcd;
+  const peers = new Map(
+    [...records].flatMap(([name, { inherited }]) => (inherited?.etcd ? [[name, inherited.etcd] as const] : [])),
+  );
+  const own = peers.get(host.name);
+  const isNewMember = host.roles.includes("etcd") && !own?.members.main;
+  const isNewClient = host.roles.includes("control-plane") && !own?.client;
+  const copy = <T>(pick: (peer: EtcdInheritance) => T | undefined): T | undefined => commonest(host.name, peers, pick);
+  const plaintext = [...peers.values()].find((peer) => peer.plaintext)?.plaintext;
+  if (!isNewMember && !isNewClient) return own ?? (plaintext && { plaintext, members: {} });
+
+  const member = (cluster: "main" | "events"): InheritedMember | undefined => {
+    const all = [...peers.values()].flatMap(({ members }) => members[cluster] ?? []);
+    const place = copy(
+      ({ members }) => members[cluster] && { ...members[cluster], origin: undefined, environment: {} },
+    );
+    const names = [...new Set(all.flatMap(({ environment }) => Object.keys(environment)))];
+    // But for its certificates, a file or an address that a peer names is that peer's own.
+    const shared = names.flatMap((name) => {
+      const value = copy(({ members }) => members[cluster]?.environment[name]) ?? "";
+      const isPortable = /_(CA|CERT|KEY)_FILE$/.test(name) || !/(^|[,=:])\//.test(value);
+      return isPortable && all.every(({ environment }) => name in environment) ? [[name, value]] : [];
+    });
+    return place && { ...place, environment: Object.fromEntries(shared) };
+  };
+  const members = isNewMember ? { main: member("main"), events: member("events") } : (own?.members ?? {});
+  const client = isNewClient ? copy((peer) => peer.client) : own?.client;
+  const { ETCD_TRUSTED_CA_FILE: ofClients, ETCD_PEER_TRUSTED_CA_FILE: ofPeers } = members.main?.environment ?? {};
+  const certificates = [...(own?.authority?.certificates ?? []), ofClients, ofPeers, client?.authorityFile];
+  const keys = (isNewMember ? copy((peer) => peer.members.main && peer.authority?.keys) : own?.authority?.keys) ?? [];
+  return JSON.parse(
+    JSON.stringify({
+      ...own,
+      ...(isNewMember && { programDir: copy((peer) => peer.programDir), image: copy((peer) => peer.image) }),
+      plaintext,
+      authority: { certificates: [...new Set(certificates.filter(Boolean))], keys },
+      client,
+      members,
+    }),
+  );
+}
+
+/** Kubespray names a host's files after it, so a peer's name in a file's name becomes this host's. */
+function commonest<T>(
+  host: string,
+  peers: ReadonlyMap<string, EtcdInheritance>,
+  pick: (peer: EtcdInheritance) => T | undefined,
+): T | undefined {
+  const votes = [...peers].flatMap(([peer, inherited]) => {
+    const text = JSON.stringify(pick(inherited));
+    const [from, to] = [peer, host].map((name) => `-${JSON.stringify(name).slice(1, -1)}`);
+    const rename = (all: string, ending: string): string => all.split(from + ending).join(to + ending);
+    return text === undefined ? [] : [{ host: peer, value: [".pem", "-key.pem"].reduce(rename, text) }];
+  });
+  const [winner] = tally(votes);
+  return winner && JSON.parse(winner.value);
 }

@@ -75,10 +75,10 @@ export function joinStepIds({ cluster, joiners }: Roster): readonly string[] {
 
 /** A member that the inventory has dropped still counts towards the quorum. */
 function planRevival({ cluster: { unit } }: Roster, { former }: Stray): readonly EtcdStep[] {
-  if (!former?.hasData || former.host.units.get(unit)?.activity !== "stopped") return [];
+  if (!former?.hasData || former.host.units.get(former.layout.unit)?.activity !== "stopped") return [];
   const host = former.host.name;
   const about = { id: stepId(`start-${unit}`, host), host, service: unit, summary: `start ${unit}` };
-  const actions = (["start-unit", "await-unit"] as const).map((type) => ({ type, unit }));
+  const actions = (["start-unit", "await-unit"] as const).map((type) => ({ type, unit: former.layout.unit }));
   return [{ ...about, reason: "it is still a member", impact: "none", actions }];
 }
 
@@ -134,12 +134,12 @@ function planJoin({ cluster: { unit }, peers }: Roster, seat: Seat, situation: E
       { type: "set-data-aside", layout },
       ...prepare,
       { type: "add-learner", peers, layout },
-      { type: "restart-unit", unit },
-      { type: "watch-member", unit, member: peer, isJoining: true },
-      { type: "settle", services: [unit] },
+      { type: "restart-unit", unit: layout.unit },
+      { type: "watch-member", unit: layout.unit, member: peer, isJoining: true },
+      { type: "settle", services: [layout.unit] },
       { type: "write-files", files: [], remove: [bootstrapFile(layout)] },
       { type: "promote-learner", peers, member: peer },
-      { type: "await-member", unit, member: peer },
+      { type: "await-member", unit: layout.unit, member: peer },
     ],
   };
 }

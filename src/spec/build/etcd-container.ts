@@ -1,10 +1,27 @@
 import type { EtcdContainerSpec } from "../cluster.ts";
+import type { EtcdInheritance } from "../inheritance/etcd.ts";
 import type { Context } from "./context.ts";
 import { buildContainerd } from "./nodes.ts";
 
 export function buildEtcdContainer(context: Context, host: string, isNode: boolean): EtcdContainerSpec | undefined {
   const { read } = context;
   const runtime = read.get("etcd_deployment_type", host) ?? "host";
+  const inherited = read.source.inherited?.get(host)?.etcd;
+  const isPod = inherited?.members.main?.pod !== undefined;
+  if (!read.lacksFacts(host) && isPod !== (runtime === "kubeadm")) {
+    read.refuse(["etcd_deployment_type"], {
+      code: "setting-unsupported",
+      host,
+      cause: isPod
+        ? `etcd_deployment_type is ${runtime}, and this cluster's members are kubeadm's static pods, and stay so`
+        : "etcd_deployment_type is kubeadm, and only an adopted cluster has its members as static pods",
+      fix: `set it to ${isPod ? "kubeadm" : "host or containerd"}`,
+    });
+  }
+  if (isPod && !isNode) {
+    const cause = "this cluster's members are static pods, and the host is no node";
+    read.refuse([], { code: "setting-unsupported", host, cause, fix: "put it in kube_control_plane too" });
+  }
   if (runtime === "host") return undefined;
   if (runtime === "docker" && isNode) {
     read.refuse(["etcd_deployment_type"], {
@@ -21,7 +38,8 @@ export function buildEtcdContainer(context: Context, host: string, isNode: boole
 function readImage({ read, versions }: Context, host: string): string {
   const repository = (): string => read.get("etcd_image_repo", host) ?? `${read.get("quay_image_repo")}/coreos/etcd`;
   const image =
-    read.get("etcd_image", host) ?? `${repository()}:${read.get("etcd_image_tag", host) ?? `v${versions.etcd}`}`;
+    read.get("etcd_image", host) ??
+    `${repository()}:${read.get("etcd_image_tag", host) ?? usualTag(versions.etcd, read.source.inherited?.get(host)?.etcd?.image)}`;
 
   // The upgrade's path, the member's settings and etcdctl all follow etcd_version.
   const tagged = /:v?(3\.\d+\.\d+)[^/]*$/.exec(image)?.[1];
@@ -34,6 +52,12 @@ function readImage({ read, versions }: Context, host: string): string {
     });
   }
   return image;
+}
+
+/** Kubernetes's own images of etcd end in the number of their build, which starts at 0. */
+function usualTag(version: string, found: EtcdInheritance["image"]): string {
+  if (found?.version === version) return found.tag;
+  return found ? found.tag.replace(/-\d+$/, "-0").replace(found.version, version) : `v${version}`;
 }
 
 /** Only docker takes a name with no registry to mean Docker Hub. */

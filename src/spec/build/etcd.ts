@@ -4,9 +4,9 @@ import { union } from "../dialects/layout.ts";
 import { etcdTuning } from "../settings/etcd.ts";
 import { refuseDuplicates } from "./checks.ts";
 import type { Context } from "./context.ts";
+import { withInheritance } from "./etcd-inherited.ts";
+import { retiredIn } from "./etcd-retired.ts";
 import { foldStrings, toStrings } from "./fold.ts";
-
-const eventsPorts = { clientPort: 2383, peerPort: 2382 };
 
 /** What makes a member who it is. `ETCD_CONFIG_FILE` would make etcd ignore its whole environment. */
 const reservedVariables = new RegExp(
@@ -16,13 +16,6 @@ const reservedVariables = new RegExp(
     "(PEER_)?((CLIENT_)?(CERT|KEY)_FILE|TRUSTED_CA_FILE|CLIENT_CERT_AUTH|AUTO_TLS)",
   ].join("|")})$`,
 );
-
-/** etcd passes over a variable that it does not know, so the setting would be lost without a word. */
-const retiredVariables = [
-  { in: "3.5", names: /^ETCD_(DEBUG|LOG_OUTPUT|LOG_PACKAGE_LEVELS)$/ },
-  { in: "3.6", names: /^ETCD_(EXPERIMENTAL_)?ENABLE_V2(V3)?$/ },
-  { in: "3.7", names: /^ETCD_EXPERIMENTAL_/ },
-];
 
 export function buildEtcd(context: Context, kubernetes: KubernetesSpec | undefined): EtcdSpec {
   const { read, layout } = context;
@@ -39,6 +32,10 @@ export function buildEtcd(context: Context, kubernetes: KubernetesSpec | undefin
   const clusters: EtcdClusterSpec[] = [{ name: "main", ...ports, members }];
   const switches = [read.get("etcd_events_cluster_enabled"), read.get("etcd_events_cluster_setup")];
   if (switches.includes(true)) {
+    const eventsPorts = {
+      clientPort: read.get("etcd_events_client_port"),
+      peerPort: read.get("etcd_events_peer_port"),
+    };
     clusters.push({ name: "events", ...eventsPorts, members: members.map((member) => forEvents(context, member)) });
   }
   refuseSharedPorts(context, clusters, kubernetes);
@@ -47,7 +44,7 @@ export function buildEtcd(context: Context, kubernetes: KubernetesSpec | undefin
   const domain = kubernetes?.dnsDomain ?? "cluster.local";
   const serviceNames = ["etcd", "etcd.kube-system", "etcd.kube-system.svc", `etcd.kube-system.svc.${domain}`];
   return {
-    clusters,
+    clusters: clusters.map((cluster) => withInheritance(context, cluster)),
     clients: union(layout.controlPlane, layout.etcdClients, storesInEtcd ? layout.workers : []),
     extraNames: union(read.get("etcd_cert_alt_names") ?? serviceNames, read.get("etcd_cert_alt_ips") ?? []),
     certificateDays: read.get("certificates_duration"),
@@ -88,11 +85,11 @@ function buildEnvironment({ read, versions }: Context, host: string, address: st
     });
   }
   for (const variable of Object.keys(extra)) {
-    const retired = retiredVariables.find((row) => row.names.test(variable) && isAtLeast(versions.etcd, row.in));
-    if (!retired || (!read.reading("etcd_version") && read.source.awaitsFacts)) continue;
+    const since = retiredIn(variable, versions.etcd);
+    if (!since || (!read.reading("etcd_version") && read.source.awaitsFacts)) continue;
     read.warn(["etcd_extra_vars"], {
       host,
-      cause: `etcd_extra_vars sets ${variable}, which etcd no longer reads from ${retired.in} on`,
+      cause: `etcd_extra_vars sets ${variable}, which etcd no longer reads from ${since} on`,
       fix: "remove it, or use the variable or feature gate that took its place",
     });
   }

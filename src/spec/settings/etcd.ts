@@ -9,9 +9,9 @@ export const etcd = rows(
   { scope: "host", usedBy: "members" },
   {
     etcd_deployment_type: {
-      kind: oneOf(["host", "containerd", "podman", "docker"], "any other"),
+      kind: oneOf(["host", "containerd", "podman", "docker", "kubeadm"], "any other"),
       unset: "host",
-      doc: "Whether the member's unit runs etcd itself, or in a container.",
+      doc: "Whether the member's unit runs etcd itself, or in a container. `kubeadm`, a static pod, is only for adopted clusters.",
     },
     etcd_image: {
       kind: matching("an image with a tag or digest", /^[a-z0-9][\w.:/-]*(:\w[\w.-]{0,127}|@sha256:[\da-f]{64})$/),
@@ -48,7 +48,7 @@ export const etcd = rows(
       scope: "cluster",
       usedBy: "all",
       default: false,
-      doc: "Builds a second cluster on ports 2383 and 2382, and stores Events in it.",
+      doc: "Builds a second cluster, and stores Events in it.",
     },
     etcd_events_cluster_setup: {
       kind: boolean,
@@ -57,6 +57,8 @@ export const etcd = rows(
       default: false,
       doc: "Builds that cluster without using it.",
     },
+    etcd_events_client_port: { kind: port, scope: "cluster", default: 2383, doc: "That cluster's port for clients." },
+    etcd_events_peer_port: { kind: port, scope: "cluster", default: 2382, doc: "And between its members." },
     etcd_events_data_dir: { kind: ownDirectory, default: "/var/lib/etcd-events", doc: "That cluster's data." },
     etcd_cert_alt_names: {
       kind: listOf(certificateName),
