@@ -17,6 +17,12 @@ export interface MemberHealth {
 const probeTimeoutMs = 3_000;
 
 export async function probeMember(channels: Channels, endpoint: Endpoint): Promise<MemberHealth> {
+  const health = await probeOnce(channels, endpoint);
+  // etcd ends a read that waits through an election with this, the moment that it could answer another.
+  return health.fault?.includes("leader changed") ? probeOnce(channels, endpoint) : health;
+}
+
+async function probeOnce(channels: Channels, endpoint: Endpoint): Promise<MemberHealth> {
   let seen: MemberHealth = {};
   try {
     const status = await callEtcd(channels, endpoint, "Maintenance/Status", {}, probeTimeoutMs);
