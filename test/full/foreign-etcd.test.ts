@@ -32,7 +32,7 @@ const certificateNames = async () =>
   [...new Set((await certsList(options)).certificates.map(({ name }) => name))].sort();
 
 test("Kubespray's two clusters are read and saved, and nothing changes them", async () => {
-  await kubespray(lab, members);
+  await kubespray(lab, members, "container");
   const expectUntouched = await watchHosts(lab, members);
   const { etcd } = await healthy(options);
   expect(etcd.map(({ name, members: all }) => [name, ...all.map((one) => one.name)])).toEqual([
@@ -40,7 +40,9 @@ test("Kubespray's two clusters are read and saved, and nothing changes them", as
     ["events", "etcd1-events", "etcd2-events", "etcd3-events"],
   ]);
   expect(etcd[0].members[0].database.quotaBytes).toBe(2 ** 32);
-  expect((await kubekeel(["status"], options)).stdout).toMatch(/node1 +etcd, the member etcd1, as etcd.service/);
+  expect((await kubekeel(["status"], options)).stdout).toMatch(
+    /node1 +etcd, the member etcd1, in a container, as etcd.service/,
+  );
   expect(await certificateNames()).toEqual(["etcd-admin", "etcd-ca", "etcd-member"]);
 
   const first = await backUp();
@@ -53,7 +55,8 @@ test("Kubespray's two clusters are read and saved, and nothing changes them", as
 
   const { found, warnings } = await reportOf(changed(options, { etcd_data_dir: "/srv/etcd" }));
   expect(found).toContainEqual(expect.stringMatching(/^node2: etcd, the member etcd2-events, in a container.*:2381, /));
-  expect(warnings).toMatchObject(members.map((host) => ({ code: "inventory-differs", host })));
+  const ofDirectory = warnings.filter(({ cause }) => cause.startsWith("etcd_data_dir"));
+  expect(ofDirectory).toMatchObject(members.map((host) => ({ code: "inventory-differs", host })));
   expect(await refusal(apply(options))).toMatchObject([{ code: "foreign-cluster" }]);
   expect(await refusal(restore({ ...options, from: second.location }))).toMatchObject([{ code: "foreign-cluster" }]);
   for (const args of [
@@ -80,7 +83,7 @@ test("the backup of OpenShift's containers is restored onto blank hosts, which a
   await lab.exec("node2", `cd /etc/etcd; /opt/etcd/etcdctl ${asClient} put kept yes`);
   const expectUntouched = await watchHosts(lab, members);
   expect(await certificateNames()).toEqual(["etcd-ca", "etcd-member", "etcd-peer"]);
-  const { warnings } = await reportOf(options);
+  const { warnings } = await reportOf(changed(options, { etcd_version: "3.4.23" }));
   expect(warnings).toMatchObject([{ code: "topology-fragile", cause: expect.stringContaining("node1 alone") }]);
   const { location } = await backUp();
   await expectUntouched();

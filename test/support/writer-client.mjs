@@ -15,7 +15,7 @@ const sessions = new Map();
 function sessionTo(address) {
   const known = sessions.get(address);
   if (known && !known.closed && !known.destroyed) return known;
-  const session = http2.connect(`https://${address}:2379`, tls).on("error", () => undefined);
+  const session = http2.connect(`${tls.ca ? "https" : "http"}://${address}:2379`, tls).on("error", () => undefined);
   // A handshake gets longer than a write, since the machine may be busy.
   setTimeout(() => session.connecting && session.destroy(), 5_000);
   sessions.set(address, session);

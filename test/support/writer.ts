@@ -34,11 +34,12 @@ export interface Writer {
 export async function startWriter(
   lab: TestLab,
   hosts: readonly string[] = lab.hosts.map(({ name }) => name),
-  { pauseMs = 50, moreAddresses = [] as readonly string[] } = {},
+  { pauseMs = 50, moreAddresses = [] as readonly string[], shell = "set -a; . /etc/etcd.env" } = {},
 ): Promise<Writer> {
+  const { etcdctl, credentialsOn, clusterIdOn } = asking(lab, shell);
   const [first] = hosts;
-  const credentials = await credentialsOn(lab, first);
-  const clusterId = await clusterIdOn(lab, first);
+  const credentials = await credentialsOn(first);
+  const clusterId = await clusterIdOn(first);
   const prefix = `/written/${process.hrtime.bigint()}/`;
   const addresses = [...hosts.map((host) => lab.host(host).address), ...moreAddresses];
 
@@ -71,14 +72,14 @@ export async function startWriter(
       await progresses();
       await stop();
       for (const host of members) {
-        const stored = new Set((await etcdctl(lab, host, `get --prefix --keys-only ${prefix}`)).split("\n"));
+        const stored = new Set((await etcdctl(host, `get --prefix --keys-only ${prefix}`)).split("\n"));
         deepEqual(
           writes.filter(({ key }) => !stored.has(key)),
           [],
           `${host} lacks acknowledged writes`,
         );
-        equal(await clusterIdOn(lab, host), clusterId, `${host} is in another cluster`);
-        equal((await credentialsOn(lab, host)).ca, credentials.ca, `${host} has another CA`);
+        equal(await clusterIdOn(host), clusterId, `${host} is in another cluster`);
+        equal((await credentialsOn(host)).ca, credentials.ca, `${host} has another CA`);
       }
       const stalls = writes.slice(1).map(({ at }, index) => at - writes[index].at);
       return { acknowledged: writes.length, longestStallMs: Math.round(stalls.reduce((a, b) => Math.max(a, b))) };
@@ -86,19 +87,22 @@ export async function startWriter(
   };
 }
 
-function etcdctl(lab: TestLab, host: string, args: string): Promise<string> {
-  return lab.exec(host, `set -a; . /etc/etcd.env; etcdctl --dial-timeout=30s --command-timeout=30s ${args}`);
-}
-
-async function credentialsOn(lab: TestLab, host: string) {
-  const read = (variable: string) => lab.exec(host, `. /etc/etcd.env; cat "$ETCDCTL_${variable}"`);
-  const [ca, cert, key] = await Promise.all(["CACERT", "CERT", "KEY"].map(read));
-  return { ca, cert, key };
-}
-
-/** As text: the number has more bits than JSON keeps. */
-async function clusterIdOn(lab: TestLab, host: string): Promise<string> {
-  const [, id] = /"cluster_id":(\d+)/.exec(await etcdctl(lab, host, "endpoint status -w json")) ?? [];
-  ok(id, `${host} gave no cluster ID`);
-  return id;
+/** `shell` sets etcdctl up on a member. */
+function asking(lab: TestLab, shell: string) {
+  const etcdctl = (host: string, args: string) =>
+    lab.exec(host, `${shell}; etcdctl --dial-timeout=30s --command-timeout=30s ${args}`);
+  return {
+    etcdctl,
+    async credentialsOn(host: string) {
+      const read = (variable: string) => lab.exec(host, `${shell}; cat "\${ETCDCTL_${variable}:-/dev/null}"`);
+      const [ca, cert, key] = await Promise.all(["CACERT", "CERT", "KEY"].map(read));
+      return { ca, cert, key };
+    },
+    /** As text: the number has more bits than JSON keeps. */
+    async clusterIdOn(host: string): Promise<string> {
+      const [, id] = /"cluster_id":(\d+)/.exec(await etcdctl(host, "endpoint status -w json")) ?? [];
+      ok(id, `${host} gave no cluster ID`);
+      return id;
+    },
+  };
 }

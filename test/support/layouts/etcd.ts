@@ -1,14 +1,25 @@
-// etcd as other tools leave it on a host. Nothing here uses kubekeel.
-import { readFile } from "node:fs/promises";
+// etcd as other tools leave it on a host. Of kubekeel, this uses only the lab.
+
+import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { buildOnce, type Recipe } from "../../../src/lab/cache.ts";
+import { labCache } from "../../../src/lab/request.ts";
 import type { TestLab } from "../lab.ts";
 
-const version = "3.5.16";
+const version = "3.4.23";
 const image = `quay.io/coreos/etcd:v${version}`;
 
-async function installPrograms(lab: TestLab, host: string, folder: string, release = version) {
-  const name = `etcd-v${release}-linux-${process.arch === "arm64" ? "arm64" : "amd64"}.tar.gz`;
-  const archive = await readFile(join(lab.mirror, `github.com/etcd-io/etcd/releases/download/v${release}`, name));
+const debianPackages: Recipe = {
+  name: "etcd-packages",
+  title: "Debian's packages of etcd",
+  script: `export out
+mmdebstrap --quiet --variant=extract --include=etcd-server,etcd-client \\
+  --extract-hook='cd "$1/var/cache/apt/archives" && cp etcd-*.deb adduser_*.deb pipexec_*.deb "$out"' bookworm root "$debian"`,
+};
+
+async function installPrograms(lab: TestLab, host: string, folder: string) {
+  const name = `etcd-v${version}-linux-${process.arch === "arm64" ? "arm64" : "amd64"}.tar.gz`;
+  const archive = await readFile(join(lab.mirror, `github.com/etcd-io/etcd/releases/download/v${version}`, name));
   await lab.exec(host, `mkdir -p ${folder}; tar -xz -C ${folder} --strip-components=1`, archive);
 }
 
@@ -62,8 +73,8 @@ function startUnit(lab: TestLab, host: string, unit: string, service: string, fo
 
 const inPodman = "podman run --rm --net=host --cgroups no-conmon --ulimit host --pull never";
 
-/** The main cluster as a service, and the one for events on its old ports, behind the shell wrapper of a container. */
-export async function kubespray(lab: TestLab, hosts: readonly string[]) {
+/** Both clusters, that for events on its old ports, as services or behind the shell wrappers of containers. */
+export async function kubespray(lab: TestLab, hosts: readonly string[], type: "host" | "container") {
   const ssl = "/etc/ssl/etcd/ssl";
   await makeCertificates(
     lab,
@@ -85,6 +96,9 @@ done`,
       ...files,
       ...Object.fromEntries(Object.entries(files).map(([name, value]) => [`PEER_${name}`, value])),
       PROXY: "off",
+      HEARTBEAT_INTERVAL: 100,
+      ELECTION_TIMEOUT: 1500,
+      MAX_TXN_OPS: 321,
     };
     const nameOf = (one: string) => `etcd${hosts.indexOf(one) + 1}`;
     const main = memberVariables(lab, hosts, host, nameOf);
@@ -98,11 +112,24 @@ done`,
       QUOTA_BACKEND_BYTES: 4294967296,
     });
     await writeVariables(lab, host, "/etc/etcd-events.env", { ...events, ...tls, DATA_DIR: "/var/lib/etcd-events" });
-    // The wrapper's own process is called etcd too, and has all its variables.
-    const wrapper = `#!/bin/bash\n${inPodman} --env-file=/etc/etcd-events.env -v ${ssl}:${ssl}:ro -v /var/lib/etcd-events:/var/lib/etcd-events ${image} etcd "$@"\nexit\n`;
-    await lab.exec(host, "mkdir /var/lib/etcd-events; install -D /dev/stdin /opt/bin/etcd", wrapper);
-    await startUnit(lab, host, "etcd-events", "EnvironmentFile=-/etc/etcd-events.env\nExecStart=/opt/bin/etcd");
-    await startUnit(lab, host, "etcd", "Type=notify\nEnvironmentFile=/etc/etcd.env\nExecStart=/usr/local/bin/etcd");
+    for (const unit of ["etcd", "etcd-events"]) {
+      const variables = `EnvironmentFile=-/etc/${unit}.env`;
+      if (type === "host") {
+        await startUnit(lab, host, unit, `Type=notify\nUser=root\nNice=3\n${variables}\nExecStart=/usr/local/bin/etcd`);
+        continue;
+      }
+      // The wrapper's own process is called etcd too, and has all its variables.
+      const name = nameOf(host) + unit.slice("etcd".length);
+      const mounts = `-v ${ssl}:${ssl}:ro -v /var/lib/${unit}:/var/lib/${unit}`;
+      const wrapper = `#!/bin/bash\n${inPodman} --name=${name} --env-file=/etc/${unit}.env ${mounts} ${image} etcd "$@"\nexit\n`;
+      await lab.exec(host, `mkdir /var/lib/${unit}; install /dev/stdin /usr/local/bin/${unit}`, wrapper);
+      await startUnit(
+        lab,
+        host,
+        unit,
+        `${variables}\nExecStart=/usr/local/bin/${unit}\nExecStop=/usr/bin/podman stop ${name}`,
+      );
+    }
   };
   await Promise.all(hosts.map(setUp));
 }
@@ -123,6 +150,7 @@ issue ca.crt ca/ca.key peer.crt peer.key peer serverAuth,clientAuth`,
     await writeVariables(lab, host, "/etc/etcd/etcd.conf", {
       ...memberVariables(lab, hosts, host, (one) => `${one}.example.com`),
       DATA_DIR: "/var/lib/etcd/",
+      MAX_TXN_OPS: 321,
       ...{ TRUSTED_CA_FILE: "/etc/etcd/ca.crt", CERT_FILE: "/etc/etcd/server.crt", KEY_FILE: "/etc/etcd/server.key" },
       ...{
         PEER_TRUSTED_CA_FILE: "/etc/etcd/ca.crt",
@@ -130,21 +158,29 @@ issue ca.crt ca/ca.key peer.crt peer.key peer serverAuth,clientAuth`,
         PEER_KEY_FILE: "/etc/etcd/peer.key",
       },
     });
-    const run = `${inPodman} -v /var/lib/etcd/:/var/lib/etcd/ -v /etc/etcd:/etc/etcd:ro --env-file=/etc/etcd/etcd.conf ${image} etcd`;
-    await startUnit(lab, host, "etcd_container", `EnvironmentFile=/etc/etcd/etcd.conf\nExecStart=/usr/bin/${run}`);
+    const run = `${inPodman} --name etcd_container -v /var/lib/etcd/:/var/lib/etcd/ -v /etc/etcd:/etc/etcd:ro --env-file=/etc/etcd/etcd.conf ${image} etcd`;
+    await startUnit(
+      lab,
+      host,
+      "etcd_container",
+      `EnvironmentFile=/etc/etcd/etcd.conf\nExecStart=/usr/bin/${run}\nExecStop=/usr/bin/podman stop etcd_container`,
+    );
+    await lab.exec(host, "systemctl mask --quiet etcd");
   };
   await Promise.all(hosts.map(setUp));
 }
 
-/** Debian's programs of etcd 3.4, where its package puts them, with no TLS. The last member has a YAML file instead. */
+/** Debian's packages of etcd 3.4, with no TLS. The last member has a YAML file instead. */
 export async function debianPackage(lab: TestLab, hosts: readonly string[], more: object = {}) {
+  const packages = await buildOnce(debianPackages, labCache({ env: process.env }), { env: process.env });
   const setUp = async (host: string) => {
-    await installPrograms(lab, host, "/usr/bin", "3.4.23");
-    await lab.exec(host, "useradd --system etcd; install -d -o etcd -m 700 /var/lib/etcd");
+    for (const name of await readdir(packages))
+      await lab.exec(host, `cat >/root/${name}`, await readFile(join(packages, name)));
     const variables = {
       ...memberVariables(lab, hosts, host, (one) => one, "http"),
       LISTEN_CLIENT_URLS: "http://0.0.0.0:2379",
       DATA_DIR: "/var/lib/etcd/default",
+      MAX_TXN_OPS: 321,
       ...more,
     };
     if (hosts.length > 1 && host === hosts.at(-1)) {
@@ -157,8 +193,7 @@ export async function debianPackage(lab: TestLab, hosts: readonly string[], more
         lines.join(""),
       );
     } else await writeVariables(lab, host, "/etc/default/etcd", variables);
-    const service = "Type=notify\nUser=etcd\nEnvironmentFile=-/etc/default/etcd\nExecStart=/usr/bin/etcd $DAEMON_ARGS";
-    await startUnit(lab, host, "etcd", service, "/usr/lib/systemd/system");
+    await lab.exec(host, "dpkg --install --force-confold /root/*.deb 2>&1; systemctl start etcd");
   };
   await Promise.all(hosts.map(setUp));
 }
