@@ -172,7 +172,7 @@ issue ca.crt ca/ca.key peer.crt peer.key peer serverAuth,clientAuth`,
 
 /** Debian's packages of etcd 3.4, with no TLS. The last member has a YAML file instead. */
 export async function debianPackage(lab: TestLab, hosts: readonly string[], more: object = {}) {
-  const packages = await buildOnce(debianPackages, labCache({ env: process.env }), { env: process.env });
+  const packages = await buildOnce(debianPackages, labCache(undefined, process.env), { env: process.env });
   const setUp = async (host: string) => {
     for (const name of await readdir(packages))
       await lab.exec(host, `cat >/root/${name}`, await readFile(join(packages, name)));
