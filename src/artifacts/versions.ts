@@ -159,6 +159,11 @@ function suggestVersion(component: keyof Versions, kubernetes: string): string {
   return (sameMinor ?? chooseVersions({}))[component];
 }
 
+/** No cluster is built with these, but one that has them is adopted, and can be upgraded. */
+export function isLegacyEtcd(version: string): boolean {
+  return releaseNumber.test(version) && isWithin(version, "3.2", "3.3");
+}
+
 /** Why this release is known to corrupt data, if it is. */
 export function etcdHazard(version: string): string | undefined {
   return etcdHazards.find(({ from, to }) => isWithin(version, from, to))?.why;

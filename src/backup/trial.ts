@@ -34,6 +34,7 @@ export async function tryRestoring(
   const script = `need=${2 * store.size}
 ${scratchScript("verify")}${sh`tools=${tools} sha256=${store.sha256} revision=${manifest?.store.revision ?? 0}`}
 [[ -x $tools/etcd && -x $tools/etcdctl ]] || { echo "$tools lacks etcd or etcdctl" >&2; exit 1; }
+[[ $("$tools/etcd" --version) != *'Version: 3.'[23].* ]] || { echo 'a trial needs etcd 3.4 or newer' >&2; exit 1; }
 [[ $(tee etcd.db | sha256sum) == "$sha256  -" ]] || { echo 'the snapshot did not arrive whole' >&2; exit 1; }
 unset "\${!ETCD@}"
 # If memory runs out, the live member must not be the one to go.

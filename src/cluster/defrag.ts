@@ -85,7 +85,9 @@ function planCluster({ name, members }: RecordedEtcd, chosen: ReadonlySet<string
 /** etcd writes the new file beside the old one, and some releases crash if they cannot finish it. */
 function checkDisk({ host, layout, status }: Voter, keepsSnapshot: boolean): readonly Problem[] {
   const disk = host.disks.get(layout.dataDir);
-  const neededMb = Math.ceil((Number(status.dbSizeInUse) + (keepsSnapshot ? Number(status.dbSize) : 0)) / 2 ** 20);
+  const neededMb = Math.ceil(
+    ((Number(status.dbSizeInUse) || Number(status.dbSize)) + (keepsSnapshot ? Number(status.dbSize) : 0)) / 2 ** 20,
+  );
   if (!disk || disk.freeMb > neededMb) return [];
   const cause = `${disk.mountPoint} has ${disk.freeMb} MB free, and defragmenting needs ${neededMb}`;
   return [{ code: "disk-full", host: host.name, cause, fix: "free some space there" }];

@@ -47,6 +47,7 @@ function tlsOf({ authorityFile, server }: MemberLayout): Strings {
 export function etcdctlEnvironment(member: MemberLayout): Strings {
   const { address, clientPort, authorityFile, admin, plaintext, inherited } = member;
   return {
+    ...(inherited?.wasLegacy && { ETCDCTL_API: "3" }),
     // An adopted member may not listen on loopback.
     ETCDCTL_ENDPOINTS: urlOf(member, inherited?.origin ? address : "127.0.0.1", clientPort),
     ...(!plaintext && { ETCDCTL_CACERT: authorityFile, ETCDCTL_CERT: admin.certificate, ETCDCTL_KEY: admin.key }),

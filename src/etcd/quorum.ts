@@ -1,3 +1,4 @@
+import { isAtLeast } from "../artifacts/versions.ts";
 import type { ActionContext } from "../engine/action.ts";
 import type { Channels } from "../engine/channels.ts";
 import { waitUntil } from "../engine/wait.ts";
@@ -33,7 +34,9 @@ export async function checkQuorum({ peers, member }: AmongPeers, context: Action
 /** If the member leads, the first healthy peer takes over. */
 export async function handOver(among: AmongPeers, channels: Channels): Promise<void> {
   const health = await probeMember(channels, among.member);
-  const roll = isLeader(health) && (await callRoll(channels, among.peers));
+  // An older one hands over by itself as it stops.
+  const canBeTold = isAtLeast(health.status?.version ?? "", "3.3");
+  const roll = isLeader(health) && canBeTold && (await callRoll(channels, among.peers));
   if (!roll) return;
   const followers = votersOf(roll.members).filter(({ id }) => id !== health.status?.leader);
   const preferred = among.peers.all.flatMap((peer) => followers.filter((voter) => isListedAs(voter, peer)));

@@ -19,7 +19,7 @@ export interface Staging {
   readonly source: StoreSource;
   /** The snapshot is unpacked in a hidden folder of this one, so that a rename puts it in place. */
   readonly dataDir: string;
-  /** `etcdutl`, or the `etcdctl` of 3.4. */
+  /** `etcdutl`, or the `etcdctl` of 3.4 and older. */
   readonly program: string;
   readonly flags: readonly string[];
   readonly raise?: Raise;
@@ -75,6 +75,7 @@ export const rebuildHandlers: Handlers<RebuildAction> = {
   // etcd checks the snapshot against the checksum at its end.
   "stage-snapshot"({ source, dataDir, program, flags, raise }, { connection, signal }) {
     const script = `${sh`program=${program} flags=(${flags})`}
+[[ $program != */etcdctl ]] || export ETCDCTL_API=3
 ${raise ? raising(raise) : ""}
 "$program" snapshot restore received --data-dir data "\${flags[@]}" >&2
 rm received

@@ -45,6 +45,8 @@ export function versionsOf({ cluster, seated, strays, hasQuorum, isFounding }: R
 
 /** For each minor release: the patch to pass through, and the oldest that can go on to the next. */
 const stops: Readonly<Record<number, { readonly newest: string; readonly floor?: string }>> = {
+  3: { newest: "3.3.27" },
+  4: { newest: "3.4.45" },
   5: { newest: "3.5.33", floor: "3.5.32" },
   6: { newest: "3.6.14", floor: "3.6.11" },
 };

@@ -24,7 +24,7 @@ import {
 } from "../support/cluster.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 import { adoptQuietly, bare, variableOn } from "../support/layouts/adopting.ts";
-import { debianPackage, kubespray, openshiftContainer } from "../support/layouts/etcd.ts";
+import { debianPackage, kubespray, legacyReleases, openshift, withLegacyReleases } from "../support/layouts/etcd.ts";
 import { startWriter, type Writer } from "../support/writer.ts";
 
 let lab: TestLab;
@@ -41,7 +41,7 @@ afterEach(async () => {
 });
 
 const shellWith = (tls: string) =>
-  `set -a; PATH=/usr/local/lib/kubekeel:$PATH ${tls}; ETCDCTL_ENDPOINTS=${tls ? "https" : "http"}://$(ip -o -4 address show scope global | grep -oP 'inet \\K[\\d.]+' | head -n 1):2379`;
+  `set -a; ETCDCTL_API=3 PATH=/usr/local/lib/kubekeel:$PATH ${tls}; ETCDCTL_ENDPOINTS=${tls ? "https" : "http"}://$(ip -o -4 address show scope global | grep -oP 'inet \\K[\\d.]+' | head -n 1):2379`;
 const ssl = "/etc/ssl/etcd/ssl";
 const shells = {
   kubespray: shellWith(
@@ -107,7 +107,7 @@ test("Kubespray's containers, whose wrappers stay", async () => {
 });
 
 test("OpenShift's container gives way to kubekeel's, and the first host's CA outlives it", async () => {
-  await openshiftContainer(lab, members);
+  await openshift(lab, members, "container");
   await adoptQuietly(lab, members, options);
 
   // A member that fails with kubekeel's files gets the other tool's back.
@@ -130,6 +130,37 @@ test("OpenShift's container gives way to kubekeel's, and the first host's CA out
     members,
     `cmp /etc/etcd/ca.crt ${ssl}/ca.pem; openssl verify -CAfile ${ssl}/ca.pem /etc/etcd/{peer,server}.crt`,
   );
+});
+
+test("OpenShift's package of etcd 3.2 takes voters, a new CA and every upgrade", async () => {
+  lab = await withLegacyReleases(lab);
+  options = { ...options, mirror: lab.mirror };
+  await openshift(lab, members, "package");
+  await adoptQuietly(lab, members, options);
+  writer = await startWriter(lab, ["node2", "node3", "node1"], { shell: shells.openshift });
+  await lab.wipe("node1");
+  expect((await applied(options)).steps).toContainEqual(
+    expect.objectContaining({ summary: expect.stringContaining("as a voter") }),
+  );
+  await explained(certsRenew(options));
+  const { location } = await explained(backupCreate({ ...options, to: join(lab.scratch, "backups") }));
+  await writer.finish(members);
+
+  // The restore comes first, so that its release's own tools do it; and then two members join a lone one.
+  await explained(restore({ ...options, from: location }));
+  await explained(certsRotateCa(options));
+  await Promise.all([lab.wipe("node1"), lab.wipe("node3")]);
+  await explained(recover(options));
+
+  writer = await startWriter(lab, members, { shell: shells.openshift });
+  expect(await refusal(apply(bare(lab, options, { etcd_version: "3.4.23" })))).toMatchObject([
+    { code: "upgrade-refused" },
+  ]);
+  for (const etcd_version of [legacyReleases[1], "3.4.23"]) await applied(bare(lab, options, { etcd_version }));
+  expect(await versions(options)).toEqual(members.map(() => "3.4.23"));
+  expect(await variableOn(lab, members, "ETCD_ENABLE_V2")).toEqual(members.map(() => "true"));
+  expect(await lab.exec("node2", "ps -o user= -C etcd")).toBe("etcd");
+  await writer.finish(members);
 });
 
 test("Debian's package keeps its user, and does without TLS", async () => {

@@ -14,7 +14,7 @@ import {
   refusal,
 } from "../support/cluster.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
-import { debianPackage, kubespray, openshiftContainer } from "../support/layouts/etcd.ts";
+import { debianPackage, kubespray, openshift } from "../support/layouts/etcd.ts";
 import { reportOf, watchHosts } from "../support/layouts/watching.ts";
 
 let lab: TestLab;
@@ -77,7 +77,7 @@ test("Kubespray's two clusters are read and saved, and nothing changes them", as
 });
 
 test("the backup of OpenShift's containers is restored onto blank hosts, which accept the old clients", async () => {
-  await openshiftContainer(lab, members);
+  await openshift(lab, members, "container");
   await healthy(options);
   const asClient = `--endpoints https://${lab.host("node2").address}:2379 --cacert ca.crt --cert peer.crt --key peer.key`;
   await lab.exec("node2", `cd /etc/etcd; /opt/etcd/etcdctl ${asClient} put kept yes`);

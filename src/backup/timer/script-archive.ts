@@ -11,11 +11,11 @@ save_etcd() {
   status=$("$TOOLS/etcdctl" --command-timeout=20s endpoint status -w json)
   revision=$(number revision "$status")
   need_space . "$(number dbSize "$status")"
-  # An idle cluster may be compacted right up to its revision, and then has no hash to give.
+  # An idle cluster may be compacted right up to its revision, and then has no hash to give. Nor has etcd 3.2.
   if hashed=$("$TOOLS/etcdctl" --command-timeout=10m endpoint hashkv --rev "$revision" -w json 2>&1); then
     hashed=",\\"hash\\":$(number hash "$hashed"),\\"compactRevision\\":$(number compact_revision "$hashed")"
   else
-    [[ $hashed == *'has been compacted'* ]] || fail "$hashed"
+    [[ $hashed == *'has been compacted'* || $hashed == *'unknown flag'* ]] || fail "$hashed"
     hashed=
   fi
   quietly timeout 1h "$TOOLS/etcdctl" snapshot save "$staged"

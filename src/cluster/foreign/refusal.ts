@@ -5,6 +5,7 @@ import type { Fleet, Survey } from "../fleet.ts";
 import type { RecordedCluster, RecordedHost } from "../recorded.ts";
 import { etcdStatus } from "../status/etcd.ts";
 import { certificateStatus } from "../status/files.ts";
+import { warnOfNoBackup } from "./backups.ts";
 import { warnOfDifferences } from "./differences.ts";
 import { readForeignCluster } from "./read.ts";
 import { warnOfRisks } from "./risks.ts";
@@ -33,6 +34,7 @@ export async function warnOfFindings(
     ...(spec ? warnOfDifferences(spec, hosts, etcd) : []),
     ...[...cluster.problems, ...ofEtcd, ...certificateStatus(hosts, now).problems].map(asForeign),
     ...warnOfRisks(hosts, etcd),
+    ...(await warnOfNoBackup(fleet, hosts[0]?.record.cluster.id ?? "")),
   ];
 }
 

@@ -37,7 +37,7 @@ export function unpacking(restoring: Restoring, how: Unpacking): RebuildAction {
     `--initial-cluster=${initialCluster(founders)}`,
     `--initial-cluster-token=${token}`,
   ];
-  const program = `${folder}/${minorOf(version) === 4 ? "etcdctl" : "etcdutl"}`;
+  const program = `${folder}/${minorOf(version) <= 4 ? "etcdctl" : "etcdutl"}`;
   return {
     type: "stage-snapshot",
     source: backup.store,

@@ -1,3 +1,4 @@
+import { isLegacyEtcd } from "../../artifacts/versions.ts";
 import { filesOf, type Reader } from "../../engine/recognition.ts";
 import type { MemberLayout } from "../../host/record.ts";
 import type { InheritedMember } from "../../spec/inheritance/etcd.ts";
@@ -56,6 +57,7 @@ export function inheritMember(reader: Reader, running: RunningMember): MemberLeg
     environmentFile: environmentFile ?? `/etc/${unit}.env`,
     ...(!layout.plaintext && { tls: { authorityFile, server, peer, admin } }),
     environment,
+    ...(isLegacyEtcd(version) && { wasLegacy: true as const }),
     ...(pod && { pod }),
     origin: { runtime, address, accessAddress, urls: { ...urls, ETCD_INITIAL_ADVERTISE_PEER_URLS: peerUrl }, service },
   };

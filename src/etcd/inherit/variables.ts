@@ -1,4 +1,4 @@
-import { isAtLeast } from "../../artifacts/versions.ts";
+import { isAtLeast, isLegacyEtcd } from "../../artifacts/versions.ts";
 import type { Variables } from "../../inventory/types.ts";
 import type { Strings } from "../../spec/cluster.ts";
 import { etcdTuning } from "../../spec/settings/etcd.ts";
@@ -73,6 +73,8 @@ export function sortVariables(flags: Strings, version: string): SortedVariables 
       ...pick(urlFlags),
     },
     kept: {
+      // From 3.4 on it is off unless asked for.
+      ...(isLegacyEtcd(version) && { ETCD_ENABLE_V2: "true" }),
       ...pick(
         Object.keys(flags)
           .filter((flag) => !isTaken(flag))

@@ -29,7 +29,7 @@ interface Expulsion {
 
 export type MembershipAction =
   | ({ readonly type: "expel-member" } & Expulsion)
-  | { readonly type: "add-learner"; readonly peers: Peers; readonly layout: MemberLayout }
+  | { readonly type: "add-learner" | "add-voter"; readonly peers: Peers; readonly layout: MemberLayout }
   | ({ readonly type: "promote-learner" } & AmongPeers)
   | ({ readonly type: "readdress-member"; readonly peerUrl: string } & AmongPeers)
   | { readonly type: "set-data-aside"; readonly layout: MemberLayout };
@@ -43,22 +43,8 @@ export const membershipHandlers: Handlers<MembershipAction> = {
       tryExpelling(action, roll, context),
     ),
 
-  async "add-learner"({ peers, layout }, context) {
-    const own = { peerUrls: [peerUrl(layout)] };
-    let members: readonly ListedMember[] = [];
-    await reconfigure(peers, `add ${layout.name}`, 60, context, async (roll) => {
-      // A healthy voter has applied all that is committed, so once the learner is listed, all of them know it.
-      const [fault] = await ailmentsOf(roll, votersOf(roll.members));
-      if (fault) return fault;
-      members = roll.members;
-      const listed = members.find((member) => isListedAs(member, own));
-      if (listed) return listed.isLearner && !listed.name ? undefined : `${nameOf(listed)} to leave its address`;
-      await callEtcd(context.channels, roll.source, "Cluster/MemberAdd", { ...own, isLearner: true });
-      return "the learner to be listed";
-    });
-    const flags = { path: bootstrapFile(layout), content: joinFlags(layout, members), mode: 0o600 };
-    await writeFiles(context.connection, [flags]);
-  },
+  "add-learner": ({ peers, layout }, context) => addMember(peers, layout, true, context),
+  "add-voter": ({ peers, layout }, context) => addMember(peers, layout, false, context),
 
   "promote-learner": ({ peers, member }, context) =>
     reconfigure(peers, `promote the learner on ${member.host}`, 120, context, async (roll) => {
@@ -111,6 +97,35 @@ function reconfigure(
       fix: "mend what `kubekeel status` shows, then apply again",
     });
   return waitUntil({ seconds, check, failure }, context);
+}
+
+async function addMember(
+  peers: Peers,
+  layout: MemberLayout,
+  isLearner: boolean,
+  context: ActionContext,
+): Promise<void> {
+  const own = { peerUrls: [peerUrl(layout)] };
+  let members: readonly ListedMember[] = [];
+  await reconfigure(peers, `add ${layout.name}`, 60, context, async (roll) => {
+    const listed = roll.members.find((member) => isListedAs(member, own));
+    const isAdded = listed?.isLearner === isLearner && !listed.name;
+    // A healthy voter has applied all that is committed, so once the member is listed, all of them know it.
+    const [fault] = await ailmentsOf(
+      roll,
+      votersOf(roll.members).filter((voter) => !isAdded || voter !== listed),
+    );
+    if (fault) return fault;
+    members = roll.members;
+    if (listed) return isAdded ? undefined : `${nameOf(listed)} to leave its address`;
+    await callEtcd(context.channels, roll.source, "Cluster/MemberAdd", { ...own, isLearner });
+    if (isLearner || members.length > 1) return "it to be listed";
+    // Until it starts, the two have no quorum to show a list with.
+    members = [...members, { ...own, id: "", name: "", clientUrls: [], isLearner }];
+    return undefined;
+  });
+  const flags = { path: bootstrapFile(layout), content: joinFlags(layout, members), mode: 0o600 };
+  await writeFiles(context.connection, [flags]);
 }
 
 /** A member that votes leaves only while all others are healthy. One that does not needs only their quorum. */

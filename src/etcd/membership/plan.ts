@@ -1,5 +1,7 @@
+import { isLegacyEtcd } from "../../artifacts/versions.ts";
 import { idsOf, inSequence, placeAfter, stepId } from "../../engine/step.ts";
 import { reviewFiles } from "../../engine/wanted-files.ts";
+import { foundSetup } from "../found-setup.ts";
 import { isLeader } from "../health.ts";
 import { bootstrapFile } from "../layout.ts";
 import { memberSetup } from "../member-setup.ts";
@@ -115,17 +117,27 @@ function planDeparture({ cluster, peers }: Roster, stray: Stray, isBroken: boole
 }
 
 /** One step, so that no other member's turn falls between the learner's start and its promotion. */
-function planJoin({ cluster: { unit }, peers }: Roster, seat: Seat, situation: EtcdSituation): EtcdStep {
+function planJoin(
+  { cluster: { unit }, peers, seated, strays }: Roster,
+  seat: Seat,
+  situation: EtcdSituation,
+): EtcdStep {
   const { member, peer, entry } = seat;
   const { host, layout, hasData } = member;
   const { files, unwanted, needs } = memberSetup(member, situation);
   const { changes, actions: prepare } = reviewFiles(host, files, unwanted);
   const aside = { path: `${layout.dataDir}/member`, kind: "update", note: "moved aside, and kept" } as const;
+  const hasLearners = ![...seated, ...strays].some(({ member, health }: Partial<Seat>) =>
+    isLegacyEtcd(health?.status?.version ?? (member && foundSetup(member.host, member.layout).version) ?? ""),
+  );
   return {
     id: joinStepId(unit, host.name),
     host: host.name,
     service: unit,
-    summary: `join ${unit} as a learner, and vote once caught up`,
+    summary: hasLearners
+      ? `join ${unit} as a learner, and vote once caught up`
+      : `join ${unit} as a voter, since it is too old for learners`,
+    ...(!hasLearners && seated.length < 2 && { outage: true }),
     reason: entry ? "it takes the old member's place" : hasData ? "it was removed from the cluster" : "it is new",
     impact: "none",
     needs: [...needs, expelStepId(unit, host.name)],
@@ -133,7 +145,7 @@ function planJoin({ cluster: { unit }, peers }: Roster, seat: Seat, situation: E
     actions: [
       { type: "set-data-aside", layout },
       ...prepare,
-      { type: "add-learner", peers, layout },
+      { type: hasLearners ? "add-learner" : "add-voter", peers, layout },
       { type: "restart-unit", unit: layout.unit },
       { type: "watch-member", unit: layout.unit, member: peer, isJoining: true },
       { type: "settle", services: [layout.unit] },

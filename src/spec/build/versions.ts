@@ -1,4 +1,11 @@
-import { checkVersions, chooseVersions, isAtLeast, settingOf, type Versions } from "../../artifacts/versions.ts";
+import {
+  checkVersions,
+  chooseVersions,
+  isAtLeast,
+  isLegacyEtcd,
+  settingOf,
+  type Versions,
+} from "../../artifacts/versions.ts";
 import type { Variables } from "../../inventory/types.ts";
 import type { SettingsReader } from "../reader.ts";
 import { versions as versionSettings } from "../settings/downloads.ts";
@@ -18,6 +25,8 @@ export function readVersions(read: SettingsReader, kubernetes: boolean): Version
 
   for (const { component, problem } of checkVersions(versions, { kubernetes: components.length > 1 })) {
     if (!components.includes(component)) continue;
+    const mayBeAdopted = read.source.awaitsFacts || Boolean(read.source.inherited?.size);
+    if (component === "etcd" && mayBeAdopted && isLegacyEtcd(versions.etcd)) continue;
     const name = settingOf[component];
     const alone = checkVersions({ ...versions, kubernetes: "1.0.0" }, { kubernetes: true });
     const needsKubernetesVersion = !alone.some((other) => other.component === component);

@@ -34,6 +34,8 @@ export interface InheritedMember {
   readonly environment: Strings;
   /** The tuning in which the member for events differs from the main one. */
   readonly tuning?: Strings;
+  /** It has run a release whose etcdctl must be told to use the v3 API. */
+  readonly wasLegacy?: true;
   /** Its static pod, without the image and the settings. */
   readonly pod?: { readonly path: string; readonly manifest: Variables };
   /** Only for a member that ran before kubekeel came. */

@@ -1,8 +1,10 @@
 // etcd as other tools leave it on a host. Of kubekeel, this uses only the lab.
 
+import { execFileSync } from "node:child_process";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { buildOnce, type Recipe } from "../../../src/lab/cache.ts";
+import { mirrorHelpers } from "../../../src/lab/mirror-helpers.ts";
 import { labCache } from "../../../src/lab/request.ts";
 import type { TestLab } from "../lab.ts";
 
@@ -14,12 +16,34 @@ const debianPackages: Recipe = {
   title: "Debian's packages of etcd",
   script: `export out
 mmdebstrap --quiet --variant=extract --include=etcd-server,etcd-client \\
-  --extract-hook='cd "$1/var/cache/apt/archives" && cp etcd-*.deb adduser_*.deb pipexec_*.deb "$out"' bookworm root "$debian"`,
+  --extract-hook='cd "$1/var/cache/apt/archives" && cp etcd-*.deb adduser_*.deb "$out"' bookworm root "$debian"`,
 };
 
-async function installPrograms(lab: TestLab, host: string, folder: string) {
-  const name = `etcd-v${version}-linux-${process.arch === "arm64" ? "arm64" : "amd64"}.tar.gz`;
-  const archive = await readFile(join(lab.mirror, `github.com/etcd-io/etcd/releases/download/v${version}`, name));
+export const legacyReleases = ["3.2.21", "3.3.15"];
+
+const legacyEtcd: Recipe = {
+  name: "etcd-legacy",
+  title: "conda-forge's old releases of etcd",
+  script: `${mirrorHelpers}
+for version in ${legacyReleases.join(" ")}; do
+  from_conda "$version" "etcd=$version"
+  release=etcd-v$version-linux-$arch
+  install -D -t "$release" "$version"/bin/etcd{,ctl}
+  tar -cz "$release" | publish "github.com/etcd-io/etcd/releases/download/v$version/$release.tar.gz"
+done`,
+};
+
+/** The lab, with a mirror that has those releases too. */
+export async function withLegacyReleases(lab: TestLab): Promise<TestLab> {
+  const built = await buildOnce(legacyEtcd, labCache(undefined, process.env), { env: process.env });
+  const mirror = join(lab.scratch, "mirror");
+  for (const tree of [lab.mirror, `${built}/files`]) execFileSync("cp", ["-RLsT", tree, mirror]);
+  return { ...lab, mirror };
+}
+
+async function installPrograms(lab: TestLab, host: string, folder: string, release = version) {
+  const name = `etcd-v${release}-linux-${process.arch === "arm64" ? "arm64" : "amd64"}.tar.gz`;
+  const archive = await readFile(join(lab.mirror, `github.com/etcd-io/etcd/releases/download/v${release}`, name));
   await lab.exec(host, `mkdir -p ${folder}; tar -xz -C ${folder} --strip-components=1`, archive);
 }
 
@@ -135,7 +159,7 @@ done`,
 }
 
 /** Only the first host has the CA's key, nothing listens on loopback, and a server's certificate is no client's. */
-export async function openshiftContainer(lab: TestLab, hosts: readonly string[]) {
+export async function openshift(lab: TestLab, hosts: readonly string[], type: "container" | "package") {
   await makeCertificates(
     lab,
     hosts,
@@ -145,7 +169,6 @@ issue ca.crt ca/ca.key server.crt server.key server serverAuth
 issue ca.crt ca/ca.key peer.crt peer.key peer serverAuth,clientAuth`,
   );
   const setUp = async (host: string) => {
-    await Promise.all([installPrograms(lab, host, "/opt/etcd"), loadImage(lab, host)]);
     await lab.exec(host, `mkdir /var/lib/etcd; ${host === hosts[0] ? "" : "rm -r /etc/etcd/ca"}`);
     await writeVariables(lab, host, "/etc/etcd/etcd.conf", {
       ...memberVariables(lab, hosts, host, (one) => `${one}.example.com`),
@@ -158,6 +181,14 @@ issue ca.crt ca/ca.key peer.crt peer.key peer serverAuth,clientAuth`,
         PEER_KEY_FILE: "/etc/etcd/peer.key",
       },
     });
+    if (type === "package") {
+      await installPrograms(lab, host, "/usr/bin", legacyReleases[0]);
+      await lab.exec(host, "useradd --system etcd; chown etcd: /var/lib/etcd /etc/etcd/*.*; chmod 600 /etc/etcd/*.*");
+      const start = `/bin/bash -c "GOMAXPROCS=$(nproc) /usr/bin/etcd --name=\\"\${ETCD_NAME}\\" --data-dir=\\"\${ETCD_DATA_DIR}\\""`;
+      const service = `Type=notify\nWorkingDirectory=/var/lib/etcd/\nEnvironmentFile=-/etc/etcd/etcd.conf\nUser=etcd\nExecStart=${start}`;
+      return startUnit(lab, host, "etcd", service, "/usr/lib/systemd/system");
+    }
+    await Promise.all([installPrograms(lab, host, "/opt/etcd"), loadImage(lab, host)]);
     const run = `${inPodman} --name etcd_container -v /var/lib/etcd/:/var/lib/etcd/ -v /etc/etcd:/etc/etcd:ro --env-file=/etc/etcd/etcd.conf ${image} etcd`;
     await startUnit(
       lab,

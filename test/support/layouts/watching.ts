@@ -15,11 +15,12 @@ export async function watchHosts(lab: TestLab, hosts: readonly string[]): Promis
   };
 }
 
-/** What `plan` says it has found, and what it warns of. */
+/** What `plan` says it has found, and what it warns of, beside the lack of a backup. */
 export async function reportOf(options: Options): Promise<{ found: readonly string[]; warnings: readonly Problem[] }> {
   const warnings: Problem[] = [];
   const onEvent = (event) => event.type === "warning" && warnings.push(event.problem);
   const problems = await refusal(plan({ ...options, onEvent }));
   expect(problems).toMatchObject([{ code: "foreign-cluster" }]);
-  return { found: problems[0].details, warnings };
+  expect(warnings.at(-1)).toMatchObject({ code: "backup-missing" });
+  return { found: problems[0].details, warnings: warnings.slice(0, -1) };
 }
