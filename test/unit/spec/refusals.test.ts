@@ -33,7 +33,7 @@ describe("before any host is asked", () => {
     ["etcd_extra_vars: {ETCD_FORCE_NEW_CLUSTER: true}", "setting-unsupported", "ETCD_FORCE_NEW_CLUSTER"],
     ['etcd_extra_vars: {ETCD_LOGGER: "zap\\nETCD_NAME=x"}', "setting-invalid", "etcd_extra_vars.ETCD_LOGGER"],
     ["etcd_deployment_type: docker", "setting-unsupported", "on a Kubernetes node"],
-    ["etcd_deployment_type: kubeadm", "setting-unsupported", "podman or docker"],
+    ["etcd_deployment_type: rkt", "setting-unsupported", "docker or kubeadm"],
     ["{etcd_deployment_type: podman, etcd_version: 3.5.33, etcd_image_tag: v3.6.1}", "setting-conflict", "3.6.1"],
     ["{etcd_deployment_type: podman, etcd_image: 'etcd:1 --privileged'}", "setting-invalid", "a tag or digest"],
     ["container_manager: crio", "setting-unsupported", "only containerd"],
@@ -130,6 +130,13 @@ describe("a setting of the whole cluster", () => {
 });
 
 describe("once the facts are known", () => {
+  test.each([
+    [{ etcd_deployment_type: "kubeadm" }, "setting-unsupported"],
+    [{ etcd_version: "3.3.15" }, "version-unsupported"],
+  ])("%j is only for an adopted cluster", async (variables, code) => {
+    await expect(specOf(variables)).rejects.toMatchObject({ code });
+  });
+
   test("a template that waited for them is read", async () => {
     const source = await withVariables({ ip: "{{ ansible_eth1.ipv4.address }}" });
     expect(source.describe()).toMatchObject({ warnings: [] });

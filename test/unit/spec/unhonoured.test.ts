@@ -35,7 +35,7 @@ test.each([
   ["kube_vip_enabled", true],
   ["cloud_provider", "external"],
   ["container_manager", "docker"],
-  ["etcd_deployment_type", "kubeadm"],
+  ["etcd_deployment_type", "rkt"],
   ["etcd_secure_client", false],
   ["kube_network_plugin", "kube-ovn"],
   ["calico_wireguard_enabled", true],
