@@ -16,9 +16,11 @@ export class Reader {
   readonly asked: Questions[] = [];
   readonly #files: HostState["files"];
   readonly #stats: HostState["stats"];
+  readonly #links: HostState["links"];
 
-  constructor({ name, facts, files, stats }: Pick<HostState, "name" | "facts" | "files"> & Partial<HostState>) {
+  constructor({ name, facts, files, stats, links }: Pick<HostState, "name" | "facts" | "files"> & Partial<HostState>) {
     this.#stats = stats ?? new Map();
+    this.#links = links ?? new Map();
     this.host = name;
     this.facts = facts;
     this.#files = files;
@@ -34,6 +36,12 @@ export class Reader {
   stat(path: string): FileStat | undefined {
     this.asked.push({ entries: [path] });
     return this.#stats.get(path);
+  }
+
+  /** Where it leads, if it is a link. */
+  link(path: string): string | undefined {
+    this.asked.push({ entries: [path] });
+    return this.#links.get(path);
   }
 
   /** Its files' paths and texts, in the order of their names. */
