@@ -6,8 +6,9 @@ import { commandLine, environmentFile, managedNotice, serviceFile, unitPath } fr
 import type { Variables } from "../inventory/types.ts";
 import { fromYaml, toYaml } from "../kubernetes/documents.ts";
 import type { Strings } from "../spec/cluster.ts";
+import { compareOptions, hasForeignUnit, isAdopted } from "./inherit/rewrite.ts";
 import { foundConfig } from "./join-url.ts";
-import { bootstrapPath, linkNames, manifestsAmong, pathsOf, registriesPath } from "./layout.ts";
+import { bootstrapPath, linkNames, manifestsAmong, pathsOf, registriesPath, usualService } from "./layout.ts";
 import type { K3sNode } from "./node.ts";
 import type { K3sReview } from "./review.ts";
 import { type Tokens, tokenFile } from "./tokens.ts";
@@ -63,8 +64,10 @@ export function configFile({ tokens }: K3sReview, node: K3sNode, { joinUrl, data
 }
 
 export function changedKeys(node: K3sNode, { content }: WantedContent): readonly string[] {
-  const [found, wanted = {}] = [foundConfig(node), ...fromYaml<Record<string, unknown>>(String(content))];
-  return Object.keys({ ...found, ...wanted }).filter((key) => !isDeepStrictEqual(found?.[key], wanted[key]));
+  const { before: found, after: wanted } = hasForeignUnit(node)
+    ? compareOptions(node, String(content))
+    : { before: foundConfig(node), after: fromYaml<Record<string, unknown>>(String(content))[0] ?? {} };
+  return Object.keys({ ...found, ...wanted }).filter((key) => !isDeepStrictEqual(found[key], wanted[key]));
 }
 
 export function bootstrapFile({ store }: K3sReview): WantedContent {
@@ -73,21 +76,26 @@ export function bootstrapFile({ store }: K3sReview): WantedContent {
 }
 
 /** The files that need no restart. k3s watches its manifests. A program of the same name keeps its place. */
-export function otherFiles({ k3s }: K3sReview, { role, observed, installDir, paths }: K3sNode): readonly WantedFile[] {
+export function otherFiles(review: K3sReview, node: K3sNode): readonly WantedFile[] {
+  const { observed, installDir } = node;
   const isTaken = (name: string): boolean =>
     (observed.stats.has(`${installDir}/${name}`) && observed.links.get(`${installDir}/${name}`) !== "k3s") ||
     (name !== "kubectl" && observed.stats.has(`/usr/bin/${name}`));
+  // Where the other tool made no link, one could hide a program further down the path.
+  const links = isAdopted(node) ? [] : linkNames.filter((name) => !isTaken(name));
+  return [...links.map((name) => ({ path: `${installDir}/${name}`, linkTo: "k3s" })), ...manifestFiles(review, node)];
+}
+
+export function manifestFiles({ k3s }: K3sReview, { role, paths }: K3sNode): readonly WantedContent[] {
   const manifests = role === "server" ? k3s.manifests : [];
-  return [
-    ...linkNames.filter((name) => !isTaken(name)).map((name) => ({ path: `${installDir}/${name}`, linkTo: "k3s" })),
-    ...manifests.map(({ name, content }) => ({ path: `${paths.manifests}/${name}`, kind: "secret" as const, content })),
-  ];
+  return manifests.map(({ name, content }) => ({ path: `${paths.manifests}/${name}`, kind: "secret", content }));
 }
 
 /** All that kubekeel may have written, and removes when it is not wanted. */
 export function optionalFiles(node: K3sNode): readonly string[] {
   const { observed, paths } = node;
-  return [bootstrapPath, paths.agentToken, registriesPath(node), ...manifestsAmong(observed.facts.ownFiles, paths)];
+  const registries = observed.spec.inherited?.k3s?.registries ? [] : [registriesPath(node)];
+  return [bootstrapPath, paths.agentToken, ...registries, ...manifestsAmong(observed.facts.ownFiles, paths)];
 }
 
 /**
@@ -125,16 +133,7 @@ export function unitFile({ role, layout, paths, installDir, configFile: config, 
       EnvironmentFile: [`-${paths.environment}`, ...(mayFound ? [`-${bootstrapPath}`] : [])],
       ExecStart: commandLine(`${installDir}/k3s`, role, "--config", config),
       ...(mayFound && ofFounder),
-      // The pods outlive a restart.
-      KillMode: "process",
-      Delegate: "yes",
-      Restart: "always",
-      RestartSec: "5s",
-      TimeoutStartSec: "0",
-      LimitNOFILE: "1048576",
-      LimitNPROC: "infinity",
-      LimitCORE: "infinity",
-      TasksMax: "infinity",
+      ...usualService,
     }),
   );
 }

@@ -3,12 +3,14 @@ import type { HostFacts } from "../host/facts.ts";
 import type { K3sLayout, MemberLayout, PairPaths } from "../host/record.ts";
 import type { HostState, Questions } from "../host/state.ts";
 import { unitPath } from "../host/unit-file.ts";
-import type { HostSpec } from "../spec/cluster.ts";
+import type { HostSpec, Strings } from "../spec/cluster.ts";
 import type { K3sNodeSpec, K3sSpec } from "../spec/k3s.ts";
 import { authorityFiles, k3sRotationPath } from "./rotation/state.ts";
 
 export const k3sPart = "k3s";
 export const defaultDataDir = "/var/lib/rancher/k3s";
+export const defaultConfigFile = "/etc/rancher/k3s/config.yaml";
+export const defaultRegistries = "/etc/rancher/k3s/registries.yaml";
 export const embeddedPorts = { client: 2379, peer: 2380 } as const;
 export const nodePasswordPath = "/etc/rancher/node/password";
 export const serverLabel = "node-role.kubernetes.io/control-plane";
@@ -23,6 +25,20 @@ export const debts = {
 
 /** What k3s's installer and the playbooks call its units. */
 export const usualUnits = ["k3s", "k3s-agent", "k3s-node"] as const;
+
+/** What those units have in common with kubekeel's. */
+export const usualService: Strings = {
+  // The pods outlive a restart.
+  KillMode: "process",
+  Delegate: "yes",
+  Restart: "always",
+  RestartSec: "5s",
+  TimeoutStartSec: "0",
+  LimitNOFILE: "1048576",
+  LimitNPROC: "infinity",
+  LimitCORE: "infinity",
+  TasksMax: "infinity",
+};
 
 /** Lets a server with no data make a new datastore. In `/run`, and the unit deletes it once k3s is ready. */
 export const bootstrapPath = "/run/kubekeel/k3s-bootstrap.env";
@@ -123,7 +139,7 @@ export function certificateFolders(layout: K3sLayout): readonly string[] {
 }
 
 export function registriesPath({ config }: K3sNodeSpec): string {
-  return String(config["private-registry"] ?? "/etc/rancher/k3s/registries.yaml");
+  return String(config["private-registry"] ?? defaultRegistries);
 }
 
 export function serverUrl({ accessAddress, httpsPort }: K3sLayout): string {
@@ -178,6 +194,7 @@ export function k3sQuestions(k3s: K3sSpec, node: K3sNodeSpec, { record, ownFiles
     {
       files: [
         ...written,
+        ...(record?.inherited?.k3s?.environmentFiles ?? []),
         registriesPath(node),
         bootstrapPath,
         ...manifests,

@@ -1,10 +1,12 @@
+import { resolve } from "node:path/posix";
 import { mapOf, type Reader, type Recognised } from "../engine/recognition.ts";
 import { flagsOf, type K3sUnit } from "../host/processes.ts";
 import type { K3sLayout } from "../host/record.ts";
-import { parseProperties } from "../host/report.ts";
 import { fromYaml } from "../kubernetes/documents.ts";
 import type { Strings } from "../spec/cluster.ts";
-import { certificateFolders, defaultDataDir, pathsOf, stateQuestions } from "./layout.ts";
+import { readService } from "./inherit/service.ts";
+import { parseEnvironmentFile } from "./inherit/systemd.ts";
+import { certificateFolders, defaultConfigFile, defaultDataDir, pathsOf, stateQuestions } from "./layout.ts";
 
 export interface RecognisedK3s extends Recognised {
   readonly layout: K3sLayout;
@@ -39,7 +41,7 @@ export function recogniseK3s(reader: Reader, running: K3sUnit): readonly Recogni
     address,
     accessAddress: options["advertise-address"] ?? address,
     httpsPort: Number(options["https-listen-port"] ?? 6443),
-    dataDir: options["data-dir"] ?? defaultDataDir,
+    dataDir: resolve("/", options["data-dir"] ?? defaultDataDir),
     configFile,
     datastore: options["datastore-endpoint"] ? "outside" : "embedded",
     dnsDomain: options["cluster-domain"] ?? "cluster.local",
@@ -67,12 +69,18 @@ export function recogniseK3s(reader: Reader, running: K3sUnit): readonly Recogni
 }
 
 /** k3s puts its files' options before its arguments, so both beat the environment. */
-function optionsOf(reader: Reader, { args, environmentFiles }: K3sUnit): { configFile: string; options: Strings } {
+function optionsOf(
+  reader: Reader,
+  { unit, args, environmentFiles }: K3sUnit,
+): { configFile: string; options: Strings } {
   const renamed = (given: Strings, names: Strings): Strings =>
     Object.fromEntries(Object.entries(given).map(([name, value]) => [names[name] ?? name, value]));
-  const environment = renamed(parseProperties(environmentFiles.map((path) => reader.text(path)).join("\n")), variables);
+  const service = readService(reader, unit);
+  const ofFiles = environmentFiles.flatMap((path) => parseEnvironmentFile(reader.text(path) ?? ""));
+  const given = Object.entries({ ...service.environment, ...service.lasting, ...Object.fromEntries(ofFiles) });
+  const environment = renamed(Object.fromEntries(given.filter(([, value]) => value)), variables);
   const flags = renamed(flagsOf(args), shortFlags);
-  const configFile = flags.config ?? environment.config ?? "/etc/rancher/k3s/config.yaml";
+  const configFile = environment.config ?? flags.config ?? defaultConfigFile;
   const dropIns = reader.folder(`${configFile}.d`).filter(([path]) => /\.ya?ml$/i.test(path));
   const configured = [reader.text(configFile), ...dropIns.map(([, text]) => text)]
     .flatMap((text) => Object.entries(fromYaml<object>(text)[0] ?? {}))

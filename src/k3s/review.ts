@@ -33,6 +33,8 @@ export interface K3sReview {
   /** Whether a command asks for all certificates to be issued anew. */
   readonly renewsAll: boolean;
   readonly rotation?: K3sRotation;
+  /** Whether a command needs every adopted node to be on kubekeel's files. */
+  readonly rewritesAll?: boolean;
 }
 
 export interface Server extends K3sNode {

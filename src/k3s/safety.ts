@@ -4,6 +4,7 @@ import { fromYaml } from "../kubernetes/documents.ts";
 import { splitBundle } from "../pki/bundle.ts";
 import { tally } from "../pki/election.ts";
 import { parseCertificate } from "../pki/parse.ts";
+import { decidedKeys } from "./inherit/options.ts";
 import { defaultDataDir, usualUnits } from "./layout.ts";
 import { hasRunK3s, type K3sNode } from "./node.ts";
 
@@ -85,11 +86,7 @@ function checkDropIns({ host, observed, paths }: K3sNode): readonly Problem[] {
   const dropIns = [...observed.files].filter(([path]) => path.startsWith(`${paths.dropIns}/`) && /\.ya?ml$/.test(path));
   return dropIns.flatMap(([file, text]) =>
     Object.keys(fromYaml<object>(text)[0] ?? {})
-      .filter((key) =>
-        /^(cluster-(init|reset)|server|(agent-)?token(-file)?|datastore-endpoint|data-dir|node-(name|ip))\+?$/.test(
-          key,
-        ),
-      )
+      .filter((key) => decidedKeys.test(key))
       .map((key) => ({
         code: "host-occupied",
         host,

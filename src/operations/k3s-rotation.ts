@@ -7,6 +7,7 @@ import type { RunSummary } from "../engine/events.ts";
 import { orderSteps } from "../engine/graph.ts";
 import { idsOf, placeAfter } from "../engine/step.ts";
 import { KubekeelError, refuseIfAny } from "../errors.ts";
+import { hasForeignUnit } from "../k3s/inherit/rewrite.ts";
 import type { K3sSituation } from "../k3s/plan/situation.ts";
 import { planK3sSnapshot } from "../k3s/plan/snapshot.ts";
 import type { K3sReview } from "../k3s/review.ts";
@@ -84,9 +85,18 @@ async function planK3sRotation(
   // An agent that misses a new token gets it from `apply`. One that misses a new CA must not be left behind unnoticed.
   if (rotation.names.includes("ca")) refuseIfAny(observation.unreachable);
 
-  const stage = nextStage(observation, situation, rotation, pending.length > 0);
+  const next = nextStage(observation, situation, rotation, pending.length > 0);
+  const stage = review.rotation ? next : (rewriting(observation, next) ?? next);
   const notes = [...(stage.notes ?? []), ...(isFirst ? notesOn(review, rotation) : [])];
   return { unreachable: observation.unreachable, ...stage, notes, steps: orderSteps(stage.steps) };
+}
+
+/** A node that restarted by itself on another tool's files would come back with the former token. */
+function rewriting(observation: Observation, { later = [] }: Stage): Stage | undefined {
+  const { k3s } = observation;
+  if (!k3s || ![...k3s.review.servers, ...k3s.review.agents].some(hasForeignUnit)) return undefined;
+  const stage = converging({ ...observation, k3s: { ...k3s, review: { ...k3s.review, rewritesAll: true } } });
+  return { ...stage, later: ["Begin the rotation.", ...later] };
 }
 
 function nextStage(observation: Observation, situation: K3sSituation, rotation: K3sRotation, isBehind: boolean): Stage {

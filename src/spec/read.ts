@@ -1,5 +1,5 @@
 import { type Problem, refuseIfAny } from "../errors.ts";
-import type { Inventory, Variables } from "../inventory/types.ts";
+import type { Inventory, Value, Variables } from "../inventory/types.ts";
 import type { Target } from "../ssh/types.ts";
 import type { BackupSpec } from "./backup.ts";
 import { buildBackup } from "./build/backup.ts";
@@ -136,6 +136,8 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
       const spec = build(read, layout, facts, remembered?.owned, release);
       const backup = buildBackup(read, layout);
       const key = spec.kubernetes?.encryption?.key;
+      const inherited = [...(adopted.inherited?.values() ?? [])].map(({ k3s }) => (k3s ?? null) as Value);
+      for (const secret of credentialsIn(inherited)) resolvedSecrets.add(secret);
       for (const secret of [...secretsOf(read), ...(key ? [key] : [])]) resolvedSecrets.add(secret);
 
       const { refusals, lacks, warnings } = judge(setup, read, logins().read);

@@ -1,4 +1,6 @@
 import { idsOf, stepId } from "../../engine/step.ts";
+import { environmentFile } from "../../host/unit-file.ts";
+import { isAdopted } from "../../k3s/inherit/rewrite.ts";
 import type { K3sNode } from "../../k3s/node.ts";
 import type { K3sReview } from "../../k3s/review.ts";
 import { toYaml } from "../../kubernetes/documents.ts";
@@ -25,14 +27,24 @@ export function memberFiles({ paths }: K3sNode): readonly string[] {
 
 /** k3s's own `--cluster-reset`, with the tokens that the server has issued. */
 export function resetting(
-  { layout, installDir, config, paths }: K3sNode,
+  server: K3sNode,
   { restores, hasAgentToken }: { readonly restores: boolean; readonly hasAgentToken: boolean },
 ): RevivalStep["actions"][number] {
+  const { layout, installDir, config, paths } = server;
+  // Another tool's file may name a `server`, and is not meant for a shell.
+  const environment = isAdopted(server) ? environmentFile(server.environment) : undefined;
   const tokens = {
     "token-file": paths.issuedToken,
     ...(hasAgentToken && { "agent-token-file": paths.issuedAgentToken }),
   };
-  return { type: "reset-k3s", k3s: layout, installDir, config: toYaml({ ...config, ...tokens }), restores };
+  return {
+    type: "reset-k3s",
+    k3s: layout,
+    installDir,
+    config: toYaml({ ...config, ...tokens }),
+    environment,
+    restores,
+  };
 }
 
 export function planK3sRebuild({ holders, tokens }: K3sReview, chosen: string): readonly RevivalStep[] {

@@ -25,6 +25,8 @@ export type K3sResetAction =
       readonly installDir: string;
       /** The server's whole configuration, with no `server`: k3s would refuse that. */
       readonly config: string;
+      /** In place of the unit's environment file. */
+      readonly environment?: string;
       /** From what `seal-staged` has made. Otherwise k3s keeps its data, and drops its peers. */
       readonly restores: boolean;
     } & OnServer);
@@ -84,15 +86,18 @@ place ${issuedToken} ${token}
     return mustRun(connection, "write k3s's tokens", changing + script);
   },
 
-  "reset-k3s"({ k3s, installDir, config, restores }, { connection }) {
-    const { environment, dropIns } = pathsOf(k3s);
+  "reset-k3s"({ k3s, installDir, config, environment, restores }, { connection }) {
+    const paths = pathsOf(k3s);
+    const { dropIns } = paths;
     const flags = restores ? [`--cluster-reset-restore-path=${stageOf(k3s)}/snapshot`] : [];
     const script = sh`
 scratch=$(mktemp -d /run/kubekeel.XXXXXX)
 trap 'rm -rf -- "$scratch"' EXIT
 printf %s ${config} >"$scratch/config.yaml"
 [[ ! -d ${dropIns} ]] || ln -s ${dropIns} "$scratch/config.yaml.d"
-if [[ -e ${environment} ]]; then set -a; . ${environment}; set +a; fi
+environment=${environment === undefined ? paths.environment : ""}
+[[ -n $environment ]] || printf %s ${environment ?? ""} >"\${environment:=$scratch/environment}"
+if [[ -e $environment ]]; then set -a; . "$environment"; set +a; fi
 # An interrupted run may have left it, and k3s would take the reset for done.
 rm -f -- ${`${databaseDir(k3s)}/reset-flag`}
 ${`${installDir}/k3s`} server --config "$scratch/config.yaml" --cluster-reset --etcd-s3=false ${flags} >&2 8>&-

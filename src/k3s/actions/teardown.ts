@@ -1,10 +1,12 @@
-import type { K3sLayout } from "../../host/record.ts";
+import { markPath } from "../../host/files.ts";
+import { type K3sLayout, marks, replacedDir } from "../../host/record.ts";
 import { mustRun } from "../../host/script.ts";
 import { teardownFunctions } from "../../host/teardown.ts";
+import { unitPath } from "../../host/unit-file.ts";
 import { podTracesScript } from "../../kubernetes/teardown.ts";
 import { sh } from "../../ssh/quote.ts";
 import type { Connection } from "../../ssh/types.ts";
-import { bootstrapPath, nodePasswordPath, pathsOf } from "../layout.ts";
+import { bootstrapPath, k3sPart, nodePasswordPath, pathsOf } from "../layout.ts";
 
 export interface Removal {
   readonly k3s: K3sLayout;
@@ -41,6 +43,7 @@ systemctl stop kubepods.slice 2>/dev/null || true
 export async function removeK3s(connection: Connection, { k3s, keepsData = false }: Removal): Promise<void> {
   const { unit, dataDir, podSubnet } = k3s;
   const paths = pathsOf(k3s);
+  const adopted = [unitPath(unit), k3s.configFile, paths.environment, paths.token, paths.agentToken];
   const start = sh`
 own ${unit} || exit 0
 unit=${unit} data=${dataDir} etcd=${paths.etcdDir} keeps=${String(keepsData)}
@@ -67,6 +70,8 @@ rm -f -- "$etcd"/{name,config,tombstone} "$data"/server/{token,node-token,agent-
 rm -f -- ${[nodePasswordPath, "/etc/rancher/k3s/k3s.yaml", bootstrapPath, ...packaged.map((name) => `${paths.manifests}/${name}.yaml`)]}
 find "$data"/{agent,server} /etc/rancher/node -xdev -depth -type d -empty -delete 2>/dev/null || true
 rmdir -- "$data" 2>/dev/null || true
+# The other tool's files hold the token, and would be put back.
+[[ ! -e ${markPath(marks.inherited(k3sPart))} ]] || rm -f -- ${adopted.map((path) => replacedDir + path)}
 `;
   await mustRun(
     connection,

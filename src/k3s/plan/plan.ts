@@ -7,6 +7,7 @@ import { pairPaths } from "../../etcd/layout.ts";
 import { warnOfStrays } from "../../etcd/membership/checks.ts";
 import { warnOfStrayNodes } from "../../kubernetes/plan/strays.ts";
 import type { Strings } from "../../spec/cluster.ts";
+import { warnOfCopies } from "../inherit/plan.ts";
 import { k3sPart } from "../layout.ts";
 import type { Server } from "../review.ts";
 import { checkRestarts } from "../rotation/checks.ts";
@@ -101,6 +102,7 @@ export function warnOfK3s(situation: K3sSituation): readonly Problem[] {
     ...warnOfStrayNodes(straysOf(situation), prune),
     ...warnOfKnownTokens(situation),
     ...warnOfEtcdInside(situation),
+    ...warnOfCopies(situation),
   ];
 }
 

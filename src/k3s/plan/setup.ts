@@ -1,4 +1,5 @@
 import type { HostAction } from "../../engine/host-actions.ts";
+import { isAsAdopted } from "../../engine/legacy.ts";
 import { isOwed } from "../../engine/observed-host.ts";
 import { installStepId, systemStepId } from "../../engine/program-review.ts";
 import { activation, describeUpgrades, stagingStepId } from "../../engine/program-upgrade.ts";
@@ -17,8 +18,9 @@ import {
   startupFiles,
   tokenFiles,
 } from "../files.ts";
+import { hasForeignUnit, meantFiles, versionedLinks, withoutForeignText } from "../inherit/rewrite.ts";
 import { chooseJoinUrl, registrationUrl } from "../join-url.ts";
-import { bootstrapPath, debts, k3sPart, registriesPath } from "../layout.ts";
+import { bootstrapPath, debts, k3sPart, manifestsAmong, registriesPath } from "../layout.ts";
 import { isStopped, type K3sNode } from "../node.ts";
 import { type Programs, reviewPrograms } from "../programs.ts";
 import type { Server } from "../review.ts";
@@ -48,6 +50,8 @@ export interface Setup<N extends K3sNode = K3sNode> extends Programs {
 /** k3s reads these only when a node first gets in. kubekeel changes labels and taints through the API. */
 const keysForJoining = ["server", "node-label", "node-taint"];
 
+const renewsAtStart = "k3s renews its certificates only when it starts";
+
 /** Importing the images of an air-gapped release can take minutes. */
 const startSeconds = 600;
 
@@ -57,6 +61,16 @@ export function setUp<N extends K3sNode>(planning: Planning, node: N): Setup<N> 
   const server = seated.find((one) => one.host === host);
   const isFirst = review.founder?.host === host;
   const makesStore = server !== undefined && review.store !== "external" && (isFirst || isMigrating(planning, server));
+
+  const programs = reviewPrograms(review.k3s, node);
+  const renews = server?.store !== undefined && (review.renewsAll || isOwed(observed, debts.renewal));
+  const isForeign = hasForeignUnit(node);
+  const hasPlace = role === "agent" || (server !== undefined && !makesStore);
+  const rewriting = isForeign ? whyRewritten(planning, node, hasPlace && programs.upgrades.length === 0) : undefined;
+  if (isForeign && !rewriting) {
+    const others = reviewFiles(observed, otherFiles(review, node), manifestsAmong(observed.facts.ownFiles, node.paths));
+    return { ...programs, node, unit: reviewUnit(observed, unit, others), changedKeys: [], closing: [], renews };
+  }
 
   const lasting = { joinUrl: joinUrlOf(planning, node), datastore: planning.datastoreKeys(node), isFirst };
   // With a `server` it would join that one, and not make the datastore.
@@ -75,21 +89,37 @@ export function setUp<N extends K3sNode>(planning: Planning, node: N): Setup<N> 
     ),
     ...startupFiles(node).map(restarting),
     ...otherFiles(review, node),
+    ...(isForeign ? versionedLinks(node) : []),
     isQuiet ? config : restarting(config),
     ...(makesStore ? [restarting(bootstrapFile(review))] : []),
   ];
   const unwanted = optionalFiles(node).filter((path) => !wanted.some((file) => file.path === path));
-  const files = owingForRemovals(reviewFiles(observed, wanted, unwanted), node);
+  const reviewed = owingForRemovals(reviewFiles(observed, wanted, unwanted), node);
+  const files = withoutForeignText(node, reviewed, String(config.content));
   const certificates = role === "server" ? ownEtcd?.certificates.get(host) : undefined;
   const closing = { type: "write-files", files: [configFile(review, node, lasting)], remove: [bootstrapPath] } as const;
   return {
-    ...reviewPrograms(review.k3s, node),
+    ...programs,
     node,
-    unit: reviewUnit(observed, unit, files, certificates && [certificates]),
+    unit: reviewUnit(observed, unit, files, certificates && [certificates], rewriting),
     changedKeys: changed,
     closing: makesStore ? [closing] : [],
-    renews: server?.store !== undefined && (review.renewsAll || isOwed(observed, debts.renewal)),
+    renews,
   };
+}
+
+/**
+ * Why an adopted node gets kubekeel's files now, if it does. No plan starts it on the other tool's: those may have a former
+ * token, a `cluster-init` that would found a second cluster, or a `server` that has left.
+ */
+function whyRewritten({ review }: Planning, node: K3sNode, isUndisturbed: boolean): string | undefined {
+  const { host, observed, unit } = node;
+  if (review.rewritesAll) return "the other tool's files would keep the former credentials";
+  if (review.renewals.has(host)) return renewsAtStart;
+  const isInDebt = [unit, ...Object.values(debts)].some((debt) => isOwed(observed, debt));
+  if (!isUndisturbed || isInDebt || review.renewsAll || !isRunning(observed, unit)) return "it has to start anew";
+  if (isAsAdopted(observed, meantFiles(review, node))) return undefined;
+  return "the inventory, or a file of the other tool's, differs from what was adopted";
 }
 
 /** Whether the token's file changes only in its form, which k3s need not restart for. */
@@ -183,7 +213,7 @@ function whyStale({ review }: Planning, { node, unit, upgrades, renews }: Setup)
   if (upgrades.length > 0) return describeUpgrades(upgrades.slice(-1));
   if (renews || review.renewsAll) return "its certificates are to be issued anew";
   if (unit?.need === "restart") return review.rotation ? "its credentials are being rotated" : unit.reason;
-  return review.renewals.has(node.host) ? "k3s renews its certificates only when it starts" : undefined;
+  return review.renewals.has(node.host) ? renewsAtStart : undefined;
 }
 
 export function planUpdate(planning: Planning, setup: Setup): readonly K3sStep[] {

@@ -55,8 +55,12 @@ export const configuration = kind("the keys of `config.yaml`, as a map or as YAM
 export const commandLine = kind("flags, as on k3s's command line", (value) => {
   const lines = (isList(value) ? value : [value]).map((line) => (typeof line === "string" ? line : text.parse(line)));
   const words = lines.flatMap((line) => shellWords.parse(line.replace(/\\\r?\n/g, " ")));
-  return toOptions(pairFlags(/^(server|agent)$/.test(words[0] ?? "") ? words.slice(1) : words));
+  return flagsToOptions(/^(server|agent)$/.test(words[0] ?? "") ? words.slice(1) : words);
 });
+
+export function flagsToOptions(words: readonly string[]): Variables {
+  return toOptions(pairFlags(words));
+}
 
 function pairFlags(words: readonly string[]): Map<string, Value> {
   const flags = new Map<string, Value>();
@@ -89,7 +93,7 @@ function pairFlags(words: readonly string[]): Map<string, Value> {
 }
 
 /** These are kept as one text, and may be given once for each IP version. */
-const addingFlags = /^(node-ip|cluster-cidr|service-cidr|cluster-dns)$/;
+export const addingFlags = /^(node-ip|cluster-cidr|service-cidr|cluster-dns)$/;
 
 const variableName = matching("a variable's name", /^[A-Za-z_]\w*$/);
 

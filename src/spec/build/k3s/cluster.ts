@@ -1,20 +1,22 @@
 import { chooseVersions } from "../../../artifacts/versions.ts";
 import type { Variables } from "../../../inventory/types.ts";
-import type { ClusterSpec, EtcdSpec } from "../../cluster.ts";
+import type { ClusterSpec, EtcdSpec, HostSpec } from "../../cluster.ts";
 import type { Layout } from "../../dialects/layout.ts";
 import type { K3sSpec } from "../../k3s.ts";
 import type { SettingsReader } from "../../reader.ts";
 import { k3sDownloads } from "../../settings/k3s.ts";
 import { clusterName, readRewrites, remember } from "../cluster.ts";
+import type { Context } from "../context.ts";
 import { buildEtcd } from "../etcd.ts";
 import { buildHosts, readAddresses } from "../hosts.ts";
 import { buildRollout } from "../rollout.ts";
 import { readVersions, versionsInUse } from "../versions.ts";
 import { agreeOn } from "./agreement.ts";
 import { buildDatastore } from "./datastore.ts";
-import { buildEndpoint } from "./endpoint.ts";
+import { buildEndpoint, namesOfServers } from "./endpoint.ts";
+import { isAdopting, leftUnsaid } from "./inherited.ts";
 import { buildManifests } from "./manifests.ts";
-import { askedAddress, buildNodes, installDirOf } from "./nodes.ts";
+import { askedAddress, askedOf, buildNodes, installDirOf } from "./nodes.ts";
 import { NodeOptions } from "./options.ts";
 import { readAirgap, readRelease } from "./release.ts";
 import { buildSubnets } from "./subnets.ts";
@@ -76,7 +78,7 @@ export function buildK3sCluster(
   return {
     name,
     distribution: "k3s",
-    hosts,
+    hosts: read.source.inherited?.size ? withInheritances(context, options, hosts) : hosts,
     versions,
     etcd,
     k3s,
@@ -85,4 +87,19 @@ export function buildK3sCluster(
     downloadRewrites: { ...readRewrites(read), ...readRewrites(read, k3sDownloads), ...rewrites },
     remembered: remember(read, inUse, ownedBefore),
   };
+}
+
+/** Leaves each host's record what the inventory does not say. */
+function withInheritances(context: Context, nodes: readonly NodeOptions[], hosts: readonly HostSpec[]): HostSpec[] {
+  const { read } = context;
+  const ofServers = namesOfServers(context, nodes);
+  const byHost = new Map(nodes.map((node) => [node.host, node]));
+  return hosts.map((host) => {
+    const node = byHost.get(host.name);
+    if (!host.inherited || !node?.inherited) return host;
+    const left = leftUnsaid(node.inherited, askedOf(read, node, host), isAdopting(read));
+    // A server's address would pass for a fixed one once that server has left.
+    const registration = ofServers.has(left.registration?.address ?? "") ? undefined : left.registration;
+    return { ...host, inherited: { ...host.inherited, k3s: { ...left, registration } } };
+  });
 }

@@ -32,6 +32,16 @@ export function isDialable(name: string): boolean {
   }
 }
 
+export function namesOfServers(context: Context, nodes: readonly NodeOptions[]): ReadonlySet<string> {
+  const servers = nodes.filter(({ role }) => role === "server");
+  return new Set(
+    servers.flatMap((server) => [
+      ...namesOf(context, server.host),
+      ...["node-name", "node-external-ip", "advertise-address"].flatMap((key) => server.list(key)),
+    ]),
+  );
+}
+
 /** Where the servers listen, and the fixed address that stands for them, if there is one. */
 export function buildEndpoint(
   context: Context,
@@ -40,12 +50,7 @@ export function buildEndpoint(
 ): Pick<K3sSpec, "httpsPort" | "registration"> {
   const { read } = context;
   const servers = nodes.filter(({ role }) => role === "server");
-  const ofServers = new Set(
-    servers.flatMap((server) => [
-      ...namesOf(context, server.host),
-      ...["node-name", "node-external-ip", "advertise-address"].flatMap((key) => server.list(key)),
-    ]),
-  );
+  const ofServers = namesOfServers(context, nodes);
   const listening = Number(shared["https-listen-port"]);
   const dialled = read.get("api_port");
 
@@ -76,6 +81,9 @@ export function buildEndpoint(
       }
     }
   }
+
+  const inherited = nodes.flatMap((node) => node.inherited?.registration ?? []);
+  if (named === undefined) registration ??= inherited.find(({ address }) => !ofServers.has(address));
 
   if (registration || dialled === undefined) return { httpsPort: listening, registration };
   if (dialled !== listening && servers.some((server) => server.get("https-listen-port") !== undefined)) {

@@ -12,6 +12,7 @@ import { k3sService } from "../../settings/k3s.ts";
 import type { Context } from "../context.ts";
 import { present } from "../fold.ts";
 import { isDialable, loginNames } from "./endpoint.ts";
+import { type Asked, isAdopting, itemsOf, serviceOf } from "./inherited.ts";
 import { keptByInstaller, type NodeOptions } from "./options.ts";
 
 const usualDataDir = "/var/lib/rancher/k3s";
@@ -62,10 +63,11 @@ export function buildNodes(
   const { read } = context;
   const primary = findPrimary(read, nodes);
   const holders = new Map<string, string>();
+  const adopting = isAdopting(read);
 
   return nodes.map((node) => {
     const { host, role } = node;
-    const { address = "", accessAddress = "", binDir = "", proxyEnvironment } = hosts.get(host) ?? {};
+    const { address = "", accessAddress = "", binDir = "" } = hosts.get(host) ?? {};
     const name = nodeName(context, node);
     const holder = holders.get(name) ?? host;
     holders.set(name, holder);
@@ -93,7 +95,10 @@ export function buildNodes(
 
     // Each server gets its own names, and not those of whichever one `api_endpoint` picks, so that order does not matter.
     const ownNames = [...loginNames(read, host), accessAddress].filter((each) => each !== name && each !== address);
-    const names = [...ownNames, endpoint.registration?.address ?? ""].filter(isDialable);
+    const fixed = [endpoint.registration?.address ?? ""].filter(
+      (each) => !adopting || node.list("tls-san").includes(each),
+    );
+    const names = [...ownNames, ...fixed].filter(isDialable);
     const ofServer = { "https-listen-port": endpoint.httpsPort, "tls-san": union(names, node.list("tls-san")) };
     const config = present({
       ...Object.fromEntries(Object.entries(node.all).filter(([key]) => !ownedKeys.test(key))),
@@ -109,17 +114,29 @@ export function buildNodes(
       primary: host === primary,
       address,
       config: Object.fromEntries(Object.entries(config).sort(([a], [b]) => (a < b ? -1 : 1))),
-      environment: { ...proxyEnvironment, ...node.environment },
+      ...serviceOf(askedOf(read, node, hosts.get(host)), node.inherited, adopting),
       labels: labelsOf(node),
-      taints: node.list("node-taint").map((each) => taint.parse(each)),
+      taints: askedItems(node, "node-taint").map((each) => taint.parse(each)),
       installDir: binDir,
       dataDir,
       configFile,
-      unit: role === "server" ? "k3s" : "k3s-agent",
-      unitSettings: unitSettingsOf(read, host),
-      registries: registriesOf(read, node),
+      unit: node.inherited?.unit ?? (role === "server" ? "k3s" : "k3s-agent"),
     };
   });
+}
+
+export function askedOf(read: SettingsReader, node: NodeOptions, host: HostSpec | undefined): Asked {
+  return {
+    options: node.asked,
+    environment: { ...host?.proxyEnvironment, ...node.environment },
+    unitSettings: unitSettingsOf(read, node.host),
+    registries: registriesOf(read, node),
+  };
+}
+
+/** Labels and taints that were inherited are not kept up: someone may have taken them off the Node on purpose. */
+function askedItems({ asked }: NodeOptions, key: string): readonly string[] {
+  return itemsOf(asked[key] ?? []).map(String);
 }
 
 /** The marked server, or else the only one that the user's options would have found the cluster. */
@@ -159,7 +176,7 @@ const kubeletsLabel = new RegExp(
 );
 
 function labelsOf(node: NodeOptions): Strings {
-  const labels: Strings = Object.fromEntries(node.list("node-label").map((label) => label.split("=")));
+  const labels: Strings = Object.fromEntries(askedItems(node, "node-label").map((label) => label.split("=")));
   for (const key of Object.keys(labels).filter((each) => reservedLabel.test(each) && !kubeletsLabel.test(each))) {
     node.refuse(["node-label"], {
       code: "setting-invalid",

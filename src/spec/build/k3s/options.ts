@@ -1,5 +1,6 @@
 import type { Value, Variables } from "../../../inventory/types.ts";
 import type { Strings } from "../../cluster.ts";
+import type { K3sInheritance } from "../../inheritance/k3s.ts";
 import type { K3sNodeSpec } from "../../k3s.ts";
 import { addUp, toOptions } from "../../k3s-options/kinds.ts";
 import { optionOfVariable, options, refusedOptions } from "../../k3s-options/table.ts";
@@ -8,6 +9,7 @@ import type { Complaint, SettingsReader } from "../../reader.ts";
 import { namesIn, type SettingName, settings } from "../../settings/index.ts";
 import { k3sOptions } from "../../settings/k3s.ts";
 import { meantName } from "../../unhonoured/spelling.ts";
+import { isAdopting, itemsOf, unsaid } from "./inherited.ts";
 
 const environmentSettings = ["extra_install_envs", "proxy_env", "k3s_service_env_vars", "extra_service_envs"] as const;
 const variableSettings = namesIn(k3sOptions);
@@ -17,6 +19,9 @@ const wholeSettings = {
   server: ["k3s_server", "k3s_agent", "server_config_yaml", "extra_server_args"],
   agent: ["k3s_agent", "agent_config_yaml", "extra_agent_args"],
 } as const;
+
+/** No node inherits these, so they count during an adoption too. */
+const checkedKeys = /^(cluster-init|server|(agent-)?token)$/;
 
 /** What k3s's install script hands on to the service. */
 export const keptByInstaller = /^(K3S_|CONTAINERD_|(no|https?|all)_proxy$)/i;
@@ -29,8 +34,11 @@ export class NodeOptions {
   readonly environment: Strings;
   /** False while a variable is wrong or waits for facts, so that nothing follows from an option's absence. */
   readonly isKnown: boolean;
+  /** What the inventory says, without what the node has inherited. */
+  readonly asked: Variables;
+  readonly inherited?: K3sInheritance;
   readonly #read: SettingsReader;
-  readonly #found = new Map<string, { value: Value; from: SettingName }>();
+  readonly #found = new Map<string, { value: Value; from?: SettingName }>();
 
   constructor(read: SettingsReader, host: string, role: K3sNodeSpec["role"]) {
     this.#read = read;
@@ -44,14 +52,22 @@ export class NodeOptions {
     const sources = [...environmentSettings, ...variableSettings, ...wholeSettings[role]];
     this.isKnown = sources.every((name) => read.isKnown(name, host));
     for (const key of [...this.#found.keys()]) this.#judge(key);
+
+    this.inherited = read.source.inherited?.get(host)?.k3s;
+    // k3s-ansible leaves k3s its usual path, and makes that a link.
+    if (this.#found.get("data-dir")?.value === this.inherited?.dataDirTarget) this.#found.delete("data-dir");
+    this.asked = this.all;
+    if (this.inherited) this.#inherit(this.inherited);
   }
 
+  /** For `config.yaml`, so without what only a drop-in gives. */
   get all(): Variables {
     return Object.fromEntries([...this.#found].map(([key, { value }]) => [key, value]));
   }
 
   get(key: string): Value | undefined {
-    return this.#found.get(key)?.value;
+    const [own, beside] = [this.#found.get(key)?.value, this.inherited?.beside?.options[key]];
+    return own === undefined ? beside : addUp(beside, own);
   }
 
   text(key: string): string | undefined {
@@ -71,6 +87,22 @@ export class NodeOptions {
 
   warn(keys: readonly string[], complaint: Complaint): void {
     this.#read.warn(this.#sourcesOf(keys), { host: this.host, ...complaint });
+  }
+
+  #inherit({ options: inherited, beside }: K3sInheritance): void {
+    const adopting = isAdopting(this.#read);
+    for (const [key, { value, from }] of adopting ? this.#found : []) {
+      if (checkedKeys.test(key)) continue;
+      // What a drop-in gives runs too.
+      const given = itemsOf(beside?.options[key] ?? []).map(String);
+      const met = itemsOf(value).filter((item) => given.includes(String(item)));
+      if (met.length === 0) this.#found.delete(key);
+      else this.#found.set(key, { value: isList(value) ? met : value, from });
+    }
+    for (const [key, value] of Object.entries(unsaid(inherited, this.all, false))) {
+      const { value: asked, from } = this.#found.get(key) ?? {};
+      this.#found.set(key, { value: asked === undefined ? value : [...itemsOf(value), ...itemsOf(asked)], from });
+    }
   }
 
   #sourcesOf(keys: readonly string[]): SettingName[] {
@@ -100,7 +132,7 @@ export class NodeOptions {
       const earlier = this.#found.get(key);
       const replaces = replacesRole && earlier?.from === "k3s_server";
       this.#found.set(key, { value: replaces ? value : addUp(earlier?.value, value), from });
-      if (earlier && key.endsWith("token") && earlier.value !== value) {
+      if (earlier?.from && key.endsWith("token") && earlier.value !== value) {
         const [one, other] = [earlier.from, from].map((name) => this.#read.reading(name, this.host)?.variable);
         this.refuse([key], {
           cause: `${one} and ${other} give different values for ${key}`,

@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import { checkK3sRelease, k3sReleaseFolder, parseK3sRelease } from "../../../artifacts/k3s.ts";
 import type { Variables } from "../../../inventory/types.ts";
 import type { Strings } from "../../cluster.ts";
-import type { SettingsReader } from "../../reader.ts";
+import { SettingsReader } from "../../reader.ts";
 
 /** The channel that must be looked up: for a new cluster, or when the inventory names another than last time. */
 export function channelToLookUp(read: SettingsReader): string | undefined {
@@ -34,10 +34,15 @@ export function readRelease(read: SettingsReader, found: string | undefined): Re
       channel ? { ...problem, cause: `in the channel ${channel}, ${problem.cause}` } : problem,
     );
   }
-  return {
-    version,
-    remembered: { k3s_version: `v${version}`, k3s_channel: pinned ? "" : (channel ?? kept.k3s_channel ?? "") },
-  };
+  const followed = adoptedChannel(read) ?? (pinned ? "" : (channel ?? kept.k3s_channel ?? ""));
+  return { version, remembered: { k3s_version: `v${version}`, k3s_channel: followed } };
+}
+
+/** The channel that the inventory names at an adoption counts as having led to the release that runs. */
+function adoptedChannel({ source }: SettingsReader): string | undefined {
+  const inventory = source.running && new SettingsReader({ ...source, running: undefined });
+  const asked = inventory?.reading("k3s_version") && inventory.get("k3s_version");
+  return asked && !parseK3sRelease(asked) ? asked : undefined;
 }
 
 /** Whether nodes get the release's images, and the directory that stands in for its downloads, if one does. */

@@ -1,0 +1,39 @@
+import { cannotAdopt, type Legacy } from "../../engine/legacy.ts";
+import type { K3sSpec } from "../../spec/k3s.ts";
+import type { NodeLegacy } from "./legacy.ts";
+
+/** Adds what no host can tell alone. Pure. */
+export function joinLegacies(nodes: ReadonlyMap<string, NodeLegacy>): ReadonlyMap<string, Legacy> {
+  const all = [...nodes.values()];
+  const servers = all.filter(({ layout }) => layout.role === "server");
+  const names = servers.flatMap(({ k3s }) => [k3s.options["tls-san"], k3s.beside?.options["tls-san"]].flat());
+  // Nodes that cannot pull k3s's images must get the next release's too.
+  const airgap = all.every(({ hasImages }) => hasImages) && { k3s_airgap: true };
+  const agentsHaveToken = servers.some(({ hasAgentToken }) => hasAgentToken);
+
+  return new Map(
+    [...nodes].map(([host, node]): [string, Legacy] => {
+      const { settings, ownSettings, claims, services, formed, marks, obstacles = [] } = node;
+      const exposure = cannotAdopt(
+        host,
+        "it joined with a bootstrap token, and kubekeel would give it the servers' token, which opens the CAs' keys",
+        "give the servers an agent-token first",
+      );
+      return [
+        host,
+        {
+          ...{ ownSettings, claims, services, formed, marks },
+          settings: { ...settings, ...airgap },
+          k3s: { ...node.k3s, registration: fixedAddress(node.joinUrl, names) },
+          obstacles: [...obstacles, ...(node.hasBootstrapToken && !agentsHaveToken ? [exposure] : [])],
+        },
+      ];
+    }),
+  );
+}
+
+/** An address that the servers' certificate was told to name. Only the inventory can tell whether it is one server's. */
+function fixedAddress(joinUrl = "", names: readonly unknown[]): K3sSpec["registration"] {
+  const url = URL.canParse(joinUrl) ? new URL(joinUrl) : undefined;
+  return url && names.includes(url.hostname) ? { address: url.hostname, port: Number(url.port || 443) } : undefined;
+}
