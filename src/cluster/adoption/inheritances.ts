@@ -5,17 +5,26 @@ import { bequeathNode } from "../../kubernetes/inherit/bequeath.ts";
 import type { Inheritance, Inheritances } from "../../spec/inheritance.ts";
 import type { Member } from "../../spec/topology.ts";
 
-/** Each host's own, and for a role that is new to it, what its peers have in common. Pure. */
-export function inheritancesOf(records: ReadonlyMap<string, HostRecord>, hosts: readonly Member[]): Inheritances {
+/**
+ * Each host's own, and for a role that is new to it, what its peers have in common. `saved` is a backup's record, which
+ * speaks for the servers when none is left. Pure.
+ */
+export function inheritancesOf(
+  records: ReadonlyMap<string, HostRecord>,
+  hosts: readonly Member[],
+  saved?: HostRecord,
+): Inheritances {
   const peers = new Map([...records].filter(([, { inherited }]) => inherited));
-  if (peers.size === 0) return new Map();
+  const hasServer = [...records.values()].some(({ layout }) => layout.k3s?.role === "server");
+  const ofK3s = saved?.inherited?.k3s && !hasServer ? new Map([...peers, ["", saved]]) : peers;
+  if (ofK3s.size === 0) return new Map();
   return new Map(
     hosts.map((host): [string, Inheritance] => {
       const own = peers.get(host.name)?.inherited;
       const parts = {
         etcd: bequeathEtcd(host, peers),
         node: bequeathNode(host, peers),
-        k3s: bequeathK3s(host, peers),
+        k3s: bequeathK3s(host, ofK3s),
       };
       return [host.name, { settings: own?.settings ?? {}, ...parts }];
     }),
