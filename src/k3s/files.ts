@@ -86,7 +86,7 @@ export function otherFiles(review: K3sReview, node: K3sNode): readonly WantedFil
   return [...links.map((name) => ({ path: `${installDir}/${name}`, linkTo: "k3s" })), ...manifestFiles(review, node)];
 }
 
-export function manifestFiles({ k3s }: K3sReview, { role, paths }: K3sNode): readonly WantedContent[] {
+function manifestFiles({ k3s }: K3sReview, { role, paths }: K3sNode): readonly WantedContent[] {
   const manifests = role === "server" ? k3s.manifests : [];
   return manifests.map(({ name, content }) => ({ path: `${paths.manifests}/${name}`, kind: "secret", content }));
 }

@@ -1,10 +1,8 @@
 import { cannotAdopt } from "../../engine/legacy.ts";
-import { reviewFiles } from "../../engine/wanted-files.ts";
 import type { Problem } from "../../errors.ts";
 import { presentVersion } from "../../host/programs.ts";
 import { isRunning } from "../../host/state.ts";
 import { isOwnNode, ownership } from "../../kubernetes/node-object.ts";
-import { manifestFiles } from "../files.ts";
 import { isSetUp, type K3sNode } from "../node.ts";
 import { faultOf, ids, type K3sSituation, type K3sStep } from "../plan/situation.ts";
 import { personalKeys } from "./bequeath.ts";
@@ -44,7 +42,7 @@ function checkNode({ health }: K3sSituation, { host, name, unit, address, observ
 /** None of it changes what a pod or k3s sees. */
 export function planTakeover(situation: K3sSituation): readonly K3sStep[] {
   const { servers, agents } = situation.review;
-  return [...servers, ...agents].flatMap((node) => [...planMarking(situation, node), ...planHiding(situation, node)]);
+  return [...servers, ...agents].flatMap((node) => planMarking(situation, node));
 }
 
 /** It claims only the labels and taints that the Node has. Whether to add the others is for the next plan to show. */
@@ -71,15 +69,6 @@ function planMarking({ review, health }: K3sSituation, node: K3sNode): readonly 
       actions: [{ type: "update-node", api: review.servers.map(({ api }) => api), wanted }],
     },
   ];
-}
-
-/** ansible-role-k3s lets everyone read the manifests. */
-function planHiding({ review }: K3sSituation, node: K3sNode): readonly K3sStep[] {
-  const { host, unit, observed } = node;
-  const same = manifestFiles(review, node).filter(({ path, content }) => observed.files.get(path) === content);
-  const { changes, actions } = reviewFiles(observed, same);
-  const about = { id: ids.update(host), host, service: unit, summary: "let only root read the manifests" };
-  return changes.length > 0 ? [{ ...about, reason: "they may hold secrets", impact: "none", changes, actions }] : [];
 }
 
 /** What a host that is about to join an adopted cluster cannot have from its peers. */
