@@ -9,6 +9,7 @@ export function joinLegacies(nodes: ReadonlyMap<string, NodeLegacy>): ReadonlyMa
   const names = servers.flatMap(({ k3s }) => [k3s.options["tls-san"], k3s.beside?.options["tls-san"]].flat());
   // Nodes that cannot pull k3s's images must get the next release's too.
   const airgap = all.every(({ hasImages }) => hasImages) && { k3s_airgap: true };
+  const embedded = servers.some(({ isMember }) => isMember) && { k3s_etcd_datastore: true };
   const agentsHaveToken = servers.some(({ hasAgentToken }) => hasAgentToken);
 
   return new Map(
@@ -23,7 +24,7 @@ export function joinLegacies(nodes: ReadonlyMap<string, NodeLegacy>): ReadonlyMa
         host,
         {
           ...{ ownSettings, claims, services, formed, marks },
-          settings: { ...settings, ...airgap },
+          settings: { ...settings, ...airgap, ...embedded },
           k3s: { ...node.k3s, registration: fixedAddress(node.joinUrl, names) },
           obstacles: [...obstacles, ...(node.hasBootstrapToken && !agentsHaveToken ? [exposure] : [])],
         },

@@ -21,6 +21,7 @@ export interface NodeLegacy extends Legacy {
   readonly layout: K3sLayout;
   readonly joinUrl?: string;
   readonly hasImages: boolean;
+  readonly isMember: boolean;
   /** A server gives the agents a token of their own. */
   readonly hasAgentToken: boolean;
   /** An agent was never given a lasting token. */
@@ -85,6 +86,7 @@ export function readNodeLegacy(reader: Reader, running: K3sUnit, layout: K3sLayo
     marks: { ...programMark("k3s", [program]), ...ofImages },
     obstacles: doubts.map(({ cause, fix }) => cannotAdopt(reader.host, cause, fix)),
     joinUrl: own.server?.toString(),
+    isMember: layout.datastore === "embedded" && reader.text(paths.memberName) !== undefined,
     hasImages: Object.keys(ofImages).length > 0,
     hasAgentToken: "agent-token" in own || "agent-token-file" in own,
     hasBootstrapToken: token.trim() !== "" && splitToken(token.trim()).password === undefined,

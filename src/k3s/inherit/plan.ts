@@ -4,14 +4,17 @@ import { presentVersion } from "../../host/programs.ts";
 import { isRunning } from "../../host/state.ts";
 import { isOwnNode, ownership } from "../../kubernetes/node-object.ts";
 import { isSetUp, type K3sNode } from "../node.ts";
-import { faultOf, ids, type K3sSituation, type K3sStep } from "../plan/situation.ts";
+import { faultOf, ids, type K3sSituation, type K3sStep, seatOf } from "../plan/situation.ts";
 import { personalKeys } from "./bequeath.ts";
 
 /** The files say what k3s would start with. Only the cluster can tell whether that is what runs. */
 export function checkAdoptable(situation: K3sSituation): readonly Problem[] {
-  const { servers, agents } = situation.review;
+  const { servers, agents, holders } = situation.review;
   const ailing = servers.flatMap((server) => {
-    const fault = faultOf(situation, server);
+    const seat = seatOf(situation, server);
+    // The next `apply` would move its data aside, and have it join anew.
+    const isApart = !holders.includes(server) || (seat && !situation.health.roster?.seated.includes(seat));
+    const fault = faultOf(situation, server) ?? (isApart && `it is no member of the datastore as ${server.address}`);
     return fault ? [cannotAdopt(server.host, `this server is unhealthy (${fault})`, "mend it first")] : [];
   });
   return ailing.length > 0 ? ailing : [...servers, ...agents].flatMap((node) => checkNode(situation, node));

@@ -5,9 +5,9 @@ import type { ServiceFiles } from "../../engine/legacy.ts";
 import { Reader } from "../../engine/recognition.ts";
 import { diffOf, type FileReview, type WantedFile } from "../../engine/wanted-files.ts";
 import { managedNotice, unitPath } from "../../host/unit-file.ts";
-import type { Value, Variables } from "../../inventory/types.ts";
+import type { Variables } from "../../inventory/types.ts";
 import { fromYaml, toYaml } from "../../kubernetes/documents.ts";
-import { isList, isMap } from "../../spec/kinds.ts";
+import { meaningOf } from "../../spec/k3s-options/meaning.ts";
 import { k3sPart, linkNames, registriesPath } from "../layout.ts";
 import type { K3sNode } from "../node.ts";
 import type { K3sReview } from "../review.ts";
@@ -47,23 +47,10 @@ export function meantFiles({ k3s, tokens }: K3sReview, node: K3sNode): ServiceFi
     ...(observed.spec.inherited?.k3s?.environmentFiles ?? []).map((path) => [path, null] as const),
   ];
   const wanted = meanings.map(([path, meaning]): WantedFile => {
-    const content = JSON.stringify(plain(JSON.parse(JSON.stringify(meaning)), path !== registriesPath(node)));
+    const content = meaningOf(JSON.parse(JSON.stringify(meaning)), path === registriesPath(node));
     return { path, kind: "secret", content };
   });
   return { service: k3sPart, wanted };
-}
-
-/** k3s makes text of every value, and takes one item for a list of one. */
-function plain(value: Value, sortsLists: boolean): unknown {
-  if (isMap(value)) {
-    return Object.keys(value)
-      .sort()
-      .map((key) => [key, plain(value[key] ?? null, sortsLists)]);
-  }
-  if (!isList(value)) return String(value);
-  const items = value.map((item) => plain(item, sortsLists));
-  if (sortsLists) items.sort((a, b) => (JSON.stringify(a) < JSON.stringify(b) ? -1 : 1));
-  return items.length === 1 ? items[0] : items;
 }
 
 /** What the other tool's files give k3s now, but for the keys that follow from the cluster's state. */
@@ -81,7 +68,7 @@ function withoutState(options: Variables): Variables {
 export function compareOptions(node: K3sNode, config: string): Record<"before" | "after", Variables> {
   const before = foreignOptions(node);
   const after = Object.entries(withoutState(fromYaml<Variables>(config)[0] ?? {})).map(([key, value]) => {
-    const [was, is] = [before[key] ?? null, value].map((one) => JSON.stringify(plain(one, true)));
+    const [was, is] = [before[key] ?? null, value].map((one) => meaningOf(one));
     return [key, was === is ? before[key] : value];
   });
   return { before, after: Object.fromEntries(after) };

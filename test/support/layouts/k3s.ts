@@ -163,5 +163,9 @@ export async function installK3s(lab: K3sLab, host: string, { unit, files, isVer
   for (const [path, text] of Object.entries(files)) {
     await lab.exec(host, `install -D -m ${/(env|token)$/.test(path) ? 600 : 644} /dev/stdin ${path}`, text);
   }
-  await lab.exec(host, `systemctl enable --quiet ${unit}; timeout 300 systemctl start ${unit}`);
+  // etcd may refuse a server that comes right after another, and systemd then starts it again.
+  await lab.exec(
+    host,
+    `systemctl enable --quiet ${unit}; timeout 300 sh -c 'until systemctl start ${unit}; do sleep 1; done'`,
+  );
 }

@@ -5,6 +5,7 @@ import type { Value, Variables } from "../../../inventory/types.ts";
 import type { Strings } from "../../cluster.ts";
 import type { K3sInheritance } from "../../inheritance/k3s.ts";
 import type { K3sNodeSpec } from "../../k3s.ts";
+import { meaningOf } from "../../k3s-options/meaning.ts";
 import { isList } from "../../kinds.ts";
 import type { SettingsReader } from "../../reader.ts";
 
@@ -22,7 +23,8 @@ export function isAdopting({ source }: SettingsReader): boolean {
  */
 export function leftUnsaid(inherited: K3sInheritance, asked: Asked, keepsDifferences: boolean): K3sInheritance {
   const { options, environment, unitSettings, registries } = inherited;
-  const keepsRegistries = !asked.registries || (keepsDifferences && !isDeepStrictEqual(registries, asked.registries));
+  const [had, named] = [registries, asked.registries].map((each) => meaningOf(each ?? null, true));
+  const keepsRegistries = !asked.registries || (keepsDifferences && had !== named);
   return {
     ...inherited,
     options: unsaid(options, asked.options, keepsDifferences),
