@@ -137,6 +137,12 @@ function whyUnsupported(component: keyof Versions, versions: Versions): string |
   return unmet && `Kubernetes ${versions.kubernetes} needs ${label} ${unmet.floor} or newer, not ${version}`;
 }
 
+/** For a containerd that kubekeel does not install, and so need not support. */
+export function whyRuntimeTooOld(containerd: string, kubernetes: string): string | undefined {
+  const unmet = floors.find((row) => isAtLeast(kubernetes, row.kubernetes) && !isAtLeast(containerd, row.floor));
+  return unmet && `Kubernetes ${kubernetes} needs containerd ${unmet.floor} or newer, not ${containerd}`;
+}
+
 export function checkNetworkVersion(plugin: NetworkPlugin, version: string, kubernetes: string): Problem[] {
   const cause = whyNetworkUnsupported(plugin, version, kubernetes);
   const fix = `use a release such as ${defaultAddonVersions[plugin]}`;

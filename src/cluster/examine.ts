@@ -74,7 +74,8 @@ export async function examineCluster<T>(
     const hosts = await examineHosts(fleet, spec, facts);
     findings.push(...spec.warnings.map((problem) => ({ ...problem, onlyWarns: true })));
     findings.push(...checkFit(spec, hosts), ...(await checkReach(fleet, spec, hosts)));
-    refuseIfAny(checkChanges(spec, hosts));
+    // What a foreign host told of itself has gaps, and the spec for adopting it says what runs.
+    if (!adoption) refuseIfAny(checkChanges(spec, hosts));
     const verdict = judge({
       spec,
       hosts,

@@ -71,6 +71,8 @@ export interface NodeLayout {
   readonly tokenDir?: string;
   readonly containerdRootDir: string;
   readonly containerdStateDir: string;
+  /** Where `ctr` is, on an adopted node, whose containerd is not kubekeel's. */
+  readonly runtimeDir?: string;
   readonly dnsDomain: string;
   readonly serviceSubnet: string;
   readonly podSubnet: string;

@@ -42,7 +42,7 @@ export interface LeafRow extends Omit<Profile, "days"> {
 
 /** A control-plane host's certificates. The API server reloads each of them. */
 export function leafRows(kubernetes: KubernetesSpec, version: string, node: Node): readonly LeafRow[] {
-  return [
+  const rows: readonly LeafRow[] = [
     {
       file: "apiserver",
       signer: "ca",
@@ -59,6 +59,21 @@ export function leafRows(kubernetes: KubernetesSpec, version: string, node: Node
     },
     { file: "front-proxy-client", signer: "front-proxy-ca", commonName: "front-proxy-client", usages: ["client"] },
   ];
+  return rows.map((row) => withSubject(row, node));
+}
+
+/** Roles are bound to the subjects that an adopted cluster has. */
+function withSubject<Row extends KubeconfigRow>(row: Row, { inherited }: Node): Row {
+  const subject = inherited?.controlPlane?.subjects[row.file];
+  return subject ? { ...row, commonName: subject.commonName, organization: subject.organization } : row;
+}
+
+/** `kubeadm join` makes no `super-admin.conf`, and a host that was adopted without one gets none. */
+export function kubeconfigRowsOn(version: string, node: Node): readonly KubeconfigRow[] {
+  const { adopted, controlPlane } = node.inherited ?? {};
+  return kubeconfigRows(version)
+    .filter(({ file }) => !adopted?.controlPlane || controlPlane?.subjects[file] !== undefined)
+    .map((row) => withSubject(row, node));
 }
 
 export interface KubeconfigRow extends Pick<Profile, "commonName" | "organization"> {
@@ -84,13 +99,22 @@ export function kubeconfigRows(version: string): readonly KubeconfigRow[] {
 }
 
 /** The names that every API server answers to, beyond those that kubeadm would add by itself. */
-export function sharedApiNames({ outsideBalancer, apiNames: extra }: KubernetesSpec): readonly string[] {
+export function sharedApiNames({ outsideBalancer, apiNames: extra, inherited }: KubernetesSpec): readonly string[] {
   const balancer = [outsideBalancer?.name, outsideBalancer?.address].filter((name) => name !== undefined);
-  return [...new Set(["localhost", "127.0.0.1", ...balancer, ...extra])];
+  return [...new Set(["localhost", "127.0.0.1", ...balancer, ...extra, ...(inherited?.apiNames ?? [])])];
+}
+
+/** What an adopted API server must answer to, beside the names that it has. */
+export function askedApiNames({ localBalancer, outsideBalancer, apiNames: extra }: KubernetesSpec): readonly string[] {
+  // The address behind a balancer's name is never dialled by itself.
+  const dialled = extra.filter((name) => name !== outsideBalancer?.address);
+  return [...(localBalancer ? ["127.0.0.1"] : []), ...dialled];
 }
 
 /** No other host is named, so no certificate changes when one joins. */
-function apiNames(kubernetes: KubernetesSpec, { name, observed }: Node): readonly string[] {
+function apiNames(kubernetes: KubernetesSpec, { name, observed, inherited }: Node): readonly string[] {
+  const found = inherited?.adopted?.apiNames;
+  if (found) return [...new Set([...found, observed.spec.accessAddress, ...askedApiNames(kubernetes)])];
   return [
     name,
     observed.spec.address,

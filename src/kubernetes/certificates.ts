@@ -1,3 +1,4 @@
+import { keptServer } from "./inherit/servers.ts";
 import type { Intent } from "../engine/intent.ts";
 import { authorityFiles, leafFiles, readPair } from "../engine/pair-files.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
@@ -5,7 +6,7 @@ import type { KeyPair } from "../pki/material.ts";
 import { settleLeaf } from "../pki/verdict.ts";
 import type { KubernetesSpec } from "../spec/cluster.ts";
 import { type Authorities, authorityNames, controlPlaneAuthority } from "./authorities.ts";
-import { type KubeconfigRow, kubeconfigRows, leafRows, mastersGroup } from "./certificate-table.ts";
+import { type KubeconfigRow, kubeconfigRowsOn, leafRows, mastersGroup } from "./certificate-table.ts";
 import { type CrossSigning, withChain } from "./cross-signing.ts";
 import { parseKubeconfig, renderKubeconfig } from "./kubeconfig.ts";
 import { kubeconfigPath, pairPaths, paths } from "./layout.ts";
@@ -15,6 +16,8 @@ import { type Node, ownApiAddress, urlOf } from "./node.ts";
 export interface Issuer {
   readonly clusterName: string;
   readonly kubernetes: KubernetesSpec;
+  /** Where the control-plane hosts serve the API. */
+  readonly apiAddresses: readonly string[];
   readonly version: string;
   readonly authorities: Authorities;
   readonly cross: CrossSigning;
@@ -25,7 +28,7 @@ export interface Issuer {
 export interface NodeCertificates {
   readonly files: readonly WantedFile[];
   readonly unwanted?: readonly string[];
-  /** On a control-plane host: the identity that needs no role binding. */
+  /** On a control-plane host: the identity that needs no role binding, or else the administrator's. */
   readonly master?: KeyPair;
 }
 
@@ -33,7 +36,7 @@ export function nodeCertificates(issuer: Issuer, node: Node): NodeCertificates {
   const { kubernetes, version, authorities, cross, now } = issuer;
   const { certDir, certificateDays: days } = kubernetes;
   // `kubeadm join` and most tools look for the CA in kubeadm's own folder.
-  const link = certDir === paths.pki ? [] : [{ path: paths.pki, linkTo: certDir }];
+  const link = certDir === paths.pki || node.inherited?.adopted ? [] : [{ path: paths.pki, linkTo: certDir }];
   if (!node.controlPlane) {
     const { certificate } = pairPaths(certDir, "ca");
     return { files: [...authorityFiles({ certificate }, authorities.ca, []), ...link] };
@@ -54,11 +57,11 @@ export function nodeCertificates(issuer: Issuer, node: Node): NodeCertificates {
       certificate: withChain(leaf.certificate, file === "apiserver" ? cross.chain : []),
     });
   });
-  const kubeconfigs = kubeconfigRows(version).map((row) => ({ row, ...settleKubeconfig(issuer, node, row) }));
+  const kubeconfigs = kubeconfigRowsOn(version, node).map((row) => ({ row, ...settleKubeconfig(issuer, node, row) }));
   return {
     unwanted: trust.flatMap(({ unwanted }) => unwanted),
     files: [...trust.flatMap(({ wanted }) => wanted), ...leaves, ...kubeconfigs.map(({ file }) => file), ...link],
-    master: kubeconfigs.find(({ row }) => row.organization === mastersGroup)?.pair,
+    master: (kubeconfigs.find(({ row }) => row.organization === mastersGroup) ?? kubeconfigs[0])?.pair,
   };
 }
 
@@ -72,7 +75,7 @@ function settleKubeconfig(issuer: Issuer, node: Node, row: KubeconfigRow): { fil
   const renew = issuer.intent.renew?.has(file);
   const pair = settleLeaf({ host: node.host, path, profile, authority: authorities.ca, found, renew }, now);
   const authority = authorities.ca.certificate;
-  const server = urlOf(ownApiAddress(kubernetes, node));
+  const server = keptServer(issuer, node, found.server) ?? urlOf(ownApiAddress(kubernetes, node));
 
   const isSound = text !== undefined && !pair.fault && found.server === server && found.authority === authority;
   const content = isSound

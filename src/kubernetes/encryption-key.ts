@@ -36,7 +36,10 @@ export function encryptionFiles(keeping: Keeping): RotationFiles {
   const place = phase && places[phase];
 
   // Each copy is brought to the phase before they are compared, so a phase that is half written is no conflict.
-  const found = copiesOf(paths.live, holders).filter(({ value }) => secretsIn(value).length > 0);
+  // An adopted cluster's own file is the one in use. kubekeel's place links to it, but for just after a restore.
+  const { encryptionFile: inUseAt = paths.live } = kubernetes.inherited ?? {};
+  const [linked, others] = [copiesOf(paths.live, holders), copiesOf(inUseAt, holders)];
+  const found = [...linked, ...others.filter(({ host }) => !linked.some((copy) => copy.host === host))].filter(({ value }) => secretsIn(value).length > 0);
   const copies = found.map(({ host, value }) => ({ host, value: next && place ? withKey(value, next, place) : value }));
   const held = electConfiguration(copies, paths.live, inUse);
 
@@ -59,13 +62,14 @@ export function encryptionFiles(keeping: Keeping): RotationFiles {
   );
   const retiring = next && phase === "drop" ? found.map(({ value }) => withKey(value, next, "first")) : [];
   const live: WantedFile = {
-    path: paths.live,
+    path: inUseAt,
     kind: "secret",
     content: inUse && held ? held : firstConfiguration(encryption, held),
     note: place && `the new key is ${place === "only" ? "the only one" : place}`,
     restarts: ["kube-apiserver"],
   };
-  return { wanted: [...wanted, ...retiredFiles(keeping, retiring), live], unwanted };
+  const link = inUseAt === paths.live ? [] : [{ path: paths.live, linkTo: inUseAt }];
+  return { wanted: [...wanted, ...retiredFiles(keeping, retiring), live, ...link], unwanted };
 }
 
 /** A file in use is kept whole: the operator may have added a key to it by hand, which data now depends on. */

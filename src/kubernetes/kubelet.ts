@@ -1,3 +1,5 @@
+import { adoptedKubeletFiles } from "./inherit/kubelet.ts";
+import { keptServer } from "./inherit/servers.ts";
 import { sysctlsPath } from "../engine/system-review.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
 import { commandLine, managedNotice, serviceFile, unitPath } from "../host/unit-file.ts";
@@ -15,6 +17,7 @@ const restarts = ["kubelet"];
 
 /** kubeadm's own choices, with the inventory's laid over them. */
 export function kubeletConfiguration(kubernetes: KubernetesSpec, node: Node): Readonly<Record<string, unknown>> {
+  if (node.inherited?.adopted) return node.kubeletConfig;
   const base = {
     apiVersion: "kubelet.config.k8s.io/v1beta1",
     kind: "KubeletConfiguration",
@@ -38,11 +41,12 @@ export function kubeletConfiguration(kubernetes: KubernetesSpec, node: Node): Re
 }
 
 export function kubeletHealthUrl(kubernetes: KubernetesSpec, node: Node): string | undefined {
-  const { healthzBindAddress, healthzPort } = kubeletConfiguration(kubernetes, node);
+  const { healthzBindAddress = "127.0.0.1", healthzPort = 10248 } = kubeletConfiguration(kubernetes, node);
   return healthzPort ? `http://${healthzBindAddress}:${healthzPort}/healthz` : undefined;
 }
 
-export function kubeletFiles({ kubernetes }: KubernetesReview, node: Node): readonly WantedFile[] {
+export function kubeletFiles({ kubernetes, version }: KubernetesReview, node: Node): readonly WantedFile[] {
+  if (node.inherited?.adopted) return adoptedKubeletFiles(node, node.inherited, node.inherited.adopted, version);
   // These need only exist. `kubeadm upgrade` reads the last two and rewrites them.
   const seeded = (path: string, content: string): WantedFile => ({
     path,
@@ -106,10 +110,11 @@ export function whyNoIdentity({ authorities, now }: KubernetesReview, { observed
 
 export function kubeletLogin(review: KubernetesReview, node: Node): Omit<Kubeconfig, "credentials"> {
   const { kubernetes, endpoint, clusterName, authorities } = review;
+  const found = parseKubeconfig(node.observed.files.get(paths.kubeletKubeconfig));
   const address = node.controlPlane ? ownApiAddress(kubernetes, node) : balancedAddress(kubernetes, endpoint);
   return {
     cluster: clusterName,
-    server: urlOf(address),
+    server: keptServer(review, node, found.server) ?? urlOf(address),
     authority: authorities.ca.certificate,
     user: `system:node:${node.name}`,
   };

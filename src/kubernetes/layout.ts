@@ -1,3 +1,5 @@
+import { isMap } from "../spec/kinds.ts";
+import { recordDir } from "../host/record.ts";
 import { registriesDir } from "../host/images.ts";
 import type { NodeLayout, PairPaths } from "../host/record.ts";
 import type { HostSpec, KubernetesSpec, NetworkSpec, NodeSpec } from "../spec/cluster.ts";
@@ -9,6 +11,8 @@ export const paths = {
   manifests: "/etc/kubernetes/manifests",
   manifestsKeeper: "/etc/kubernetes/manifests/.kubelet-keep",
   kubeadmConfig: "/etc/kubernetes/kubeadm-config.yaml",
+  /** On an adopted host the other may be the operator's, or the other tool's. */
+  adoptedKubeadmConfig: `${recordDir}/kubeadm-config.yaml`,
   balancerDir: "/etc/kubernetes/balancer",
   kubeletKubeconfig: "/etc/kubernetes/kubelet.conf",
   bootstrapKubeconfig: "/etc/kubernetes/bootstrap-kubelet.conf",
@@ -22,6 +26,8 @@ export const paths = {
   containerdEnvironment: "/etc/containerd/containerd.env",
   registries: registriesDir,
   kubeletDropIns: ["/etc/systemd/system/kubelet.service.d", "/usr/lib/systemd/system/kubelet.service.d"],
+  /** It comes after the other tools' drop-ins. */
+  kubeletDropIn: "/etc/systemd/system/kubelet.service.d/zz-kubekeel.conf",
   cniPrograms: "/opt/cni/bin",
   cniConfigs: "/etc/cni/net.d",
 } as const;
@@ -53,13 +59,20 @@ export function pairPaths(certDir: string, name: string): PairPaths {
   return { certificate: `${certDir}/${name}.crt`, key: `${certDir}/${name}.key` };
 }
 
+/** Only an adopted cluster has etcd as kubeadm's own pods. */
+export function isStacked({ inherited }: Pick<KubernetesSpec, "inherited">): boolean {
+  const etcd = inherited?.configuration.etcd;
+  return inherited !== undefined && !(isMap(etcd) && etcd.external);
+}
+
 export function nodeLayout(kubernetes: KubernetesSpec, node: NodeSpec, host: HostSpec): NodeLayout {
   const { apiPort, certDir, dnsDomain, serviceSubnet, podSubnet, nodePrefixLength, encryption } = kubernetes;
-  const balancer = kubernetes.outsideBalancer;
+  const { outsideBalancer: balancer, inherited } = kubernetes;
+  const adopted = node.inherited?.adopted;
   return {
     name: node.name,
     controlPlane: node.controlPlane,
-    etcd: "external",
+    etcd: isStacked(kubernetes) ? "stacked" : "external",
     address: host.address,
     accessAddress: host.accessAddress,
     apiPort,
@@ -68,9 +81,11 @@ export function nodeLayout(kubernetes: KubernetesSpec, node: NodeSpec, host: Hos
     tokenDir: kubernetes.tokenDir,
     containerdRootDir: node.containerd.rootDir,
     containerdStateDir: node.containerd.stateDir,
+    ...(adopted && { runtimeDir: adopted.folders.ctr }),
     dnsDomain,
     serviceSubnet,
-    podSubnet,
+    // Some plugins keep their subnet to themselves.
+    podSubnet: inherited && !inherited.running["kube-controller-manager"].flags["cluster-cidr"] ? "" : podSubnet,
     nodePrefixLength,
     networkPlugin: kubernetes.network.plugin,
     networkMode: networkModeOf(kubernetes.network),

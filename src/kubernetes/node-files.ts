@@ -1,3 +1,4 @@
+import { inheritedFiles } from "./inherit/files.ts";
 import { pairPaths as etcdPairPaths } from "../etcd/layout.ts";
 import type { NodeLayout } from "../host/record.ts";
 import type { HostState } from "../host/state.ts";
@@ -21,6 +22,7 @@ export function controlPlaneFilesOn(host: Holder, place: Place, usesEtcd: boolea
   const etcdPairs = ["apiserver-etcd-client", ...(usesEtcd ? [] : [`node-${host.name}`])];
   const named = [
     paths.kubeadmConfig,
+    ...inheritedFiles(host.facts.record?.inherited?.node?.cluster),
     ...componentNames.map(manifestPath),
     ...["admin", "super-admin", "controller-manager", "scheduler"].map(kubeconfigPath),
     ...etcdPairs.flatMap((name) => Object.values(etcdPairPaths(etcdCertDir, name))),
@@ -48,6 +50,7 @@ export function nodeFilesOn(host: Holder & { spec?: HostSpec }, place: Place, us
   ].map((folder) => `${folder}/`);
   const named = [
     ...["kubelet", bridgeUnit].map(unitPath),
+    paths.kubeletDropIn,
     ...(keepsContainerd ? [] : [unitPath("containerd"), paths.containerdConfig, paths.containerdEnvironment]),
     pairPaths(place.certDir, "ca").certificate,
     ...Object.values(calicoEtcdFiles),

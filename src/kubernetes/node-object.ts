@@ -22,20 +22,31 @@ interface Owned {
   readonly taints?: readonly string[];
 }
 
-const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
+export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
+
+/** The labels, which have no value, and the taints that follow from a node's roles. */
+export function roleMarks({ controlPlane, worker }: Pick<Node, "controlPlane" | "worker">): {
+  readonly labels: readonly string[];
+  readonly taints: readonly Taint[];
+} {
+  if (!controlPlane || worker) return { labels: controlPlane ? [controlPlaneRole] : [], taints: [] };
+  return {
+    labels: [controlPlaneRole, "node.kubernetes.io/exclude-from-external-load-balancers"],
+    taints: [{ key: controlPlaneRole, effect: "NoSchedule" }],
+  };
+}
 
 export function wantedNode(node: Node, version: string, podSubnet: string | undefined): WantedNode {
-  const isDedicated = node.controlPlane && !node.worker;
-  const labels = {
-    ...(node.controlPlane && { [controlPlaneRole]: "" }),
-    ...(isDedicated && { "node.kubernetes.io/exclude-from-external-load-balancers": "" }),
-    ...node.labels,
-  };
-  const roleTaints: readonly Taint[] = isDedicated ? [{ key: controlPlaneRole, effect: "NoSchedule" }] : [];
+  const { adopted } = node.inherited ?? {};
+  const unmarked = adopted?.controlPlane === node.controlPlane && adopted.worker === node.worker ? adopted.unmarked : [];
+  const ofRoles = roleMarks(node);
+  const roleLabels = ofRoles.labels.filter((key) => !unmarked.includes(key)).map((key) => [key, ""]);
+  const labels: Strings = { ...Object.fromEntries(roleLabels), ...node.labels };
+  const roleTaints = ofRoles.taints.filter((taint) => !unmarked.includes(taintId(taint)));
   const taints = [...new Map([...roleTaints, ...node.taints].map((taint) => [taintId(taint), taint])).values()];
   const annotations = {
     ...ownership(labels, taints),
-    ...(kubernetesTraits(version).criSocketAnnotation && { "kubeadm.alpha.kubernetes.io/cri-socket": criSocket }),
+    ...(kubernetesTraits(version).criSocketAnnotation && !adopted && { "kubeadm.alpha.kubernetes.io/cri-socket": criSocket }),
   };
   return { name: node.name, labels, annotations, taints, podSubnet };
 }

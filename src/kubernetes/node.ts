@@ -1,3 +1,5 @@
+import type { AdoptedNode } from "../spec/inheritance/node.ts";
+import { paths } from "./layout.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import type { KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
 
@@ -17,6 +19,15 @@ export function nodesOf(kubernetes: KubernetesSpec, hosts: readonly ObservedHost
     const observed = byName.get(node.host);
     return observed ? [{ ...node, observed }] : [];
   });
+}
+
+/** Where the program is, or is to go. */
+export function folderOf({ inherited, observed }: Node, program: keyof AdoptedNode["folders"]): string {
+  return inherited?.adopted?.folders[program] ?? observed.layout.binDir;
+}
+
+export function kubeadmConfigPath({ inherited }: NodeSpec): string {
+  return inherited?.adopted ? paths.adoptedKubeadmConfig : paths.kubeadmConfig;
 }
 
 export function urlOf({ host, port }: Address): string {

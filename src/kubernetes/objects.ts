@@ -12,7 +12,7 @@ export interface NodeObject {
   readonly spec?: { readonly podCIDR?: string; readonly taints?: readonly Taint[]; readonly unschedulable?: boolean };
   readonly status?: {
     readonly addresses?: readonly { readonly type: string; readonly address: string }[];
-    readonly nodeInfo?: { readonly kubeletVersion?: string };
+    readonly nodeInfo?: { readonly kubeletVersion?: string; readonly containerRuntimeVersion?: string };
     readonly conditions?: readonly { readonly type: string; readonly status: string; readonly message?: string }[];
   };
 }
@@ -24,7 +24,11 @@ export interface ConfigMap {
 /** A Deployment or a DaemonSet. */
 export interface Workload {
   readonly metadata: { readonly generation: number; readonly namespace?: string };
-  readonly spec?: { readonly replicas?: number; readonly selector?: { readonly matchLabels?: Strings } };
+  readonly spec?: {
+    readonly replicas?: number;
+    readonly selector?: { readonly matchLabels?: Strings };
+    readonly template?: { readonly spec?: { readonly containers?: readonly { readonly image?: string }[] } };
+  };
   readonly status?: {
     readonly observedGeneration?: number;
     readonly replicas?: number;
@@ -34,6 +38,10 @@ export interface Workload {
     readonly updatedNumberScheduled?: number;
     readonly numberAvailable?: number;
   };
+}
+
+export function imageOf(workload: Workload | undefined): string | undefined {
+  return workload?.spec?.template?.spec?.containers?.[0]?.image;
 }
 
 export const nodesPath = "/api/v1/nodes";

@@ -8,6 +8,7 @@ import {
   configMapPath,
   daemonSetPath,
   dnsDeploymentPath,
+  imageOf,
   isDnsUp,
   kubeProxyPath,
   type NodeObject,
@@ -30,6 +31,8 @@ export interface ClusterObjects {
   readonly clusterInfo?: string;
   /** kube-proxy's kubeconfig, if its DaemonSet exists. */
   readonly proxyKubeconfig?: string;
+  readonly proxyImage?: string;
+  readonly proxyConfiguration?: string;
   readonly hasDns: boolean;
   readonly dnsUp: boolean;
   readonly hasNetwork: boolean;
@@ -65,7 +68,7 @@ async function readObjects(api: KubernetesApi, network: NetworkSpec): Promise<Cl
     map("kubelet-config"),
     map("cluster-info", "kube-public"),
     map("kube-proxy"),
-    api.get(kubeProxyPath),
+    api.get<Workload>(kubeProxyPath),
     map("coredns"),
     api.get<Workload>(dnsDeploymentPath),
     "version" in network ? api.get(daemonSetPath(networkDaemonSet(network))) : undefined,
@@ -76,6 +79,8 @@ async function readObjects(api: KubernetesApi, network: NetworkSpec): Promise<Cl
     hasKubeadmConfig: Boolean(kubeadm && kubelet),
     clusterInfo: info?.kubeconfig,
     proxyKubeconfig: proxy ? proxyConfig?.["kubeconfig.conf"] : undefined,
+    proxyImage: imageOf(proxy),
+    proxyConfiguration: proxyConfig?.["config.conf"],
     hasDns: Boolean(corefile && dns),
     dnsUp: isDnsUp(dns),
     hasNetwork: Boolean(plugin),

@@ -1,16 +1,25 @@
+import { presentVersion } from "../host/programs.ts";
 import type { Versions } from "../artifacts/versions.ts";
 import type { WantedProgram } from "../engine/program-review.ts";
 import { findUpgrades, type ProgramUpgrade } from "../engine/program-upgrade.ts";
 import { unitPath } from "../host/unit-file.ts";
 import { containerdPrograms } from "./containerd.ts";
 import { type Component, componentNames, manifestPath, paths } from "./layout.ts";
-import type { Node } from "./node.ts";
+import { folderOf, type Node } from "./node.ts";
 
 /** The programs behind each of a node's two units. */
-export function programsOf({ observed }: Node, unit: "containerd" | "kubelet"): readonly WantedProgram[] {
-  const folder = observed.layout.binDir;
-  if (unit === "kubelet") return [{ program: "kubelet", folder }];
+export function programsOf(node: Node, unit: "containerd" | "kubelet"): readonly WantedProgram[] {
+  if (unit === "kubelet") return [{ program: "kubelet", folder: folderOf(node, "kubelet") }];
+  // An adopted node's runtime is left alone.
+  if (node.inherited?.adopted) return [];
+  const folder = node.observed.layout.binDir;
   return [...containerdPrograms(folder), { program: "cni-plugins", folder: paths.cniPrograms, archiveFolder: "." }];
+}
+
+/** With the release that the node's kubelet is to have. */
+export function versionsOn({ keepsRelease, observed }: Node, versions: Versions): Versions {
+  const own = keepsRelease && presentVersion(observed, "kubelet");
+  return own ? { ...versions, kubernetes: own } : versions;
 }
 
 /** Whether the host has been started as a node. Until then its versions may be corrected freely. */
@@ -23,7 +32,7 @@ export function hasRun({ observed }: Node): boolean {
 export function upgradesOf(node: Node, unit: "containerd" | "kubelet", versions: Versions): readonly ProgramUpgrade[] {
   const { observed } = node;
   const isInUse = hasRun(node) || observed.facts.ownFiles.has(unitPath(unit));
-  return isInUse ? findUpgrades(observed, programsOf(node, unit), versions) : [];
+  return isInUse ? findUpgrades(observed, programsOf(node, unit), versionsOn(node, versions)) : [];
 }
 
 /** By its manifest, which is also what a `kubeadm upgrade` by hand changes. */

@@ -1,3 +1,4 @@
+import { inheritedFiles } from "./inherit/files.ts";
 import type { HostFacts } from "../host/facts.ts";
 import type { Questions } from "../host/state.ts";
 import { unitPath } from "../host/unit-file.ts";
@@ -15,6 +16,7 @@ export function nodeQuestions(
   binDir: string,
 ): readonly Questions[] {
   const { certDir, tokenDir } = kubernetes;
+  const adopted = node.inherited?.adopted;
   const units = ["kubelet", bridgeUnit];
   const componentFiles = Object.values(components).flatMap((name) => kubernetes[name].files.map(({ path }) => path));
   const own = {
@@ -36,6 +38,9 @@ export function nodeQuestions(
       bridgeConfigPath,
       ...Object.values(calicoEtcdFiles),
       ...(node.controlPlane ? componentFiles : []),
+      ...(node.controlPlane ? inheritedFiles(kubernetes.inherited) : []),
+      ...(adopted ? [adopted.kubeletConfigFile, paths.kubeletDropIn, paths.adoptedKubeadmConfig] : []),
+      ...(adopted?.balancer ? [adopted.balancer.configFile] : []),
     ],
     listings: [...paths.kubeletDropIns, paths.cniConfigs],
     disks: [binDir],

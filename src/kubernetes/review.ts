@@ -1,3 +1,5 @@
+import { checkInherited } from "./inherit/checks.ts";
+import { copiedFiles, unlessInPlace } from "./inherit/files.ts";
 import type { Endpoint } from "../engine/channels.ts";
 import type { Intent } from "../engine/intent.ts";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
@@ -14,7 +16,7 @@ import { settleCrossSigning } from "./cross-signing.ts";
 import { etcdClientLinks } from "./kubeadm-config.ts";
 import { kubernetesPart, manifestPath, paths } from "./layout.ts";
 import { calicoEtcdFiles } from "./network/packaged.ts";
-import { type Address, apiAddressOf, type Node, nodesOf } from "./node.ts";
+import { type Address, apiAddressOf, kubeadmConfigPath, type Node, nodesOf } from "./node.ts";
 import { sharedSecrets } from "./secrets.ts";
 import { formerAccounts } from "./static-tokens.ts";
 
@@ -51,14 +53,15 @@ export function reviewKubernetes(
   intent: Intent = {},
 ): KubernetesReview {
   const nodes = nodesOf(kubernetes, hosts);
-  refuseIfAny(nodes.flatMap(checkOwnership));
+  refuseIfAny([...nodes.flatMap(checkOwnership), ...nodes.flatMap((node) => checkInherited(kubernetes, node))]);
   const witnesses = witnessesOf(kubernetesPart, hosts);
   const inUse = witnesses.length > 0 || nodes.some(hasApiServer);
   const authorities = settleAuthorities(kubernetes, nodes, { inUse, now, intent });
   const cross = settleCrossSigning(kubernetes.certDir, nodes, authorities.ca, now);
   const issuer = {
-    clusterName: spec.name,
+    clusterName: String(kubernetes.inherited?.configuration.clusterName ?? spec.name),
     kubernetes,
+    apiAddresses: nodes.flatMap(({ controlPlane, observed: { spec: own } }) => controlPlane ? [own.address, own.accessAddress] : []),
     version: spec.versions.kubernetes,
     authorities,
     cross,
@@ -77,10 +80,8 @@ export function reviewKubernetes(
   for (const node of nodes) {
     const { files, unwanted = [], master } = nodeCertificates(issuer, node);
     const own = node.controlPlane ? [...shared.wanted, ...etcdClientLinks(node)] : [];
-    secrets.set(
-      node.host,
-      reviewFiles(node.observed, [...files, ...own, ...calicoLinks(kubernetes, node)], [...unwanted, ...revokedFiles]),
-    );
+    const wanted = [...files, ...own, ...copiedFiles(kubernetes, node, nodes), ...calicoLinks(kubernetes, node)];
+    secrets.set(node.host, reviewFiles(node.observed, unlessInPlace(node, wanted), [...unwanted, ...revokedFiles]));
     const place = { host: node.host, address: node.observed.spec.address, port: kubernetes.apiPort };
     if (master)
       apiServers.push({ node, endpoint: { ...place, authority: authorities.ca.certificate, identity: master } });
@@ -114,17 +115,18 @@ export function checkOwnership({ host, observed }: Node): readonly Problem[] {
 
 /** Without an outside balancer it is one control-plane host, and stays that one for as long as the inventory has it. */
 function chooseEndpoint(kubernetes: KubernetesSpec, nodes: readonly Node[]): Address {
-  const { outsideBalancer, apiPort } = kubernetes;
+  const { outsideBalancer, apiPort, inherited } = kubernetes;
   if (outsideBalancer) return { host: outsideBalancer.name, port: outsideBalancer.port };
   const controlPlane = nodes
     .filter((node) => node.controlPlane)
     .sort((a, b) => Number(hasApiServer(b)) - Number(hasApiServer(a)));
   const addresses = controlPlane.map((node) => apiAddressOf(kubernetes, node).host);
-  const votes = controlPlane.flatMap(({ host, observed }) => {
-    const value = /^controlPlaneEndpoint: "?([\d.]+):/m.exec(observed.files.get(paths.kubeadmConfig) ?? "")?.[1];
-    return value && addresses.includes(value) ? [{ host, value }] : [];
+  const adopted = controlPlane.map(({ observed }) => observed.spec.address).find((one) => one === inherited?.endpoint.host);
+  const votes = controlPlane.flatMap((node) => {
+    const value = /^controlPlaneEndpoint: "?([\d.]+):/m.exec(node.observed.files.get(kubeadmConfigPath(node)) ?? "")?.[1];
+    return value && addresses.includes(value) ? [{ host: node.host, value }] : [];
   });
-  return { host: tally(votes)[0]?.value ?? addresses[0] ?? "", port: apiPort };
+  return { host: tally(votes)[0]?.value ?? adopted ?? addresses[0] ?? "", port: apiPort };
 }
 
 function calicoLinks({ network }: KubernetesSpec, { host, observed }: Node): readonly WantedFile[] {

@@ -1,3 +1,4 @@
+import type { PodAmendments } from "../spec/inheritance/node.ts";
 import { createHash } from "node:crypto";
 import { marks } from "../host/record.ts";
 import type { HostState } from "../host/state.ts";
@@ -10,8 +11,16 @@ export interface StaticPod {
   readonly inputs: string;
   /** Absent for one that kubeadm renders on the host. */
   readonly manifest?: string;
+  /** For one that another tool placed. */
+  readonly path?: string;
+  /** In an adopted cluster: how kubeadm is run, and what is changed in its manifest. */
+  readonly rendering?: { readonly folder: string; readonly config: string; readonly amendments?: PodAmendments };
   /** Arguments with which `curl` succeeds once it serves. */
   readonly probe: readonly string[];
+}
+
+export function manifestPathOf({ name, path }: StaticPod): string {
+  return path ?? manifestPath(name);
 }
 
 /** One digest notices changed settings, a manifest edited by hand, and a run that died before the pod was healthy. */
@@ -20,7 +29,7 @@ export function podDigest({ inputs }: StaticPod, manifest: string): string {
 }
 
 export function whyStale(host: HostState, pod: StaticPod): string | undefined {
-  const manifest = host.files.get(manifestPath(pod.name));
+  const manifest = host.files.get(manifestPathOf(pod));
   if (manifest === undefined) return "it is new";
   return host.facts.marks.get(marks.pod(pod.name)) === podDigest(pod, manifest)
     ? undefined

@@ -1,13 +1,13 @@
 import { basename, dirname } from "node:path/posix";
 import { provenance } from "../engine/pair-files.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
-import { joined } from "../pki/material.ts";
+import { isKnown, joined } from "../pki/material.ts";
 import { settleTokens, tokenFileName, tokenListName } from "../pki/tokens.ts";
 import type { KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
 import type { Keeping } from "./keeping.ts";
 import type { Node } from "./node.ts";
 
-export function accountsOf(nodes: readonly NodeSpec[]): readonly string[] {
+export function accountsOf(nodes: readonly Pick<NodeSpec, "host" | "controlPlane" | "worker">[]): readonly string[] {
   return nodes.flatMap(({ host, controlPlane, worker }) => [
     ...(controlPlane ? [`system:kubectl-${host}`] : []),
     ...(worker ? [`system:kubelet-${host}`] : []),
@@ -34,7 +34,7 @@ export function otherAccounts({ tokenDir, nodes: listed }: KubernetesSpec, nodes
 }
 
 export function tokenFiles(
-  { kubernetes: { tokenDir, nodes: listed }, nodes, holders: controlPlane, inUse, intent }: Keeping,
+  { kubernetes: { tokenDir, nodes: listed, inherited }, nodes, holders: controlPlane, inUse, intent }: Keeping,
   revoked: readonly string[],
 ): readonly WantedFile[] {
   if (!tokenDir) return [];
@@ -46,11 +46,14 @@ export function tokenFiles(
   const present = new Set(accountsOf(nodes));
   const accounts = accountsOf(listed).filter((account) => present.has(account) || intent.replace?.has(account));
   const { list, tokens } = settleTokens(accounts, holders, inUse, revoked, intent.replace);
+  // The other tool's order of the lines is no reason for a restart.
+  const sorted = (text: string): string => text.split(/\r?\n/).filter(Boolean).sort().join("\n");
+  const lists = inherited ? holders.flatMap(({ read }) => read(tokenListName) ?? []) : [];
   return [
     {
       path: `${tokenDir}/${tokenListName}`,
       kind: "secret",
-      content: list,
+      content: lists.find((text) => isKnown(list) && sorted(text) === sorted(list)) ?? list,
       restarts: ["kube-apiserver"],
       followsSettings: true,
     },

@@ -1,3 +1,4 @@
+import { ctr } from "../host/images.ts";
 import { launcherPath, unitNames } from "../etcd/layout.ts";
 import { type NodeLayout, replacedDir } from "../host/record.ts";
 import { sh } from "../ssh/quote.ts";
@@ -33,7 +34,22 @@ const podLinks = [
 
 const launchers = Object.values(unitNames).map((unit) => launcherPath({ unit }));
 
-export function nodeScript({ containerdRootDir, containerdStateDir, podSubnet }: NodeLayout): string {
+/** The runtime and its images are not kubekeel's, so only the kubelet's containers go. */
+function adoptedNodeScript(runtimeDir: string): string {
+  return `
+own kubelet || exit 0
+halt kubelet
+pods() { ${ctr(runtimeDir)} "$@" 2>/dev/null || true; }
+systemctl kill --signal=KILL kubepods.slice 2>/dev/null || true
+for id in $(pods tasks ls -q); do pods tasks rm --force "$id"; done
+for id in $(pods containers ls -q); do pods containers rm "$id"; done
+systemctl stop kubepods.slice 2>/dev/null || true
+${sh`rm -f ${[paths.kubeletKubeconfig, replacedDir + paths.kubeletClient]}`}
+`;
+}
+
+export function nodeScript({ containerdRootDir, containerdStateDir, podSubnet, runtimeDir }: NodeLayout): string {
+  if (runtimeDir) return adoptedNodeScript(runtimeDir) + podTracesScript(podSubnet);
   return (
     sh`
 if own ${bridgeUnit}; then halt ${bridgeUnit}; fi
@@ -59,7 +75,7 @@ rm -f /var/log/containers/*.log ${[inhibitorConfig, ...pluginConfigs.map((name) 
 
 for namespace in /run/netns/cni-*; do [[ ! -e $namespace ]] || ip netns delete "\${namespace##*/}"; done
 for link in ${podLinks}; do ip link delete $link 2>/dev/null || true; done
-ip route flush root ${podSubnet} 2>/dev/null || true
+[[ -z ${podSubnet} ]] || ip route flush root ${podSubnet} 2>/dev/null || true
 for family in ip ip6; do
   nft delete table $family kube-proxy 2>/dev/null || true
   rules=$("$family"tables-save 2>/dev/null) || continue

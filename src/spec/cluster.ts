@@ -1,3 +1,4 @@
+import type { InheritedCluster, NodeInheritance } from "./inheritance/node.ts";
 import type { Versions } from "../artifacts/versions.ts";
 import type { Problem } from "../errors.ts";
 import type { Variables } from "../inventory/types.ts";
@@ -144,6 +145,8 @@ export interface KubernetesSpec {
   readonly upstreamDnsServers: readonly string[];
   /** `repository` holds the control plane's and kube-proxy's images. The others are whole references. */
   readonly images: { readonly repository: string; readonly pause: string; readonly coredns: string };
+  /** Only in an adopted cluster. The components and `kubeProxy` then hold only what is laid over it. */
+  readonly inherited?: InheritedCluster;
 }
 
 export interface ComponentSpec {
@@ -152,6 +155,8 @@ export interface ComponentSpec {
   /** Files that the flags name, such as an audit policy. `volumes` makes them visible to the pod. */
   readonly files: readonly { readonly path: string; readonly content: string }[];
   readonly volumes: readonly VolumeSpec[];
+  /** The inherited flags that it is to lose. */
+  readonly forgotten?: readonly string[];
 }
 
 export interface VolumeSpec {
@@ -184,6 +189,10 @@ export interface NodeSpec {
   readonly containerd: ContainerdSpec;
   /** `additional_sysctl`. */
   readonly sysctls: Strings;
+  /** Only in an adopted cluster. `kubeletConfig` and `kubeletFlags` have their share of it already. */
+  readonly inherited?: NodeInheritance;
+  /** Its kubelet was adopted, and may stay at another release than the control plane's until one is asked for. */
+  readonly keepsRelease?: boolean;
 }
 
 export interface Taint {

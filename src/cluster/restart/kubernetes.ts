@@ -2,7 +2,7 @@ import type { Endpoint } from "../../engine/channels.ts";
 import { refuseIfAny } from "../../errors.ts";
 import { balancerOn } from "../../kubernetes/balancer.ts";
 import { componentNames } from "../../kubernetes/layout.ts";
-import type { Node } from "../../kubernetes/node.ts";
+import { folderOf, type Node } from "../../kubernetes/node.ts";
 import { bringsNetwork } from "../../kubernetes/objects.ts";
 import { podOf } from "../../kubernetes/plan/control-plane.ts";
 import { isDrainable } from "../../kubernetes/plan/drain.ts";
@@ -44,6 +44,12 @@ export function kubernetesPart(kubernetes: Kubernetes, chosen: ReadonlySet<strin
 }
 
 function runtimeOf(review: KubernetesReview, api: readonly Endpoint[], node: Node): Service {
+  // Its own API server may be what ails it, and has its turn next.
+  const checks = kubeletChecks({ review, api }, node, !node.controlPlane);
+  if (node.inherited?.adopted) {
+    const [restart, recovery] = [{ type: "restart-unit", unit: "kubelet" }, { type: "await-unit", unit: "kubelet" }] as const;
+    return { host: node.host, name: "kubelet", label: "the kubelet", restart: [restart], recovery: [recovery, ...checks] };
+  }
   return {
     host: node.host,
     name: "containerd",
@@ -52,8 +58,7 @@ function runtimeOf(review: KubernetesReview, api: readonly Endpoint[], node: Nod
     recovery: [
       { type: "await-unit", unit: "containerd" },
       { type: "await-unit", unit: "kubelet" },
-      // Its own API server may be what ails it, and has its turn next.
-      ...kubeletChecks({ review, api }, node, !node.controlPlane),
+      ...checks,
     ],
   };
 }
@@ -83,12 +88,12 @@ function controlPlaneOf(review: KubernetesReview, api: readonly Endpoint[], node
 function balancerOf({ kubernetes }: KubernetesReview, node: Node): readonly Service[] {
   const balancer = balancerOn(kubernetes, node);
   if (!balancer) return [];
-  const pod = balancerPodOf(kubernetes, balancer);
+  const pod = balancerPodOf(kubernetes, balancer, node);
   const label = `${balancer.type}, the local balancer of the API`;
   return [{ host: node.host, name: pod.name, label, ...throughPods(node, [pod]) }];
 }
 
-function throughPods({ name, observed }: Node, pods: readonly StaticPod[]): Pick<Service, "restart" | "recovery"> {
-  const onNode = { node: name, binDir: observed.layout.binDir, pods };
+function throughPods(node: Node, pods: readonly StaticPod[]): Pick<Service, "restart" | "recovery"> {
+  const onNode = { node: node.name, binDir: folderOf(node, "ctr"), pods };
   return { restart: [{ type: "run-pods", ...onNode, wait: true }], recovery: [{ type: "await-pods", ...onNode }] };
 }

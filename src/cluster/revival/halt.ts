@@ -79,7 +79,7 @@ function planApiStop({ name: host, layout, facts }: ObservedHost): readonly Revi
       service: "control-plane",
       summary: "stop the API server, the controller manager and the scheduler",
       // No peer takes over, so there is nobody to wait for.
-      actions: [{ type: "stop-control-plane", node: node.name, binDir, graceSeconds: 1 }],
+      actions: [{ type: "stop-control-plane", node: node.name, binDir: node.runtimeDir ?? binDir, graceSeconds: 1 }],
     },
   ];
 }

@@ -1,3 +1,4 @@
+import { amendProxy, type ProxyAmendment } from "./proxy.ts";
 import type { Handlers } from "../../engine/action.ts";
 import type { Endpoint } from "../../engine/channels.ts";
 import type { Material } from "../../pki/material.ts";
@@ -36,6 +37,7 @@ export type KubernetesAction =
   | RetirementAction
   | TrustAction
   | PodTokenAction
+  | ({ readonly type: "amend-proxy" } & ProxyAmendment)
   | ({ readonly type: "rewrite-objects" } & Rewrite)
   | ({ readonly type: "run-pods"; readonly wait: boolean } & PodsOnNode)
   | ({ readonly type: "await-pods" } & PodsOnNode)
@@ -59,6 +61,7 @@ export const kubernetesHandlers: Handlers<KubernetesAction> = {
   ...retirementHandlers,
   ...trustHandlers,
   ...podTokenHandlers,
+  "amend-proxy": amendProxy,
   "rewrite-objects": rewriteObjects,
   "run-pods": runPods,
   "await-pods": awaitPods,

@@ -1,3 +1,4 @@
+import { amendManifest } from "../inherit/amendments.ts";
 import { isDeepStrictEqual } from "node:util";
 import type { ActionContext } from "../../engine/action.ts";
 import { KubekeelError } from "../../errors.ts";
@@ -10,11 +11,12 @@ import { journalOf } from "../../host/units.ts";
 import { sh } from "../../ssh/quote.ts";
 import type { Connection } from "../../ssh/types.ts";
 import { fromYaml } from "../documents.ts";
-import { manifestPath, paths } from "../layout.ts";
-import { podDigest, type StaticPod } from "../static-pod.ts";
+import { paths } from "../layout.ts";
+import { manifestPathOf, podDigest, type StaticPod } from "../static-pod.ts";
 
 export interface PodsOnNode {
   readonly node: string;
+  /** The folder of `ctr`, and of kubeadm unless a pod names another. */
   readonly binDir: string;
   readonly pods: readonly StaticPod[];
 }
@@ -38,9 +40,9 @@ export async function runPods(request: PodsOnNode & { readonly wait: boolean }, 
   const { connection, signal } = context;
   const report = await examinePods(request, context);
   const runs = request.pods.map((pod) => {
-    const path = manifestPath(pod.name);
-    const manifest = pod.manifest ?? report.all("rendered").get(pod.name) ?? "";
-    const isSame = isDeepStrictEqual(fromYaml(manifest), fromYaml(report.all("file").get(path)));
+    const path = manifestPathOf(pod);
+    const manifest = pod.manifest ?? amendManifest(report.all("rendered").get(pod.name) ?? "", pod.rendering?.amendments);
+    const isSame = isDeepStrictEqual(essenceOf(manifest), essenceOf(report.all("file").get(path)));
     return { pod, path, manifest, isSame, before: linesOf(report.text("containers", pod.name)) };
   });
   signal.throwIfAborted();
@@ -69,18 +71,29 @@ export async function awaitPods(request: PodsOnNode, context: ActionContext): Pr
   for (const pod of request.pods) await awaitPod(request, pod, {}, context);
 }
 
-/** kubeadm renders into a scratch folder, since it would write a live manifest in place. */
-function examinePods({ node, binDir, pods }: PodsOnNode, { connection, signal }: ActionContext): Promise<Report> {
-  const render = sh`
+/** What the kubelet tells one pod from another by. */
+function essenceOf(manifest: string | undefined): unknown {
+  const [pod] = fromYaml<{ metadata?: { labels?: object; annotations?: object }; spec?: object }>(manifest);
+  return [pod?.metadata?.labels, pod?.metadata?.annotations, pod?.spec];
+}
+
+/** kubeadm renders into a scratch folder, since it would write a live manifest in place. `config` is shell text. */
+export function renderScript(folder: string, config: string): string {
+  return `
 scratch=$(mktemp -d /run/kubekeel.XXXXXX)
 trap 'rm -rf -- "$scratch"' EXIT
-KUBEADM_INIT_DRYRUN_DIR=$scratch ${`${binDir}/kubeadm`} init phase control-plane all --dry-run --config ${paths.kubeadmConfig} >/dev/null
+KUBEADM_INIT_DRYRUN_DIR=$scratch ${sh`${`${folder}/kubeadm`}`} init phase control-plane all --dry-run --config ${config} >/dev/null
 shopt -s globstar
 for manifest in "$scratch"/**/kube-*.yaml; do entry rendered "$(basename "$manifest" .yaml)"; cat "$manifest"; done
 `;
+}
+
+function examinePods({ node, binDir, pods }: PodsOnNode, { connection, signal }: ActionContext): Promise<Report> {
+  const { folder = binDir, config = paths.kubeadmConfig } = pods[0]?.rendering ?? {};
+  const render = renderScript(folder, sh`${config}`);
   const script = sh`
 node=${node}
-file ${pods.map(({ name }) => manifestPath(name))}
+file ${pods.map(manifestPathOf)}
 for pod in ${pods.map(({ name }) => name)}; do containers "$pod"; entry containers "$pod"; printf '%s\\n' "\${ids[@]}"; done
 `;
   const needsKubeadm = pods.some(({ manifest }) => manifest === undefined);

@@ -1,8 +1,59 @@
 import type { HostRecord } from "../../host/record.ts";
-import type { NodeInheritance } from "../../spec/inheritance/node.ts";
+import { tally } from "../../pki/election.ts";
+import { flagName } from "../../spec/build/inherited.ts";
+import type { InheritedControlPlane, NodeInheritance } from "../../spec/inheritance/node.ts";
 import type { Member } from "../../spec/topology.ts";
+import { yielding } from "./amendments.ts";
 
 /** The host's own, or else what it copies from its peers. */
 export function bequeathNode(host: Member, records: ReadonlyMap<string, HostRecord>): NodeInheritance | undefined {
-  return records.get(host.name)?.inherited?.node;
+  const record = records.get(host.name);
+  const isServer = host.roles.includes("control-plane");
+  const kept = record?.inherited?.node;
+  if (!isServer && !host.roles.includes("worker")) return kept;
+  // A host that was retired as a node, and is made one again, is a new one.
+  const own = record?.layout.node && kept;
+  if (own && (own.controlPlane || !isServer)) return own;
+
+  const peers = [...records].flatMap(([name, { inherited, layout }]) =>
+    inherited?.node && layout.node ? [{ name, node: inherited.node, isServer: layout.node.controlPlane }] : [],
+  );
+  const commonest = <T>(among: typeof peers, pick: (node: NodeInheritance) => T | undefined): T | undefined => {
+    const [first] = tally(among.map(({ name, node }) => ({ host: name, value: JSON.stringify(pick(node)) ?? "" })));
+    return first?.value ? JSON.parse(first.value) : undefined;
+  };
+  const servers = peers.filter(({ node }) => node.controlPlane);
+  const controlPlane = isServer ? commonest(servers, portableControlPlane) : undefined;
+  if (own) return { ...own, controlPlane };
+
+  const alike = peers.filter((peer) => peer.isServer === isServer);
+  const [cluster, kubelet] = [peers[0]?.node.cluster, commonest(alike.length > 0 ? alike : peers, portableKubelet)];
+  return cluster && kubelet && { cluster, kubelet, controlPlane };
+}
+
+function portableControlPlane({ controlPlane }: NodeInheritance): InheritedControlPlane | undefined {
+  if (!controlPlane) return undefined;
+  const { amendments, subjects } = controlPlane;
+  // A new host uses its own member of a stacked etcd, and has a `super-admin.conf` whether or not its peers do.
+  const { "super-admin": _, ...shared } = subjects;
+  const server = yielding(amendments["kube-apiserver"], ["etcd-servers"]);
+  return { amendments: { ...amendments, "kube-apiserver": server }, subjects: shared };
+}
+
+/** What says who a node is, or fits only the other tool's unit, runtime and files. */
+const ownFields = [
+  ...["address", "providerID", "registerWithTaints", "resolvConf", "cgroupDriver", "containerRuntimeEndpoint"],
+  ...["kubeletCgroups", "kubeReservedCgroup", "systemReservedCgroup", "enforceNodeAllocatable"],
+];
+const ownFlags = [
+  ...["address", "node-ip", "hostname-override", "provider-id", "node-labels", "register-with-taints", "cgroup-driver"],
+  ...["container-runtime-endpoint", "pod-infra-container-image", "enforce-node-allocatable"],
+];
+
+function portableKubelet({ kubelet: { config, flags } }: NodeInheritance): NodeInheritance["kubelet"] {
+  const isPortable = (word: string): boolean => !ownFlags.includes(flagName(word)) && !/^[^=]*=\//.test(word);
+  return {
+    config: Object.fromEntries(Object.entries(config).filter(([name]) => !ownFields.includes(name))),
+    flags: flags.filter(isPortable),
+  };
 }

@@ -1,3 +1,4 @@
+import { describeAdoptedProxy } from "../inherit/proxy.ts";
 import { formedStepId } from "../../engine/formed.ts";
 import { installStepId } from "../../engine/program-review.ts";
 import { idsOf, placeAfter } from "../../engine/step.ts";
@@ -14,18 +15,20 @@ import { parseKubeconfig } from "../kubeconfig.ts";
 import { kubeletConfiguration } from "../kubelet.ts";
 import { kubernetesPart } from "../layout.ts";
 import { networkDaemonSet } from "../network/packaged.ts";
-import { type Address, balancedAddress, urlOf } from "../node.ts";
+import { type Address, balancedAddress, folderOf, urlOf } from "../node.ts";
 import { daemonSetPath, dnsDeploymentPath, kubeProxyPath } from "../objects.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
 import { controlPlaneUpgrades, heldBack, whyUpgradeKubelet } from "./upgrade.ts";
 
 /** Something that lives in the API, and is applied once for the cluster. */
-interface Addon {
+export interface Addon {
   readonly name: string;
   readonly summary: string;
   /** The settings that it follows from. The cluster keeps those last applied, and the plan shows the difference. */
   readonly inputs: string;
   readonly isPresent: boolean;
+  /** For one that another tool applied: its settings as they are found. They count until kubekeel has noted its own. */
+  readonly found?: string;
   /** Why it must be applied even though its settings are the same. */
   readonly due?: string;
   readonly actions: KubernetesStep["actions"];
@@ -35,9 +38,13 @@ interface Addon {
 }
 
 export function planAddons(planning: Planning): readonly KubernetesStep[] {
+  const isAdopted = planning.review.kubernetes.inherited !== undefined;
+  // What kubekeel did not put there it cannot apply unseen.
+  if (isAdopted && !planning.health.objects) return [];
   const first = planAddon(planning, joinRules(planning));
   const held = heldBack(planning)?.addons ?? [];
-  const others = [kubeadmConfig, kubeProxy, packagedNetwork, coreDns].flatMap((describe) => {
+  const addons = isAdopted ? [adoptedKubeadmConfig, kubeProxy] : [kubeadmConfig, kubeProxy, packagedNetwork, coreDns];
+  const others = addons.flatMap((describe) => {
     const addon = describe(planning);
     return addon && !held.includes(addon.name) ? planAddon(planning, addon) : [];
   });
@@ -45,10 +52,16 @@ export function planAddons(planning: Planning): readonly KubernetesStep[] {
   return [...first, ...others.map((step) => placeAfter(step, idsOf(first)))];
 }
 
+/** What `adopt` notes as applied, so that these are first touched when they change. */
+export function adoptedAddons(planning: Planning): readonly Pick<Addon, "name" | "inputs">[] {
+  return [joinRules(planning), adoptedKubeadmConfig(planning)];
+}
+
 function planAddon(planning: Planning, addon: Addon): readonly KubernetesStep[] {
   const { review, health, admin, api } = planning;
   const { name, summary, inputs, isPresent, due, workload, needs = [] } = addon;
-  const applied = health.objects?.applied[name];
+  const noted = health.objects?.applied[name];
+  const applied = noted ?? addon.found;
   if (isPresent && applied === inputs && !due) return [];
 
   const isUnknown = !health.objects && review.witnesses.length > 0 && !due;
@@ -78,6 +91,8 @@ function planAddon(planning: Planning, addon: Addon): readonly KubernetesStep[] 
       changes: isChange && applied !== inputs ? [{ path: name, kind: "update", diff: diffOf(applied, inputs) }] : [],
       actions: [
         ...(isUnknown ? [{ type: "skip-if-applied", ...note } as const] : []),
+        // Without it, a run that is killed before the pods are replaced would leave no sign of that.
+        ...(applied !== undefined && noted === undefined ? [{ type: "note-applied", ...note, inputs: applied } as const] : []),
         ...addon.actions,
         ...(rolls ? [{ type: "roll-workload", api, path: workload, inputs } as const] : []),
         { type: "note-applied", ...note },
@@ -92,7 +107,7 @@ function kubeadm(
   { endpoint, documents = [] }: { endpoint?: Address; documents?: readonly object[] } = {},
 ): KubernetesStep["actions"][number] {
   const config = toYaml(initConfiguration(review, admin), clusterConfiguration(review, admin, endpoint), ...documents);
-  return { type: "kubeadm", binDir: admin.observed.layout.binDir, phase, config };
+  return { type: "kubeadm", binDir: folderOf(admin, "kubeadm"), phase, config };
 }
 
 function joinRules(planning: Planning): Addon {
@@ -104,6 +119,8 @@ function joinRules(planning: Planning): Addon {
     ? stored.kubernetesVersion !== `v${review.version}`
     : review.nodes.some((node) => whyUpgradeKubelet(planning, node));
   const published = parseKubeconfig(health.objects?.clusterInfo);
+  const adopted = review.kubernetes.inherited?.endpoint;
+  const isAsAdopted = adopted !== undefined && urlOf(adopted) === server;
   const isOtherCa = published.authority
     ? published.authority !== review.authorities.ca.certificate
     : owesReaders(review, "ca");
@@ -111,7 +128,7 @@ function joinRules(planning: Planning): Addon {
     name: "join-rules",
     summary: "let nodes join, and publish cluster-info",
     inputs: toYaml({ server }),
-    isPresent: published.server === server,
+    isPresent: published.server === server || isAsAdopted,
     due: isOfFormer
       ? `Kubernetes ${review.version} may need other roles`
       : isOtherCa
@@ -146,6 +163,22 @@ function kubeadmConfig(planning: Planning): Addon {
   };
 }
 
+/** The kubelets' stored configuration stays the other tool's. The same host always stands for all. */
+function adoptedKubeadmConfig(planning: Planning): Addon {
+  const { review, health, admin } = planning;
+  const servers = review.apiServers.map(({ node }) => node);
+  const node = servers.find(({ inherited }) => inherited?.adopted?.controlPlane) ?? servers[0] ?? admin;
+  const inputs = toYaml(clusterConfiguration(review, node));
+  const config = `${toYaml(initConfiguration(review, admin))}---\n${inputs}`;
+  return {
+    name: "kubeadm-config",
+    summary: "store kubeadm's configuration in the cluster",
+    inputs,
+    isPresent: health.objects?.hasKubeadmConfig ?? false,
+    actions: [{ type: "kubeadm", binDir: folderOf(admin, "kubeadm"), phase: ["upload-config", "kubeadm"], config }],
+  };
+}
+
 function kubeProxy(planning: Planning): Addon | undefined {
   const { review, health } = planning;
   const { kubernetes, version } = review;
@@ -166,9 +199,11 @@ function kubeProxy(planning: Planning): Addon | undefined {
   const dialled = parseKubeconfig(health.objects?.proxyKubeconfig).server;
   const isMoving = dialled !== undefined && dialled !== urlOf(endpoint);
   const balancers = review.nodes.flatMap(({ host }) => [ids.start(balancerPod, host), ids.restart(balancerPod, host)]);
+  const about = { name: "kube-proxy", summary: "apply kube-proxy", workload: kubeProxyPath };
+  const adopted = describeAdoptedProxy(planning, urlOf(endpoint));
+  if (adopted) return { ...about, ...adopted, needs: isMoving ? balancers : [] };
   return {
-    name: "kube-proxy",
-    summary: "apply kube-proxy",
+    ...about,
     inputs: toYaml({
       image: `${kubernetes.images.repository}/kube-proxy:v${version}`,
       server: urlOf(endpoint),
@@ -176,7 +211,6 @@ function kubeProxy(planning: Planning): Addon | undefined {
     }),
     isPresent: dialled === urlOf(endpoint),
     actions: [kubeadm(planning, ["addon", "kube-proxy"], { endpoint, documents: [configuration] })],
-    workload: kubeProxyPath,
     needs: isMoving ? balancers : [],
   };
 }

@@ -1,3 +1,4 @@
+import { runningFlags } from "../inherit/amendments.ts";
 import { installStepId } from "../../engine/program-review.ts";
 import { whyRestart } from "../../engine/unit-review.ts";
 import { describeChanges, type FileReview, reviewFiles, type WantedFile } from "../../engine/wanted-files.ts";
@@ -5,9 +6,9 @@ import { certificatesStepId } from "../../etcd/step-ids.ts";
 import { managedNotice } from "../../host/unit-file.ts";
 import { toYaml } from "../documents.ts";
 import { hasLapsed } from "../expiry.ts";
-import { clusterConfiguration, componentInputs, initConfiguration } from "../kubeadm-config.ts";
-import { type Component, componentNames, components, pairPaths, paths } from "../layout.ts";
-import { type Node, ownApiAddress, urlOf } from "../node.ts";
+import { amendmentsOf, clusterConfiguration, componentInputs, initConfiguration } from "../kubeadm-config.ts";
+import { type Component, componentNames, components, pairPaths } from "../layout.ts";
+import { folderOf, kubeadmConfigPath, type Node, ownApiAddress, urlOf } from "../node.ts";
 import { otherControlPlaneVersion } from "../programs.ts";
 import type { ApiServer, KubernetesReview } from "../review.ts";
 import { type StaticPod, whyStale } from "../static-pod.ts";
@@ -71,12 +72,12 @@ function examine({ review, health, etcd }: Planning, server: ApiServer): Case {
   };
 }
 
-function controlPlaneFiles(review: KubernetesReview, node: Node): readonly WantedFile[] {
+export function controlPlaneFiles(review: KubernetesReview, node: Node): readonly WantedFile[] {
   const config = managedNotice + toYaml(initConfiguration(review, node), clusterConfiguration(review, node));
-  const advertised = /advertiseAddress: "?([\d.]+)/.exec(node.observed.files.get(paths.kubeadmConfig) ?? "")?.[1];
+  const advertised = /advertiseAddress: "?([\d.]+)/.exec(node.observed.files.get(kubeadmConfigPath(node)) ?? "")?.[1];
   const moves = advertised !== undefined && advertised !== node.observed.spec.address;
   return [
-    { path: paths.kubeadmConfig, kind: "config", content: config, restarts: moves ? ["kube-apiserver"] : [] },
+    { path: kubeadmConfigPath(node), kind: "config", content: config, restarts: moves ? ["kube-apiserver"] : [] },
     ...componentNames.flatMap((name) =>
       review.kubernetes[components[name]].files.map(
         (file): WantedFile => ({ ...file, kind: "config", restarts: [name] }),
@@ -90,15 +91,19 @@ const healthPorts = { "kube-controller-manager": "10257", "kube-scheduler": "102
 export function podOf(review: KubernetesReview, node: Node, name: Component): StaticPod {
   const { kubernetes } = review;
   const inputs = componentInputs(review, node, name);
+  const rendering = { folder: folderOf(node, "kubeadm"), config: kubeadmConfigPath(node), amendments: amendmentsOf(review, node, name) };
+  const pod = { name, inputs, ...(kubernetes.inherited && { rendering }) };
   if (name === "kube-apiserver") {
     const { certificate, key } = pairPaths(kubernetes.certDir, "apiserver-kubelet-client");
     const tls = ["--cacert", pairPaths(kubernetes.certDir, "ca").certificate, "--cert", certificate, "--key", key];
-    return { name, inputs, probe: ["--fail", ...tls, `${urlOf(ownApiAddress(kubernetes, node))}/readyz`] };
+    return { ...pod, probe: ["--fail", ...tls, `${urlOf(ownApiAddress(kubernetes, node))}/readyz`] };
   }
   // These two serve with a certificate of their own making. They are asked from the host itself, and told nothing.
-  const { "bind-address": address = "127.0.0.1", "secure-port": port = healthPorts[name] } =
-    kubernetes[components[name]].args;
-  return { name, inputs, probe: ["--fail", "--insecure", `https://${address}:${port}/healthz`] };
+  const { args, forgotten = [] } = kubernetes[components[name]];
+  const flags = { ...runningFlags(kubernetes, node, name, forgotten), ...args };
+  const { "bind-address": bound = "::", "secure-port": port = healthPorts[name] } = flags;
+  const address = bound === "::" ? "127.0.0.1" : bound;
+  return { ...pod, probe: ["--fail", "--insecure", `https://${address}:${port}/healthz`] };
 }
 
 function prerequisites({ etcd }: Planning, { node: { host } }: Case): Pick<KubernetesStep, "needs" | "after"> {
@@ -113,7 +118,7 @@ function running({ node, files, stale, former }: Case): KubernetesStep["actions"
   const starts = groups
     .filter((pods) => pods.length > 0)
     .flatMap((pods): KubernetesStep["actions"] => [
-      { type: "run-pods", node: node.name, binDir: node.observed.layout.binDir, pods, wait: true },
+      { type: "run-pods", node: node.name, binDir: folderOf(node, "ctr"), pods, wait: true },
       { type: "settle", services: pods.map(({ name }) => name) },
     ]);
   return [...files.actions, ...starts];
@@ -183,7 +188,7 @@ function awaiting({ review }: Planning, { node }: ApiServer): KubernetesStep["ac
   return {
     type: "await-pods",
     node: node.name,
-    binDir: node.observed.layout.binDir,
+    binDir: folderOf(node, "ctr"),
     pods: [podOf(review, node, "kube-apiserver")],
   };
 }

@@ -1,3 +1,4 @@
+import { markPath } from "../../host/files.ts";
 import { containerdTraits } from "../../artifacts/versions.ts";
 import { installStepId } from "../../engine/program-review.ts";
 import { stepId } from "../../engine/step.ts";
@@ -5,7 +6,7 @@ import { marks } from "../../host/record.ts";
 import type { Strings } from "../../spec/cluster.ts";
 import { balancerOn } from "../balancer.ts";
 import { componentNames } from "../layout.ts";
-import type { Node } from "../node.ts";
+import { folderOf, type Node } from "../node.ts";
 import type { KubernetesReview } from "../review.ts";
 import { ids, type KubernetesStep } from "./situation.ts";
 
@@ -20,15 +21,19 @@ export function lackingImages(review: KubernetesReview, node: Node): readonly st
   const { kubernetes, version } = review;
   const { observed } = node;
   const { repository, pause } = kubernetes.images;
+  const isAdopted = node.inherited?.adopted !== undefined;
+  // An adopted node's runtime has its own pause image, and the cluster's DNS is left alone.
+  const spared = isAdopted ? [pause, kubernetes.images.coredns] : [];
   const wanted = [
     pause,
     balancerOn(kubernetes, node)?.image,
     ...(node.controlPlane ? componentNames : []).map((name) => `${repository}/${name}:v${version}`),
     ...Object.values(addonImages(review)),
   ];
-  const isEmpty = !observed.filledStores.has(node.containerd.rootDir);
+  const isEmpty = !isAdopted && !observed.filledStores.has(node.containerd.rootDir);
   return wanted
     .filter((image) => image !== undefined)
+    .filter((image) => !spared.includes(image))
     .filter((image) => isEmpty || !observed.facts.marks.has(marks.image(image)));
 }
 
@@ -37,8 +42,18 @@ export function planImages(review: KubernetesReview, node: Node, containerd: str
   const { host, observed } = node;
   const images = lackingImages(review, node);
   if (images.length === 0) return [];
-  const { binDir, proxyEnvironment: proxy } = observed.spec;
+  const [binDir, proxy] = [folderOf(node, "ctr"), observed.spec.proxyEnvironment];
   const { pullsInDaemon } = containerdTraits(containerd);
+  const deliver = (image: string): KubernetesStep["actions"] => {
+    const delivery = { image, binDir, proxy, pullsInDaemon };
+    if (!node.inherited?.adopted) return [{ type: "deliver-image", delivery }];
+    // `ctr` knows nothing of the runtime's own mirrors and logins, so the operator may have pulled it.
+    const mark = { path: markPath(marks.image(image)), kind: "public", content: "" } as const;
+    return [
+      { type: "deliver-image", delivery: { ...delivery, mayBeThere: true } },
+      { type: "write-files", files: [mark] },
+    ];
+  };
   return [
     {
       id: ids.images(host),
@@ -48,7 +63,7 @@ export function planImages(review: KubernetesReview, node: Node, containerd: str
       reason: "not on the host",
       impact: "none",
       needs: [installStepId("containerd", host), ids.start("containerd", host), stepId("update-containerd", host)],
-      actions: images.map((image) => ({ type: "deliver-image", delivery: { image, binDir, proxy, pullsInDaemon } })),
+      actions: images.flatMap(deliver),
     },
   ];
 }

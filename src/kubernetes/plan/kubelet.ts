@@ -1,3 +1,5 @@
+import { adoptedBalancerConfig, adoptedBalancerOn, adoptedBalancerPod } from "../inherit/balancer.ts";
+import { unlessInPlace, withUnitsAsTheyAre } from "../inherit/files.ts";
 import { installStepId } from "../../engine/program-review.ts";
 import { activation, stagingStepId } from "../../engine/program-upgrade.ts";
 import { idsOf } from "../../engine/step.ts";
@@ -8,10 +10,10 @@ import type { KubernetesSpec } from "../../spec/cluster.ts";
 import { balancerConfig, balancerConfigPaths, balancerManifest, balancerOn, balancerPod } from "../balancer.ts";
 import { kubeletFiles, kubeletIdentityFiles, kubeletLogin, whyNoIdentity } from "../kubelet.ts";
 import { manifestPath, pairPaths, paths } from "../layout.ts";
-import { apiAddressOf, type Node } from "../node.ts";
+import { apiAddressOf, folderOf, type Node } from "../node.ts";
 import { whyNotReady } from "../objects.ts";
-import { upgradesOf } from "../programs.ts";
-import { type StaticPod, whyStale } from "../static-pod.ts";
+import { upgradesOf, versionsOn } from "../programs.ts";
+import { manifestPathOf, type StaticPod, whyStale } from "../static-pod.ts";
 import { apiServerCare } from "./control-plane.ts";
 import { describeStep, isInService, kubeletChecks, planUnit } from "./services.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
@@ -55,7 +57,7 @@ function planUpgrade(
       ...care.before,
       ...activation(upgradesOf(node, "kubelet", versions), ["kubelet"]),
       ...restarting,
-      { type: "await-upgraded-node", api, node: name, version: versions.kubernetes, wasReady },
+      { type: "await-upgraded-node", api, node: name, version: versionsOn(node, versions).kubernetes, wasReady },
       ...care.after,
     ],
   };
@@ -67,7 +69,7 @@ function planAsItIs(planning: Planning, node: Node): readonly KubernetesStep[] {
   const fault = whyNoIdentity(review, node);
   const joins = fault !== undefined && !node.controlPlane;
   const wanted = [...kubeletFiles(review, node), ...kubeletIdentityFiles(review, node)];
-  const files = reviewFiles(observed, wanted, joins ? [] : [paths.bootstrapKubeconfig]);
+  const files = reviewFiles(observed, unlessInPlace(node, wanted), joins ? [] : [paths.bootstrapKubeconfig]);
   const needs = [
     installStepId("kubelet", host),
     ids.start("containerd", host),
@@ -98,7 +100,7 @@ function planAsItIs(planning: Planning, node: Node): readonly KubernetesStep[] {
     ];
   }
 
-  const unit = reviewUnit(observed, "kubelet", files);
+  const unit = reviewUnit(withUnitsAsTheyAre(node), "kubelet", files);
   if (!unit) return [];
   const checks = kubeletChecks(planning, node, unit.need === "restart" && isInService(planning, node));
   return [planUnit(planning, node, { unit: "kubelet", review: unit, needs, checks })];
@@ -110,22 +112,21 @@ export function planBalancer(planning: Planning, node: Node): readonly Kubernete
   const balancer = balancerOn(kubernetes, node);
   if (!balancer) return [];
 
-  const config = balancerConfig(
-    balancer,
-    apiServers.map((server) => apiAddressOf(kubernetes, server.node)),
-  );
+  const servers = apiServers.map((server) => apiAddressOf(kubernetes, server.node));
+  const adopted = adoptedBalancerOn(node);
+  const config = adopted ? adoptedBalancerConfig(node, adopted, servers) : balancerConfig(balancer, servers);
   const files = reviewFiles(
     observed,
     [config],
     balancerConfigPaths.filter((path) => path !== config.path),
   );
-  const pod = balancerPodOf(kubernetes, balancer);
+  const pod = balancerPodOf(kubernetes, balancer, node);
   const { manifest } = pod;
   const reason =
     whyStale(observed, pod) ?? whyRestart(observed, balancerPod, [files]) ?? describeChanges(files.changes);
   if (!reason) return [];
 
-  const path = manifestPath(balancerPod);
+  const path = manifestPathOf(pod);
   const found = observed.files.get(path);
   const placed =
     found === undefined
@@ -141,7 +142,7 @@ export function planBalancer(planning: Planning, node: Node): readonly Kubernete
       after: isRolled ? [ids.start("kubelet", host)] : [],
       actions: [
         ...files.actions,
-        { type: "run-pods", node: node.name, binDir: observed.layout.binDir, pods: [pod], wait: isRolled },
+        { type: "run-pods", node: node.name, binDir: folderOf(node, "ctr"), pods: [pod], wait: isRolled },
         { type: "settle", services: [balancerPod] },
       ],
     },
@@ -151,17 +152,21 @@ export function planBalancer(planning: Planning, node: Node): readonly Kubernete
 export function balancerPodOf(
   { certDir }: KubernetesSpec,
   balancer: NonNullable<KubernetesSpec["localBalancer"]>,
+  node: Node,
 ): StaticPod & { readonly manifest: string } {
-  const manifest = balancerManifest(balancer);
   // Any answer will do: it shows that a connection gets through to an API server.
   const probe = ["--cacert", pairPaths(certDir, "ca").certificate, `https://127.0.0.1:${balancer.port}/livez`];
+  const adopted = adoptedBalancerOn(node);
+  if (adopted) return { ...adoptedBalancerPod(node, adopted, balancer.image), probe };
+  const manifest = balancerManifest(balancer);
   return { name: balancerPod, inputs: manifest, manifest, probe };
 }
 
 /** After a move to an outside balancer, and only once the kubelet and kube-proxy use that. */
 export function planBalancerRemoval({ review }: Planning, node: Node): readonly KubernetesStep[] {
   if (balancerOn(review.kubernetes, node)) return [];
-  const { changes, actions } = reviewFiles(node.observed, [], [manifestPath(balancerPod), ...balancerConfigPaths]);
+  const manifest = adoptedBalancerOn(node)?.manifestFile ?? manifestPath(balancerPod);
+  const { changes, actions } = reviewFiles(node.observed, [], [manifest, ...balancerConfigPaths]);
   if (changes.length === 0) return [];
   return [
     {

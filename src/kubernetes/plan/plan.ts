@@ -47,7 +47,7 @@ export function planKubernetes(situation: KubernetesSituation): readonly Kuberne
   return [...all, ...planReady(planning, all)];
 }
 
-function makeChoices(situation: KubernetesSituation): Planning {
+export function makeChoices(situation: KubernetesSituation): Planning {
   const { review, health, chosen } = situation;
   const rank = ({ node }: ApiServer): number =>
     (health.apiServers.get(node.host)?.fault ? 4 : 0) + (hasApiServer(node) ? 0 : 2) + (chosen.has(node.host) ? 0 : 1);

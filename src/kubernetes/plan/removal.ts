@@ -64,7 +64,7 @@ export function retirementId(host: string): string {
 
 function planRetirement(planning: Planning, leaver: NodeLeaver, steps: readonly KubernetesStep[]): KubernetesStep {
   const { host, node } = leaver;
-  const place = { host: host.name, node: node.name, binDir: host.facts.record?.layout.binDir ?? "" };
+  const place = { host: host.name, node: node.name, binDir: node.runtimeDir ?? host.facts.record?.layout.binDir ?? "" };
   const { needs = [], actions = [] } = node.controlPlane ? leavingControlPlane(planning, place, steps) : {};
   return {
     id: retirementId(host.name),
@@ -89,6 +89,15 @@ export function leavingControlPlane(
   steps: readonly KubernetesStep[],
 ): Required<Pick<KubernetesStep, "needs" | "actions">> {
   const { kubernetes, absent, apiServers } = review;
+  const { endpoint } = kubernetes.inherited ?? {};
+  if (endpoint?.owner === host && kubernetes.outsideBalancer?.name === endpoint.host) {
+    throw new KubekeelError({
+      code: "change-unsupported",
+      host,
+      cause: `the nodes reach the API at ${endpoint.host}:${endpoint.port}, which led to this host alone when the cluster was adopted`,
+      fix: "first set loadbalancer_apiserver to an address that outlives it, and apply",
+    });
+  }
   const knowsAnother = kubernetes.localBalancer && apiServers.some(({ node }) => hasApiServer(node));
   if (absent.length > 0 && !kubernetes.outsideBalancer && !knowsAnother) {
     throw new KubekeelError({

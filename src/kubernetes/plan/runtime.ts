@@ -1,3 +1,5 @@
+import { withUnitsAsTheyAre } from "../inherit/files.ts";
+import { adoptedRuntimeOf, keepsTool } from "../inherit/runtime.ts";
 import type { Versions } from "../../artifacts/versions.ts";
 import { deliveriesOf, installStepId, planDeliveries, planInstall, systemStepId } from "../../engine/program-review.ts";
 import { activation, describeUpgrades, planStaging, stagingStepId } from "../../engine/program-upgrade.ts";
@@ -5,22 +7,22 @@ import { reviewUnit } from "../../engine/unit-review.ts";
 import { reviewFiles } from "../../engine/wanted-files.ts";
 import { containerdFiles, formerRegistryFiles } from "../containerd.ts";
 import { bridgeFiles, bridgeUnit } from "../network/bridge.ts";
-import type { Node } from "../node.ts";
-import { hasRun, programsOf, upgradesOf } from "../programs.ts";
+import { folderOf, type Node } from "../node.ts";
+import { hasRun, programsOf, upgradesOf, versionsOn } from "../programs.ts";
 import { planImages } from "./images.ts";
 import { canReport, kubeletChecks, planUnit } from "./services.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
 
 /** What a node needs before its kubelet can run a pod: programs, containerd, images and, for `bridge`, its network. */
 export function planRuntime(planning: Planning, node: Node): readonly KubernetesStep[] {
-  const held = heldVersions(planning.versions, node);
+  const held = heldVersions(versionsOn(node, planning.versions), node);
   const containerd = planContainerd(planning, node);
   // Images arrive after a start of containerd, and before a restart.
   const restarts = containerd.some(({ impact }) => impact === "restart");
   return [
     ...planPrograms(planning, node, held),
     ...containerd,
-    ...planImages(planning.review, node, (restarts ? held : planning.versions).containerd),
+    ...planImages(planning.review, node, adoptedRuntimeOf(node, planning.health) ?? (restarts ? held : planning.versions).containerd),
     ...planBridge(planning, node),
   ];
 }
@@ -43,7 +45,7 @@ function heldVersions(versions: Versions, node: Node): Versions {
 function planPrograms({ versions }: Planning, node: Node, held: Versions): readonly KubernetesStep[] {
   const { host, observed, controlPlane } = node;
   const names = controlPlane ? (["kubeadm", "kubectl"] as const) : (["kubeadm"] as const);
-  const tools = names.map((program) => ({ program, folder: observed.layout.binDir }));
+  const tools = names.filter((program) => !keepsTool(node, program, versions)).map((program) => ({ program, folder: folderOf(node, program) }));
   // On a new host the images wait for containerd's step, and only the kubelet needs the CNI plugins.
   const runtime = programsOf(node, "containerd");
   const isNew = !hasRun(node) && upgradesOf(node, "containerd", versions).length === 0;
@@ -63,9 +65,11 @@ function planPrograms({ versions }: Planning, node: Node, held: Versions): reado
 function planContainerd(planning: Planning, node: Node): readonly KubernetesStep[] {
   const { observed, host } = node;
   const wanted = containerdFiles(node, planning.versions.containerd, planning.review.kubernetes.images.pause);
-  const files = reviewFiles(observed, wanted, formerRegistryFiles(node, observed.facts.ownFiles));
+  const files = node.inherited?.adopted
+    ? reviewFiles(observed, [])
+    : reviewFiles(observed, wanted, formerRegistryFiles(node, observed.facts.ownFiles));
   const upgrades = upgradesOf(node, "containerd", planning.versions);
-  const unit = reviewUnit(observed, "containerd", files, [], describeUpgrades(upgrades));
+  const unit = reviewUnit(withUnitsAsTheyAre(node), "containerd", files, [], describeUpgrades(upgrades));
   if (!unit) return [];
   // The programs go first: a newer containerd reads an older configuration, and not the other way round.
   const review = { ...unit, prepare: [...activation(upgrades, ["containerd"]), ...unit.prepare] };

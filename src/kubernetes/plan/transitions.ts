@@ -5,7 +5,7 @@ import { unitPath } from "../../host/unit-file.ts";
 import { balancerPod } from "../balancer.ts";
 import { parseKubeconfig } from "../kubeconfig.ts";
 import { paths } from "../layout.ts";
-import { type Node, urlOf } from "../node.ts";
+import { folderOf, type Node, urlOf } from "../node.ts";
 import { controlPlaneFilesOn, controlPlaneKey } from "../node-files.ts";
 import { hasRegistered } from "../objects.ts";
 import { hasApiServer } from "../review.ts";
@@ -145,7 +145,7 @@ function demote(planning: Planning, node: Node, steps: Steps): Steps {
     // It may have the only copy of a key.
     needs: planning.review.apiServers.map((server) => ids.secrets(server.node.host)),
   } as const;
-  const onHost = { node: node.name, binDir: observed.layout.binDir };
+  const onHost = { node: node.name, binDir: folderOf(node, "ctr") };
   const balancerId = ids.start(balancerPod, host);
   if (!hasApiServer(node) || !observed.facts.listeningPorts.has(kubernetes.apiPort)) {
     // No client depends on it, and its own kubelet is waiting for the balancer.

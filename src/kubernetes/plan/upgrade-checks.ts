@@ -1,3 +1,5 @@
+import { whyRuntimeTooOld } from "../../artifacts/versions.ts";
+import { adoptedRuntimeOf } from "../inherit/runtime.ts";
 import {
   checkKubernetesPath,
   checkRuntimePath,
@@ -18,6 +20,7 @@ export function checkUpgrade(situation: KubernetesSituation): readonly Problem[]
   return [
     ...(path.length > 0 ? path : [...checkStart(situation), ...checkLeavers(situation)]),
     ...checkRuntimes(situation),
+    ...checkAdoptedRuntimes(situation),
   ];
 }
 
@@ -35,7 +38,10 @@ function runningParts({ review, health }: KubernetesSituation): readonly Running
     const outOfReach = node ? undefined : isListed ? "it does not answer" : "it is not in the inventory";
     return [{ host: node?.host ?? name, part: "kubelet" as const, version: kubeletVersionOf(object), outOfReach }];
   });
-  return [...onDisks, ...reported].flatMap(({ version, ...part }) => (version ? [{ ...part, version }] : []));
+  const kept = new Set(review.nodes.flatMap(({ host, keepsRelease }) => (keepsRelease ? [host] : [])));
+  return [...onDisks, ...reported]
+    .filter(({ host, part }) => part !== "kubelet" || !kept.has(host))
+    .flatMap(({ version, ...part }) => (version ? [{ ...part, version }] : []));
 }
 
 /**
@@ -90,4 +96,15 @@ function checkRuntimes({ review, versions }: KubernetesSituation): readonly Prob
     })),
   );
   return checkRuntimePath(changes);
+}
+
+/** kubekeel does not upgrade those, so the operator must have. */
+function checkAdoptedRuntimes({ review, health, versions }: KubernetesSituation): readonly Problem[] {
+  return review.nodes.flatMap((node): readonly Problem[] => {
+    const containerd = adoptedRuntimeOf(node, health);
+    if (!containerd || upgradesOf(node, "kubelet", versions).length === 0) return [];
+    const cause = whyRuntimeTooOld(containerd, versions.kubernetes);
+    const fix = "upgrade containerd there first: kubekeel leaves an adopted node's runtime alone";
+    return cause ? [{ code: "upgrade-refused", host: node.host, cause, fix }] : [];
+  });
 }

@@ -4,7 +4,7 @@ import type { Problem } from "../../errors.ts";
 import { isRunning } from "../../host/state.ts";
 import type { Node } from "../node.ts";
 import { hasRegistered, isSilent, kubeletVersionOf } from "../objects.ts";
-import { hasRun, otherControlPlaneVersion, upgradesOf } from "../programs.ts";
+import { hasRun, otherControlPlaneVersion, upgradesOf, versionsOn } from "../programs.ts";
 import { addonImages, lackingImages } from "./images.ts";
 import { canReport } from "./services.ts";
 import { ids, type KubernetesSituation, type KubernetesStep, type Planning } from "./situation.ts";
@@ -18,7 +18,8 @@ export function controlPlaneUpgrades({ review }: KubernetesSituation): readonly 
 
 /** Its program is another, or was replaced by hand under a kubelet that still runs the old one. */
 export function whyUpgradeKubelet(planning: Planning, node: Node): string | undefined {
-  const { versions, health } = planning;
+  const { health } = planning;
+  const versions = versionsOn(node, planning.versions);
   const upgrades = upgradesOf(node, "kubelet", versions);
   if (upgrades.length > 0) return describeUpgrades(upgrades);
   const reported = kubeletVersionOf(health.objects?.nodes.get(node.name));
@@ -74,10 +75,16 @@ interface HeldBack {
  */
 export function heldBack(situation: Reach): HeldBack | undefined {
   const addons = Object.entries(addonImages(situation.review))
-    .filter(([name, image]) => situation.health.objects?.applied[name]?.includes(image) === false)
+    .filter(([name, image]) => lastApplied(situation, name)?.includes(image) === false)
     .map(([name]) => name);
   const why = addons.length > 0 ? whyNotEverywhere(situation) : undefined;
   return why ? { addons, why } : undefined;
+}
+
+/** An adopted kube-proxy has no note until it is first changed, and keeps its image until the cluster is upgraded. */
+function lastApplied({ review, health: { objects } }: Reach, addon: string): string | undefined {
+  const isUpgraded = review.kubernetes.inherited && review.kubernetes.inherited.version !== review.version;
+  return objects?.applied[addon] ?? (isUpgraded && addon === "kube-proxy" ? objects?.proxyImage : undefined);
 }
 
 function whyNotEverywhere({ review, health, chosen }: Reach): string | undefined {

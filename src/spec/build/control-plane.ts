@@ -1,3 +1,4 @@
+import { changesTo, forgottenOf, inheritedCluster, saidBy } from "./inherited.ts";
 import { isAtLeast } from "../../artifacts/versions.ts";
 import type { ComponentSpec, KubernetesSpec } from "../cluster.ts";
 import type { SettingsReader } from "../reader.ts";
@@ -11,18 +12,21 @@ import { foldStrings, gatesOf, merge, present, toStrings } from "./fold.ts";
 
 const components = {
   apiServer: {
+    program: "kube-apiserver",
     section: apiServer,
     gates: "kube_apiserver_feature_gates",
     extraArgs: "kube_kubeadm_apiserver_extra_args",
     extraVolumes: "apiserver_extra_volumes",
   },
   controllerManager: {
+    program: "kube-controller-manager",
     section: controllerManager,
     gates: "kube_controller_feature_gates",
     extraArgs: "kube_kubeadm_controller_extra_args",
     extraVolumes: "controller_manager_extra_volumes",
   },
   scheduler: {
+    program: "kube-scheduler",
     section: scheduler,
     gates: "kube_scheduler_feature_gates",
     extraArgs: "kube_kubeadm_scheduler_extra_args",
@@ -59,9 +63,10 @@ export function buildControlPlane(context: Context): Pick<KubernetesSpec, Compon
 }
 
 function buildComponent(read: SettingsReader, name: ComponentName, features: readonly Part[]): ComponentSpec {
-  const { section, gates, extraArgs, extraVolumes } = components[name];
+  const { program, section, gates, extraArgs, extraVolumes } = components[name];
+  const [said, inherited] = [saidBy(read), inheritedCluster(read)];
   const common = toStrings({
-    profiling: read.get("kube_profiling"),
+    profiling: said.get("kube_profiling"),
     "tls-min-version": read.get("tls_min_version"),
     "tls-cipher-suites": read.get("tls_cipher_suites"),
     "feature-gates": Object.entries(gatesOf(read, gates)).map(([gate, state]) => `${gate}=${state}`),
@@ -70,12 +75,11 @@ function buildComponent(read: SettingsReader, name: ComponentName, features: rea
     ...volume,
     readOnly: readOnly ?? !writable,
   }));
-  const component = combine([
-    { args: common },
-    { args: foldStrings(read, section) },
-    ...features,
-    { args: read.get(extraArgs), volumes },
-  ]);
+  const own = { args: read.get(extraArgs), volumes };
+  const parts = [{ args: common }, { args: foldStrings(said, section) }, ...features];
+  const component = inherited
+    ? { ...combine([changesTo(read, program, inherited, parts, own)]), forgotten: forgottenOf(read, program) }
+    : combine([...parts, own]);
 
   refuseDerivedFlags(read, name);
   const places = component.volumes.flatMap((volume) => [volume.name, volume.mountPath]);

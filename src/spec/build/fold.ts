@@ -1,11 +1,11 @@
+import type { Getter } from "./inherited.ts";
 import type { Value, Variables } from "../../inventory/types.ts";
 import type { Strings } from "../cluster.ts";
 import { isList, isMap } from "../kinds.ts";
-import type { SettingsReader } from "../reader.ts";
 import { namesIn, type Section, settings } from "../settings/index.ts";
 
 /** Each row of the section that has a value, with where the row says that it goes. */
-function placedValues(read: SettingsReader, section: Section, host?: string): [string, Value][] {
+function placedValues(read: Getter, section: Section, host?: string): [string, Value][] {
   const placed: [string, Value][] = [];
   for (const name of namesIn(section)) {
     const { sets } = settings[name];
@@ -16,13 +16,13 @@ function placedValues(read: SettingsReader, section: Section, host?: string): [s
 }
 
 /** The section as flags or environment variables. */
-export function foldStrings(read: SettingsReader, section: Section, host?: string): Strings {
+export function foldStrings(read: Getter, section: Section, host?: string): Strings {
   const placed = placedValues(read, section, host);
   return toStrings(Object.fromEntries(placed.map(([place, value]) => [place.replace(/^--/, ""), value])));
 }
 
 /** The section as the nested fields of a configuration. */
-export function foldFields(read: SettingsReader, section: Section, host?: string): Variables {
+export function foldFields(read: Getter, section: Section, host?: string): Variables {
   const nested = placedValues(read, section, host).map(([place, value]) =>
     place.split(".").reduceRight<Value>((inner, key) => ({ [key]: inner }), value),
   );
@@ -60,7 +60,7 @@ function isEmpty(value: Value | undefined): value is undefined {
 type GatesSetting = `kube${"_apiserver" | "_controller" | "_scheduler" | "_proxy" | "let"}_feature_gates`;
 
 /** A component's own gates replace the common ones, as in Kubespray. */
-export function gatesOf(read: SettingsReader, own: GatesSetting, host?: string): Variables {
+export function gatesOf(read: Getter, own: GatesSetting, host?: string): Variables {
   const common = read.get("kube_feature_gates") ?? {};
   const gates = read.get(own, host);
   return gates && Object.keys(gates).length > 0 ? gates : common;

@@ -19,7 +19,8 @@ export function readAddresses(
 ): Map<string, Addresses> {
   const addresses = new Map<string, Addresses>();
   for (const host of read.source.audiences.all) {
-    const own = () => (read.reading("ip", host) ? read.get("ip", host) : routeAddress(read, host, facts.get(host)));
+    const own = () =>
+      read.get("ip", host) ?? (read.isKnown("ip", host) ? routeAddress(read, host, facts.get(host)) : undefined);
     const given = asked?.get(host);
     const address = given === undefined ? own() : (given ?? undefined);
     const accessAddress = read.reading("access_ip", host) ? read.get("access_ip", host) : address;

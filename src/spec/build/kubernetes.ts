@@ -1,3 +1,4 @@
+import { inheritedCluster, saidBy, warnOfAddons } from "./inherited.ts";
 import { isIPv4 } from "node:net";
 import type { Variables } from "../../inventory/types.ts";
 import { isDnsName } from "../addresses.ts";
@@ -23,6 +24,8 @@ export function buildKubernetes(context: Context): KubernetesSpec {
   const network = buildNetwork(context);
   const balancerNames = [read.get("loadbalancer_apiserver")?.address, read.get("apiserver_loadbalancer_domain_name")];
   const outsideBalancer = buildOutsideBalancer(read);
+  const inherited = inheritedCluster(read);
+  if (inherited) warnOfAddons(read);
   return {
     dnsDomain: readDnsDomain(read),
     ...buildSubnets(context),
@@ -44,6 +47,7 @@ export function buildKubernetes(context: Context): KubernetesSpec {
     upstreamDnsServers: read.get("upstream_dns_servers") ?? [],
     images: buildImages(context),
     nodes: buildNodes(context),
+    ...(inherited && { inherited }),
   };
 }
 
@@ -106,7 +110,7 @@ function buildKubeProxy(context: Context, network: NetworkSpec): Variables | und
     minSyncPeriod: read.get("kube_proxy_min_sync_period"),
   });
   return merge(
-    foldFields(read, kubeProxy),
+    foldFields(saidBy(read), kubeProxy),
     present({ featureGates: gatesOf(read, "kube_proxy_feature_gates"), [mode]: periods }),
     // The IPVS mode takes its masquerading from the iptables section.
     present({ [mode === "nftables" ? mode : "iptables"]: masquerade }),

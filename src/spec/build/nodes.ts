@@ -1,3 +1,4 @@
+import { inheritedKubelet, saidBy, wholeFlags } from "./inherited.ts";
 import { isAtLeast } from "../../artifacts/versions.ts";
 import type { Variables } from "../../inventory/types.ts";
 import { isDnsName } from "../addresses.ts";
@@ -30,7 +31,10 @@ export function buildNodes(context: Context): NodeSpec[] {
 
   const nodes = read.source.audiences.nodes.map((host): NodeSpec => {
     const worker = workers.has(host);
+    const inherited = read.source.inherited?.get(host)?.node;
     const kubeletConfig = worker ? workerConfigOf(host) : buildKubeletConfig(context, host, false);
+    // An adopted kubelet has found what it needs of the kernel.
+    const isGuarded = kubeletConfig.protectKernelDefaults && !inherited?.adopted;
     const sysctls = (read.get("additional_sysctl", host) ?? []).map(({ name, value }) => [name, value]);
     refuseLoopback(context, host);
     // It has one valid value, so reading it is its check.
@@ -43,13 +47,13 @@ export function buildNodes(context: Context): NodeSpec[] {
       labels: read.get("node_labels", host) ?? {},
       taints: read.get("node_taints", host) ?? [],
       kubeletConfig,
-      kubeletFlags: [
-        `--v=${read.get("kube_log_level", host)}`,
-        ...(read.get("kubelet_custom_flags", host) ?? []),
-        ...((worker && read.get("kubelet_node_custom_flags", host)) || []),
-      ],
+      kubeletFlags: buildKubeletFlags(context, host, worker),
       containerd: containerdOf(host),
-      sysctls: { ...(kubeletConfig.protectKernelDefaults ? kubeletSysctls : {}), ...Object.fromEntries(sysctls) },
+      sysctls: { ...(isGuarded ? kubeletSysctls : {}), ...Object.fromEntries(sysctls) },
+      ...(inherited && { inherited }),
+      ...(inherited?.adopted && {
+        keepsRelease: context.versions.kubernetes === inherited.cluster.version && !saidBy(read).get("kube_version"),
+      }),
     };
   });
 
@@ -94,26 +98,47 @@ function refuseLoopback({ read, addresses }: Context, host: string): void {
   });
 }
 
-function buildKubeletConfig({ read, versions }: Context, host: string, worker: boolean): Variables {
-  const allowsSwap = read.get("kubelet_fail_swap_on", host) === false && isAtLeast(versions.kubernetes, "1.30");
+function inheritedOn({ read, versions }: Context, host: string): ReturnType<typeof inheritedKubelet> | undefined {
+  const inherited = read.source.inherited?.get(host)?.node;
+  return inherited && inheritedKubelet(read, inherited, versions.kubernetes);
+}
+
+function buildKubeletFlags(context: Context, host: string, worker: boolean): readonly string[] {
+  const read = saidBy(context.read);
+  const level: number | undefined = read.get("kube_log_level", host);
+  const asked = [
+    ...(level === undefined ? [] : [`--v=${level}`]),
+    ...(read.get("kubelet_custom_flags", host) ?? []),
+    ...((worker && read.get("kubelet_node_custom_flags", host)) || []),
+  ];
+  const running = inheritedOn(context, host)?.flags;
+  return running ? [...running, ...wholeFlags(asked).filter((word) => !running.includes(word))] : asked;
+}
+
+function buildKubeletConfig(context: Context, host: string, worker: boolean): Variables {
+  const { versions } = context;
+  const read = saidBy(context.read);
+  const allowsSwap = context.read.get("kubelet_fail_swap_on", host) === false && isAtLeast(versions.kubernetes, "1.30");
   const parallelPulls = read.get("kubelet_max_parallel_image_pulls", host);
   const failCgroupV1 = read.get("kubelet_fail_cgroup_v1", host);
-  const tracing = read.get("kubelet_tracing", host) && {
+  const tracing = context.read.get("kubelet_tracing", host) && present({
     endpoint: read.get("kubelet_tracing_endpoint", host),
     samplingRatePerMillion: read.get("kubelet_tracing_sampling_rate_per_million", host),
-  };
+  });
+  const inherited = inheritedOn(context, host)?.config;
   const derived = present({
     featureGates: gatesOf(read, "kubelet_feature_gates", host),
     tlsMinVersion: read.get("tls_min_version"),
     tlsCipherSuites: read.get("tls_cipher_suites"),
-    memorySwap: allowsSwap ? { swapBehavior: read.get("kubelet_swap_behavior", host) } : undefined,
+    memorySwap: allowsSwap ? present({ swapBehavior: read.get("kubelet_swap_behavior", host) }) : undefined,
     failCgroupV1: isAtLeast(versions.kubernetes, "1.35") ? failCgroupV1 : undefined,
     maxParallelImagePulls: parallelPulls,
-    serializeImagePulls: parallelPulls === undefined ? undefined : parallelPulls === 1,
-    systemReservedCgroup: read.get("system_reserved", host) ? read.get("system_reserved_cgroups", host) : undefined,
+    serializeImagePulls: parallelPulls === undefined || parallelPulls === inherited?.maxParallelImagePulls ? undefined : parallelPulls === 1,
+    systemReservedCgroup: context.read.get("system_reserved", host) ? read.get("system_reserved_cgroups", host) : undefined,
     tracing: tracing || undefined,
   });
   const config = merge(
+    inherited,
     foldFields(read, kubelet, host),
     foldFields(read, reserved, host),
     derived,
@@ -123,7 +148,7 @@ function buildKubeletConfig({ read, versions }: Context, host: string, worker: b
 
   const { shutdownGracePeriod: whole, shutdownGracePeriodCriticalPods: critical } = config;
   if (secondsOf(String(critical)) > secondsOf(String(whole))) {
-    read.refuse(
+    context.read.refuse(
       ["kubelet_shutdown_grace_period", "kubelet_shutdown_grace_period_critical_pods", "kubelet_config_extra_args"],
       {
         host,

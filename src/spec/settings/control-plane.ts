@@ -52,6 +52,15 @@ export const kubernetes = rows(
       doc: "The oldest TLS that the control plane and kubelets accept.",
     },
     tls_cipher_suites: { kind: listOf(word), doc: "The cipher suites that they accept." },
+    kubekeel_forget: {
+      kind: listOf(
+        matching(
+          "a program and a name, such as kube-apiserver.cloud-provider",
+          /^(kube-apiserver|kube-controller-manager|kube-scheduler|kubelet)\.[\w-]+$/,
+        ),
+      ),
+      doc: "Flags, and fields of the kubelet's configuration, that an adopted cluster is no longer to keep.",
+    },
   },
 );
 
