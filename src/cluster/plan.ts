@@ -32,6 +32,7 @@ import type { Observation } from "./observe.ts";
 import { k3sSituationOf } from "./plan-k3s.ts";
 import { releaseStepId, warnOfLeavers, withLeavers } from "./plan-leavers.ts";
 import { planRecords } from "./plan-records.ts";
+import { withStackedDepartures } from "./plan-stacked.ts";
 import type { ResetAction } from "./reset/plan.ts";
 import { planRevived } from "./revival/marks.ts";
 import { noteRenewal, noteUnfinished } from "./rotation/notes.ts";
@@ -98,7 +99,9 @@ export function planCluster(observation: Observation): ClusterPlan {
     ),
   ]);
   // A host learns whose it is before anything else on it changes, so that `reset` can always undo a run.
-  const recorded = withSnapshots(observation, work).map((step) => placeAfter(step, [recordStepId(step.host)]));
+  const recorded = withSnapshots(observation, withStackedDepartures(observation, work)).map((step) =>
+    placeAfter(step, [recordStepId(step.host)]),
+  );
   // A restore, or the loss of all servers, ends a rotation too.
   const resumptions = k3s && !k3s.review.rotation ? planBackupResumption(hosts) : [];
   const all = [...planRecords(observation), ...recorded, ...planRevived(hosts, idsOf(work)), ...resumptions];

@@ -1,3 +1,4 @@
+import { stepId } from "../engine/step.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
 import { presentVersion } from "../host/programs.ts";
 import { marks } from "../host/record.ts";
@@ -30,7 +31,11 @@ export function memberSetup(member: Placed, { spec }: Pick<EtcdSituation, "spec"
       ...startFiles(member, spec.versions.etcd),
     ],
     unwanted: host.spec.etcdContainer ? [] : [launcherPath(layout)],
-    needs: [certificatesStepId(host.name), ...supplyStepIds(host.name)],
+    needs: [
+      certificatesStepId(host.name),
+      ...supplyStepIds(host.name),
+      ...(layout.inherited?.pod ? [stepId("start-kubelet", host.name)] : []),
+    ],
   };
 }
 

@@ -49,7 +49,12 @@ function planImage(observed: ObservedHost, versions: Versions): readonly EtcdSte
   // A containerd that runs is upgraded only after the members have had their turns.
   const running = isRunning(observed, "containerd") ? presentVersion(observed, "containerd") : undefined;
   const { pullsInDaemon } = containerdTraits(running ?? versions.containerd);
-  const place = { runtime, namespace: isPod ? undefined : containerNamespace, binDir: spec.binDir, pullsInDaemon };
+  const place = {
+    runtime,
+    namespace: isPod ? undefined : containerNamespace,
+    binDir: (isPod && observed.layout.node?.runtimeDir) || spec.binDir,
+    pullsInDaemon,
+  };
   const daemon = (["start-unit", "await-unit"] as const).map((type) => ({ type, unit: runtime }));
   const ofContainerd = ["install", "start", "update"].map((verb) => stepId(`${verb}-containerd`, host));
   return [

@@ -7,7 +7,7 @@ import type { Member } from "../../spec/topology.ts";
 
 /**
  * Each host's own, and for a role that is new to it, what its peers have in common. `saved` is a backup's record, which
- * speaks for the servers when none is left. Pure.
+ * speaks for the servers or members when none is left. Pure.
  */
 export function inheritancesOf(
   records: ReadonlyMap<string, HostRecord>,
@@ -15,14 +15,20 @@ export function inheritancesOf(
   saved?: HostRecord,
 ): Inheritances {
   const peers = new Map([...records].filter(([, { inherited }]) => inherited));
-  const hasServer = [...records.values()].some(({ layout }) => layout.k3s?.role === "server");
-  const ofK3s = saved?.inherited?.k3s && !hasServer ? new Map([...peers, ["", saved]]) : peers;
-  if (ofK3s.size === 0) return new Map();
+  const orSaved = (isUsable: unknown, has: (layout: HostRecord["layout"]) => unknown) =>
+    saved && isUsable && ![...records.values()].some(({ layout }) => has(layout))
+      ? new Map([...peers, ["", saved]])
+      : peers;
+  const ofK3s = orSaved(saved?.inherited?.k3s, ({ k3s }) => k3s?.role === "server");
+  // Static pods belong to kubeadm's layout of the nodes, which only the hosts know whole.
+  const { main } = saved?.inherited?.etcd?.members ?? {};
+  const ofEtcd = orSaved(main && (!main.pod || peers.size > 0), ({ members }) => members.length > 0);
+  if (ofK3s.size + ofEtcd.size === 0) return new Map();
   return new Map(
     hosts.map((host): [string, Inheritance] => {
       const own = peers.get(host.name)?.inherited;
       const parts = {
-        etcd: bequeathEtcd(host, peers),
+        etcd: bequeathEtcd(host, ofEtcd),
         node: bequeathNode(host, peers),
         k3s: bequeathK3s(host, ofK3s),
       };

@@ -3,6 +3,8 @@ import { tally } from "../../pki/election.ts";
 import type { EtcdInheritance, InheritedMember } from "../../spec/inheritance/etcd.ts";
 import type { Member } from "../../spec/topology.ts";
 
+const pairName = /(\/(?:member|admin|node)-)[^/"]+?((?:-key)?\.pem")/g;
+
 /** What the host has inherited itself, and for a role that is new to it, what most of its peers have. */
 export function bequeathEtcd(host: Member, records: ReadonlyMap<string, HostRecord>): EtcdInheritance | undefined {
   const peers = new Map(
@@ -46,7 +48,7 @@ export function bequeathEtcd(host: Member, records: ReadonlyMap<string, HostReco
   );
 }
 
-/** Kubespray names a host's files after it, so a peer's name in a file's name becomes this host's. */
+/** Kubespray names a host's files after it, so a peer's name in one of those becomes this host's. */
 function commonest<T>(
   host: string,
   peers: ReadonlyMap<string, EtcdInheritance>,
@@ -54,9 +56,9 @@ function commonest<T>(
 ): T | undefined {
   const votes = [...peers].flatMap(([peer, inherited]) => {
     const text = JSON.stringify(pick(inherited));
-    const [from, to] = [peer, host].map((name) => `-${JSON.stringify(name).slice(1, -1)}`);
-    const rename = (all: string, ending: string): string => all.split(from + ending).join(to + ending);
-    return text === undefined ? [] : [{ host: peer, value: [".pem", "-key.pem"].reduce(rename, text) }];
+    const rename = (_: string, kind: string, ending: string): string =>
+      kind + JSON.stringify(host).slice(1, -1) + ending;
+    return text === undefined ? [] : [{ host: peer, value: text.replace(pairName, rename) }];
   });
   const [winner] = tally(votes);
   return winner && JSON.parse(winner.value);

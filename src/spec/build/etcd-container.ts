@@ -1,27 +1,11 @@
-import type { EtcdContainerSpec } from "../cluster.ts";
+import type { EtcdContainerSpec, EtcdRuntime } from "../cluster.ts";
 import type { EtcdInheritance } from "../inheritance/etcd.ts";
 import type { Context } from "./context.ts";
 import { buildContainerd } from "./nodes.ts";
 
 export function buildEtcdContainer(context: Context, host: string, isNode: boolean): EtcdContainerSpec | undefined {
   const { read } = context;
-  const runtime = read.get("etcd_deployment_type", host) ?? "host";
-  const inherited = read.source.inherited?.get(host)?.etcd;
-  const isPod = inherited?.members.main?.pod !== undefined;
-  if (!read.lacksFacts(host) && isPod !== (runtime === "kubeadm")) {
-    read.refuse(["etcd_deployment_type"], {
-      code: "setting-unsupported",
-      host,
-      cause: isPod
-        ? `etcd_deployment_type is ${runtime}, and this cluster's members are kubeadm's static pods, and stay so`
-        : "etcd_deployment_type is kubeadm, and only an adopted cluster has its members as static pods",
-      fix: `set it to ${isPod ? "kubeadm" : "host or containerd"}`,
-    });
-  }
-  if (isPod && !isNode) {
-    const cause = "this cluster's members are static pods, and the host is no node";
-    read.refuse([], { code: "setting-unsupported", host, cause, fix: "put it in kube_control_plane too" });
-  }
+  const runtime = readRuntime(context, host, isNode);
   if (runtime === "host") return undefined;
   if (runtime === "docker" && isNode) {
     read.refuse(["etcd_deployment_type"], {
@@ -33,6 +17,23 @@ export function buildEtcdContainer(context: Context, host: string, isNode: boole
   }
   const containerd = runtime === "containerd" && !isNode ? buildContainerd(read, host) : undefined;
   return { runtime, image: withRegistry(readImage(context, host)), containerd };
+}
+
+function readRuntime({ read }: Context, host: string, isNode: boolean): EtcdRuntime | "host" {
+  const runtime = read.get("etcd_deployment_type", host) ?? "host";
+  const isPod = read.source.inherited?.get(host)?.etcd?.members.main?.pod !== undefined;
+  const refuse = (cause: string, fix: string): void =>
+    read.refuse(["etcd_deployment_type"], { code: "setting-unsupported", host, cause, fix });
+  if (isPod && !isNode)
+    refuse("this cluster's members are static pods, and the host is no node", "put it in kube_control_plane too");
+  if (read.lacksFacts(host) || isPod === (runtime === "kubeadm")) return runtime;
+  // A backup of such a cluster is restored onto blank hosts with kubekeel's own layout.
+  if (!isPod && !read.reading("etcd_deployment_type", host)) return "host";
+  const why = isPod
+    ? "this cluster's members stay kubeadm's static pods"
+    : "only an adopted cluster has its members as static pods";
+  refuse(`etcd_deployment_type is ${runtime}, and ${why}`, `set it to ${isPod ? "kubeadm" : "host or containerd"}`);
+  return runtime;
 }
 
 function readImage({ read, versions }: Context, host: string): string {

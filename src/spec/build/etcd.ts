@@ -4,7 +4,7 @@ import { union } from "../dialects/layout.ts";
 import { etcdTuning } from "../settings/etcd.ts";
 import { refuseDuplicates } from "./checks.ts";
 import type { Context } from "./context.ts";
-import { withInheritance } from "./etcd-inherited.ts";
+import { refuseUnstacked, withInheritance } from "./etcd-inherited.ts";
 import { retiredIn } from "./etcd-retired.ts";
 import { foldStrings, toStrings } from "./fold.ts";
 
@@ -39,6 +39,7 @@ export function buildEtcd(context: Context, kubernetes: KubernetesSpec | undefin
     clusters.push({ name: "events", ...eventsPorts, members: members.map((member) => forEvents(context, member)) });
   }
   refuseSharedPorts(context, clusters, kubernetes);
+  refuseUnstacked(context);
 
   const storesInEtcd = kubernetes?.network.plugin === "calico" && kubernetes.network.datastore === "etcd";
   const domain = kubernetes?.dnsDomain ?? "cluster.local";
