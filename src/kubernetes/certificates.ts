@@ -1,4 +1,3 @@
-import { keptServer } from "./inherit/servers.ts";
 import type { Intent } from "../engine/intent.ts";
 import { authorityFiles, leafFiles, readPair } from "../engine/pair-files.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
@@ -8,6 +7,7 @@ import type { KubernetesSpec } from "../spec/cluster.ts";
 import { type Authorities, authorityNames, controlPlaneAuthority } from "./authorities.ts";
 import { type KubeconfigRow, kubeconfigRowsOn, leafRows, mastersGroup } from "./certificate-table.ts";
 import { type CrossSigning, withChain } from "./cross-signing.ts";
+import { keptServer } from "./inherit/servers.ts";
 import { parseKubeconfig, renderKubeconfig } from "./kubeconfig.ts";
 import { kubeconfigPath, pairPaths, paths } from "./layout.ts";
 import { type Node, ownApiAddress, urlOf } from "./node.ts";

@@ -39,7 +39,9 @@ export function encryptionFiles(keeping: Keeping): RotationFiles {
   // An adopted cluster's own file is the one in use. kubekeel's place links to it, but for just after a restore.
   const { encryptionFile: inUseAt = paths.live } = kubernetes.inherited ?? {};
   const [linked, others] = [copiesOf(paths.live, holders), copiesOf(inUseAt, holders)];
-  const found = [...linked, ...others.filter(({ host }) => !linked.some((copy) => copy.host === host))].filter(({ value }) => secretsIn(value).length > 0);
+  const found = [...linked, ...others.filter(({ host }) => !linked.some((copy) => copy.host === host))].filter(
+    ({ value }) => secretsIn(value).length > 0,
+  );
   const copies = found.map(({ host, value }) => ({ host, value: next && place ? withKey(value, next, place) : value }));
   const held = electConfiguration(copies, paths.live, inUse);
 

@@ -1,17 +1,16 @@
-import type { PodAmendments } from "../spec/inheritance/node.ts";
-import { placed, yielding } from "./inherit/amendments.ts";
-import { type InheritedSettings, inRelease } from "./inherit/configuration.ts";
 import { kubernetesTraits } from "../artifacts/versions.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
-import { pairPaths } from "../etcd/layout.ts";
-import type { PairPaths } from "../host/record.ts";
+import { etcdClientFiles } from "../etcd/layout.ts";
 import type { Phase } from "../pki/rotation.ts";
 import { tokenListName } from "../pki/tokens.ts";
 import type { ComponentSpec, Strings, VolumeSpec } from "../spec/cluster.ts";
+import type { PodAmendments } from "../spec/inheritance/node.ts";
 import { signerName } from "./authorities.ts";
 import { askedApiNames, sharedApiNames } from "./certificate-table.ts";
 import { encryptionConfigPath } from "./encryption-key.ts";
-import { type Component, components, criSocket, isStacked, pairPaths as kubernetesPairPaths } from "./layout.ts";
+import { placed, yielding } from "./inherit/amendments.ts";
+import { type InheritedSettings, inRelease } from "./inherit/configuration.ts";
+import { type Component, components, criSocket, isStacked, pairPaths } from "./layout.ts";
 import type { Address, Node } from "./node.ts";
 import type { KubernetesReview } from "./review.ts";
 
@@ -48,7 +47,10 @@ export function clusterConfiguration(
       controlPlaneEndpoint: `${endpoint.host}:${endpoint.port}`,
       dns,
       etcd: isStacked(kubernetes) ? inRelease(etcd, review.version) : externalEtcd(review, node),
-      apiServer: { certSANs: [...new Set([...names, ...askedApiNames(kubernetes)])], ...componentSettings(review, "kube-apiserver") },
+      apiServer: {
+        certSANs: [...new Set([...names, ...askedApiNames(kubernetes)])],
+        ...componentSettings(review, "kube-apiserver"),
+      },
       controllerManager: componentSettings(review, "kube-controller-manager"),
       scheduler: componentSettings(review, "kube-scheduler"),
     };
@@ -101,13 +103,10 @@ function commonSettings({ clusterName, version, kubernetes }: KubernetesReview):
   };
 }
 
-function etcdClientPaths({ observed }: Node): PairPaths {
-  return pairPaths(observed.layout.etcdCertDir, "apiserver-etcd-client");
-}
-
 /** kubeadm keeps one configuration for all hosts, so each reaches its own `node-HOST` pair under a common name. */
 export function etcdClientLinks(node: Node): readonly WantedFile[] {
-  const { certificate, key } = etcdClientPaths(node);
+  if (node.observed.spec.inherited?.etcd?.client) return [];
+  const { certificate, key } = etcdClientFiles(node.observed).pair;
   return [
     { path: certificate, linkTo: `node-${node.host}.pem` },
     { path: key, linkTo: `node-${node.host}-key.pem` },
@@ -115,9 +114,8 @@ export function etcdClientLinks(node: Node): readonly WantedFile[] {
 }
 
 function externalEtcd({ etcdUrls }: KubernetesReview, node: Node): Document {
-  const { certificate: certFile, key: keyFile } = etcdClientPaths(node);
-  const caFile = pairPaths(node.observed.layout.etcdCertDir, "ca").certificate;
-  return { external: { endpoints: etcdUrls.main, caFile, certFile, keyFile } };
+  const { authorityFile: caFile, pair } = etcdClientFiles(node.observed);
+  return { external: { endpoints: etcdUrls.main, caFile, certFile: pair.certificate, keyFile: pair.key } };
 }
 
 function overrides(review: KubernetesReview, component: Component): Required<Omit<ComponentSpec, "files">> {
@@ -184,6 +182,6 @@ function derivedSettings(
 
 function signingFlags(certDir: string, phase: Phase | undefined): Strings {
   if (!phase || phase === "drop") return {};
-  const { certificate, key } = kubernetesPairPaths(certDir, signerName);
+  const { certificate, key } = pairPaths(certDir, signerName);
   return { "cluster-signing-cert-file": certificate, "cluster-signing-key-file": key };
 }

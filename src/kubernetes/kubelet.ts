@@ -1,5 +1,3 @@
-import { adoptedKubeletFiles } from "./inherit/kubelet.ts";
-import { keptServer } from "./inherit/servers.ts";
 import { sysctlsPath } from "../engine/system-review.ts";
 import type { WantedFile } from "../engine/wanted-files.ts";
 import { commandLine, managedNotice, serviceFile, unitPath } from "../host/unit-file.ts";
@@ -7,6 +5,8 @@ import { joined } from "../pki/material.ts";
 import { settleLeaf, whyOutgoing, whyUnusable } from "../pki/verdict.ts";
 import type { KubernetesSpec } from "../spec/cluster.ts";
 import { overlay, toYaml } from "./documents.ts";
+import { adoptedKubeletFiles } from "./inherit/kubelet.ts";
+import { keptServer } from "./inherit/servers.ts";
 import { type Kubeconfig, parseKubeconfig, renderKubeconfig } from "./kubeconfig.ts";
 import { criSocket, pairPaths, paths } from "./layout.ts";
 import { balancedAddress, type Node, ownApiAddress, urlOf } from "./node.ts";

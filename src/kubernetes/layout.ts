@@ -1,8 +1,8 @@
-import { isMap } from "../spec/kinds.ts";
-import { recordDir } from "../host/record.ts";
 import { registriesDir } from "../host/images.ts";
 import type { NodeLayout, PairPaths } from "../host/record.ts";
+import { recordDir } from "../host/record.ts";
 import type { HostSpec, KubernetesSpec, NetworkSpec, NodeSpec } from "../spec/cluster.ts";
+import { isMap } from "../spec/kinds.ts";
 
 /** As kubeadm lays a host out. */
 export const paths = {

@@ -1,9 +1,9 @@
-import { inheritedFiles } from "./inherit/files.ts";
 import { pairPaths as etcdPairPaths } from "../etcd/layout.ts";
 import type { NodeLayout } from "../host/record.ts";
 import type { HostState } from "../host/state.ts";
 import { unitPath } from "../host/unit-file.ts";
 import type { HostSpec } from "../spec/cluster.ts";
+import { inheritedFiles } from "./inherit/files.ts";
 import { componentNames, kubeconfigPath, manifestPath, pairPaths, paths } from "./layout.ts";
 import { bridgeUnit } from "./network/bridge.ts";
 import { calicoEtcdFiles } from "./network/packaged.ts";

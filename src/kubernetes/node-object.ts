@@ -38,7 +38,8 @@ export function roleMarks({ controlPlane, worker }: Pick<Node, "controlPlane" | 
 
 export function wantedNode(node: Node, version: string, podSubnet: string | undefined): WantedNode {
   const { adopted } = node.inherited ?? {};
-  const unmarked = adopted?.controlPlane === node.controlPlane && adopted.worker === node.worker ? adopted.unmarked : [];
+  const unmarked =
+    adopted?.controlPlane === node.controlPlane && adopted.worker === node.worker ? adopted.unmarked : [];
   const ofRoles = roleMarks(node);
   const roleLabels = ofRoles.labels.filter((key) => !unmarked.includes(key)).map((key) => [key, ""]);
   const labels: Strings = { ...Object.fromEntries(roleLabels), ...node.labels };
@@ -46,7 +47,8 @@ export function wantedNode(node: Node, version: string, podSubnet: string | unde
   const taints = [...new Map([...roleTaints, ...node.taints].map((taint) => [taintId(taint), taint])).values()];
   const annotations = {
     ...ownership(labels, taints),
-    ...(kubernetesTraits(version).criSocketAnnotation && !adopted && { "kubeadm.alpha.kubernetes.io/cri-socket": criSocket }),
+    ...(kubernetesTraits(version).criSocketAnnotation &&
+      !adopted && { "kubeadm.alpha.kubernetes.io/cri-socket": criSocket }),
   };
   return { name: node.name, labels, annotations, taints, podSubnet };
 }

@@ -1,7 +1,7 @@
-import type { AdoptedNode } from "../spec/inheritance/node.ts";
-import { paths } from "./layout.ts";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import type { KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
+import type { AdoptedNode } from "../spec/inheritance/node.ts";
+import { paths } from "./layout.ts";
 
 /** A host of the Kubernetes cluster. */
 export interface Node extends NodeSpec {

@@ -1,7 +1,7 @@
-import { presentVersion } from "../host/programs.ts";
 import type { Versions } from "../artifacts/versions.ts";
 import type { WantedProgram } from "../engine/program-review.ts";
 import { findUpgrades, type ProgramUpgrade } from "../engine/program-upgrade.ts";
+import { presentVersion } from "../host/programs.ts";
 import { unitPath } from "../host/unit-file.ts";
 import { containerdPrograms } from "./containerd.ts";
 import { type Component, componentNames, manifestPath, paths } from "./layout.ts";

@@ -1,9 +1,9 @@
-import { inheritedFiles } from "./inherit/files.ts";
 import type { HostFacts } from "../host/facts.ts";
 import type { Questions } from "../host/state.ts";
 import { unitPath } from "../host/unit-file.ts";
 import type { KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
 import { containerdQuestions } from "./containerd.ts";
+import { inheritedFiles } from "./inherit/files.ts";
 import { components, paths } from "./layout.ts";
 import { bridgeConfigPath, bridgeUnit } from "./network/bridge.ts";
 import { calicoEtcdFiles } from "./network/packaged.ts";

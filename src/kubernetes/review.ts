@@ -1,5 +1,3 @@
-import { checkInherited } from "./inherit/checks.ts";
-import { copiedFiles, unlessInPlace } from "./inherit/files.ts";
 import type { Endpoint } from "../engine/channels.ts";
 import type { Intent } from "../engine/intent.ts";
 import { type ObservedHost, witnessesOf } from "../engine/observed-host.ts";
@@ -13,6 +11,8 @@ import type { ClusterSpec, KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
 import { settleAuthorities } from "./authorities.ts";
 import { type Issuer, nodeCertificates } from "./certificates.ts";
 import { settleCrossSigning } from "./cross-signing.ts";
+import { checkInherited } from "./inherit/checks.ts";
+import { copiedFiles, unlessInPlace } from "./inherit/files.ts";
 import { etcdClientLinks } from "./kubeadm-config.ts";
 import { kubernetesPart, manifestPath, paths } from "./layout.ts";
 import { calicoEtcdFiles } from "./network/packaged.ts";
@@ -61,7 +61,9 @@ export function reviewKubernetes(
   const issuer = {
     clusterName: String(kubernetes.inherited?.configuration.clusterName ?? spec.name),
     kubernetes,
-    apiAddresses: nodes.flatMap(({ controlPlane, observed: { spec: own } }) => controlPlane ? [own.address, own.accessAddress] : []),
+    apiAddresses: nodes.flatMap(({ controlPlane, observed: { spec: own } }) =>
+      controlPlane ? [own.address, own.accessAddress] : [],
+    ),
     version: spec.versions.kubernetes,
     authorities,
     cross,
@@ -121,9 +123,13 @@ function chooseEndpoint(kubernetes: KubernetesSpec, nodes: readonly Node[]): Add
     .filter((node) => node.controlPlane)
     .sort((a, b) => Number(hasApiServer(b)) - Number(hasApiServer(a)));
   const addresses = controlPlane.map((node) => apiAddressOf(kubernetes, node).host);
-  const adopted = controlPlane.map(({ observed }) => observed.spec.address).find((one) => one === inherited?.endpoint.host);
+  const adopted = controlPlane
+    .map(({ observed }) => observed.spec.address)
+    .find((one) => one === inherited?.endpoint.host);
   const votes = controlPlane.flatMap((node) => {
-    const value = /^controlPlaneEndpoint: "?([\d.]+):/m.exec(node.observed.files.get(kubeadmConfigPath(node)) ?? "")?.[1];
+    const value = /^controlPlaneEndpoint: "?([\d.]+):/m.exec(
+      node.observed.files.get(kubeadmConfigPath(node)) ?? "",
+    )?.[1];
     return value && addresses.includes(value) ? [{ host: node.host, value }] : [];
   });
   return { host: tally(votes)[0]?.value ?? adopted ?? addresses[0] ?? "", port: apiPort };

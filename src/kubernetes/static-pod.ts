@@ -1,7 +1,7 @@
-import type { PodAmendments } from "../spec/inheritance/node.ts";
 import { createHash } from "node:crypto";
 import { marks } from "../host/record.ts";
 import type { HostState } from "../host/state.ts";
+import type { PodAmendments } from "../spec/inheritance/node.ts";
 import { manifestPath } from "./layout.ts";
 
 export interface StaticPod {

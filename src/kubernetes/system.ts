@@ -4,7 +4,10 @@ import type { KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
 const ipvsModules = ["ip_vs", "ip_vs_rr", "ip_vs_wrr", "ip_vs_sh"];
 
 /** What Kubernetes needs of the system beneath it. */
-export function systemNeeds({ kubeProxy, outsideBalancer, network, inherited }: KubernetesSpec, node: NodeSpec): SystemNeeds {
+export function systemNeeds(
+  { kubeProxy, outsideBalancer, network, inherited }: KubernetesSpec,
+  node: NodeSpec,
+): SystemNeeds {
   const { name, address } = outsideBalancer ?? {};
   const hostsEntry = name && address && name !== address ? `${address} ${name}` : undefined;
   if (node.inherited?.adopted) return adoptedNeeds(node, name === inherited?.endpoint.host ? undefined : hostsEntry);
@@ -28,5 +31,10 @@ export function systemNeeds({ kubeProxy, outsideBalancer, network, inherited }: 
 /** The other tool has set the system up, so only what the inventory adds is done. The waits use `curl`. */
 function adoptedNeeds({ sysctls }: NodeSpec, hostsEntry: string | undefined): SystemNeeds {
   if (!hostsEntry && Object.keys(sysctls).length === 0) return { commands: ["curl"] };
-  return { commands: ["curl"], kernel: { modules: [], sysctls: {}, swapOff: false }, extraSysctls: sysctls, hostsEntry };
+  return {
+    commands: ["curl"],
+    kernel: { modules: [], sysctls: {}, swapOff: false },
+    extraSysctls: sysctls,
+    hostsEntry,
+  };
 }

@@ -1,5 +1,5 @@
-import { ctr } from "../host/images.ts";
 import { launcherPath, unitNames } from "../etcd/layout.ts";
+import { ctr } from "../host/images.ts";
 import { type NodeLayout, replacedDir } from "../host/record.ts";
 import { sh } from "../ssh/quote.ts";
 import { paths } from "./layout.ts";

@@ -1,8 +1,8 @@
-import type { InheritedCluster, NodeInheritance } from "./inheritance/node.ts";
 import type { Versions } from "../artifacts/versions.ts";
 import type { Problem } from "../errors.ts";
 import type { Variables } from "../inventory/types.ts";
 import type { BackupSpec } from "./backup.ts";
+import type { InheritedCluster, NodeInheritance } from "./inheritance/node.ts";
 import type { Inheritance } from "./inheritance.ts";
 import type { K3sSpec } from "./k3s.ts";
 

@@ -5,7 +5,12 @@ import { KubekeelError, refuseIfAny } from "../../errors.ts";
 import { KubernetesApi } from "../../kubernetes/client.ts";
 import { legacyOf, trialConfiguration } from "../../kubernetes/inherit/legacy.ts";
 import { obstaclesOn } from "../../kubernetes/inherit/obstacles.ts";
-import { type FoundCluster, type FoundNode, type FoundServer, inheritCluster } from "../../kubernetes/inherit/read-cluster.ts";
+import {
+  type FoundCluster,
+  type FoundNode,
+  type FoundServer,
+  inheritCluster,
+} from "../../kubernetes/inherit/read-cluster.ts";
 import { readControlPlane } from "../../kubernetes/inherit/read-control-plane.ts";
 import { readKubelet } from "../../kubernetes/inherit/read-kubelet.ts";
 import { planTakeover } from "../../kubernetes/inherit/steps.ts";
@@ -29,7 +34,9 @@ export const kubernetesAdoption: Part = {
       const { host, own, programs } = node;
       const config = own && trialConfiguration(cluster, inherited, { ...node, own });
       const folder = dirname(programs.kubeadm?.path ?? "");
-      const rendered = config ? await renderManifests(fleet.connectionTo(host), folder, config, { signal: fleet.signal }) : undefined;
+      const rendered = config
+        ? await renderManifests(fleet.connectionTo(host), folder, config, { signal: fleet.signal })
+        : undefined;
       return [host, legacyOf(cluster, inherited, node, rendered)];
     });
     return new Map(legacies);
@@ -47,16 +54,23 @@ async function findCluster(fleet: Fleet, hosts: readonly RecordedHost[]): Promis
   const nodes = hosts.filter(({ record }) => record.layout.node);
   const { name: via = "" } = nodes.find(({ record }) => record.layout.node?.controlPlane) ?? nodes[0] ?? {};
   const access = adminAccess(hosts, Date.now());
-  if (!access) throw new KubekeelError(cannotAdopt(via, `no host has a usable certificate in ${paths.configDir}/admin.conf`));
+  if (!access)
+    throw new KubekeelError(cannotAdopt(via, `no host has a usable certificate in ${paths.configDir}/admin.conf`));
   const objects = await findObjects(new KubernetesApi(fleet.channels, apiEndpoints(hosts, access)));
   const { configuration } = objects;
   if (!configuration) {
-    throw new KubekeelError(cannotAdopt(via, "the cluster lacks kubeadm's ConfigMaps kubeadm-config and kubelet-config"));
+    throw new KubekeelError(
+      cannotAdopt(via, "the cluster lacks kubeadm's ConfigMaps kubeadm-config and kubelet-config"),
+    );
   }
 
   const certDir = String(configuration.certificatesDir ?? paths.pki).replace(/\/$/, "");
   const found = (await fleet.each(nodes, (host) => findNode(fleet, host, certDir))).flat();
-  refuseIfAny(nodes.flatMap(({ name }) => (found.some(({ host }) => host === name) ? [] : [cannotAdopt(name, "it runs an API server and no kubelet")])));
+  refuseIfAny(
+    nodes.flatMap(({ name }) =>
+      found.some(({ host }) => host === name) ? [] : [cannotAdopt(name, "it runs an API server and no kubelet")],
+    ),
+  );
   const [first, ...others] = found.filter((node): node is FoundServer => node.own !== undefined);
   if (!first) throw new Error("an API server has answered");
   const members = hosts.flatMap(({ name: host, facts: { hostname }, record }) =>
@@ -65,7 +79,11 @@ async function findCluster(fleet: Fleet, hosts: readonly RecordedHost[]): Promis
   return { ...objects, configuration, certDir, found, servers: [first, ...others], members };
 }
 
-async function findNode(fleet: Fleet, { name: host, facts, record, found }: RecordedHost, certDir: string): Promise<readonly FoundNode[]> {
+async function findNode(
+  fleet: Fleet,
+  { name: host, facts, record, found }: RecordedHost,
+  certDir: string,
+): Promise<readonly FoundNode[]> {
   const layout = record.layout.node;
   const process = found?.running.processes.find(({ program }) => program === "kubelet");
   if (!layout || !process) return [];

@@ -47,19 +47,24 @@ function runtimeOf(review: KubernetesReview, api: readonly Endpoint[], node: Nod
   // Its own API server may be what ails it, and has its turn next.
   const checks = kubeletChecks({ review, api }, node, !node.controlPlane);
   if (node.inherited?.adopted) {
-    const [restart, recovery] = [{ type: "restart-unit", unit: "kubelet" }, { type: "await-unit", unit: "kubelet" }] as const;
-    return { host: node.host, name: "kubelet", label: "the kubelet", restart: [restart], recovery: [recovery, ...checks] };
+    const [restart, recovery] = [
+      { type: "restart-unit", unit: "kubelet" },
+      { type: "await-unit", unit: "kubelet" },
+    ] as const;
+    return {
+      host: node.host,
+      name: "kubelet",
+      label: "the kubelet",
+      restart: [restart],
+      recovery: [recovery, ...checks],
+    };
   }
   return {
     host: node.host,
     name: "containerd",
     label: "containerd, and the kubelet with it",
     restart: [{ type: "restart-unit", unit: "containerd" }],
-    recovery: [
-      { type: "await-unit", unit: "containerd" },
-      { type: "await-unit", unit: "kubelet" },
-      ...checks,
-    ],
+    recovery: [{ type: "await-unit", unit: "containerd" }, { type: "await-unit", unit: "kubelet" }, ...checks],
   };
 }
 

@@ -1,4 +1,3 @@
-import { amendProxy, type ProxyAmendment } from "./proxy.ts";
 import type { Handlers } from "../../engine/action.ts";
 import type { Endpoint } from "../../engine/channels.ts";
 import type { Material } from "../../pki/material.ts";
@@ -20,6 +19,7 @@ import { awaitHeartbeat, awaitKubeletHealth, type Join, joinNode } from "./kubel
 import { type NodeRemovalAction, nodeRemovalHandlers } from "./node-removal.ts";
 import { type ApiGuard, awaitCluster, checkOtherApiServers, type Readiness, updateNode } from "./nodes.ts";
 import { type PodTokenAction, podTokenHandlers } from "./pod-tokens.ts";
+import { amendProxy, type ProxyAmendment } from "./proxy.ts";
 import { type RetirementAction, retirementHandlers } from "./retirement.ts";
 import { type Rewrite, rewriteObjects } from "./rewrite.ts";
 import { awaitPods, type PodsOnNode, runPods } from "./static-pods.ts";

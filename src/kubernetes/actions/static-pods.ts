@@ -1,4 +1,3 @@
-import { amendManifest } from "../inherit/amendments.ts";
 import { isDeepStrictEqual } from "node:util";
 import type { ActionContext } from "../../engine/action.ts";
 import { KubekeelError } from "../../errors.ts";
@@ -11,6 +10,7 @@ import { journalOf } from "../../host/units.ts";
 import { sh } from "../../ssh/quote.ts";
 import type { Connection } from "../../ssh/types.ts";
 import { fromYaml } from "../documents.ts";
+import { amendManifest } from "../inherit/amendments.ts";
 import { paths } from "../layout.ts";
 import { manifestPathOf, podDigest, type StaticPod } from "../static-pod.ts";
 
@@ -41,7 +41,8 @@ export async function runPods(request: PodsOnNode & { readonly wait: boolean }, 
   const report = await examinePods(request, context);
   const runs = request.pods.map((pod) => {
     const path = manifestPathOf(pod);
-    const manifest = pod.manifest ?? amendManifest(report.all("rendered").get(pod.name) ?? "", pod.rendering?.amendments);
+    const manifest =
+      pod.manifest ?? amendManifest(report.all("rendered").get(pod.name) ?? "", pod.rendering?.amendments);
     const isSame = isDeepStrictEqual(essenceOf(manifest), essenceOf(report.all("file").get(path)));
     return { pod, path, manifest, isSame, before: linesOf(report.text("containers", pod.name)) };
   });

@@ -67,7 +67,11 @@ export function amendmentsBetween(rendered: PodManifest, found: PodManifest, add
 }
 
 /** Without the flags and mount paths that something else now decides. */
-export function yielding(amendments: PodAmendments, flags: readonly string[], mounts: readonly string[] = []): PodAmendments {
+export function yielding(
+  amendments: PodAmendments,
+  flags: readonly string[],
+  mounts: readonly string[] = [],
+): PodAmendments {
   const except = <T>(fields: Fields<T>, names: readonly string[]): Fields<T> =>
     Object.fromEntries(Object.entries(fields).filter(([name]) => !names.includes(name)));
   return { ...amendments, flags: except(amendments.flags, flags), mounts: except(amendments.mounts, mounts) };
@@ -107,5 +111,8 @@ export function runningFlags(
 ): Strings {
   const own = Object.values(node.inherited?.controlPlane?.amendments[component].flags ?? {});
   const all = { ...inherited?.running[component].flags, ...flagsOf(own.flatMap((words) => words ?? [])) };
-  return placed(Object.fromEntries(Object.entries(all).filter(([name]) => !forgotten.includes(name))), node.observed.spec.address);
+  return placed(
+    Object.fromEntries(Object.entries(all).filter(([name]) => !forgotten.includes(name))),
+    node.observed.spec.address,
+  );
 }

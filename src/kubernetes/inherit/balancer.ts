@@ -18,14 +18,23 @@ const flavours = {
 } as const;
 
 /** The static pod that listens on the port, if it is one that kubekeel can keep up to date. */
-export function recogniseBalancer(reader: Reader, port: number): (AdoptedBalancer & { readonly image: string }) | undefined {
+export function recogniseBalancer(
+  reader: Reader,
+  port: number,
+): (AdoptedBalancer & { readonly image: string }) | undefined {
   const candidates = reader.folder(paths.manifests).flatMap(([manifestFile, text]) => {
     const [pod] = fromYaml<PodManifest>(text);
     const [container] = pod?.spec?.containers ?? [];
     if (!pod || !container?.image || container.name !== pod.metadata?.name) return [];
     const { name = "", image } = container;
     return (["nginx", "haproxy"] as const).flatMap((type) =>
-      hostPathsOf(pod).map((folder) => ({ type, pod: name, image, manifestFile, configFile: `${folder}/${flavours[type].file}` })),
+      hostPathsOf(pod).map((folder) => ({
+        type,
+        pod: name,
+        image,
+        manifestFile,
+        configFile: `${folder}/${flavours[type].file}`,
+      })),
     );
   });
   return candidates.filter(({ type, configFile }) => {
@@ -58,11 +67,14 @@ export function adoptedBalancerConfig(
     throw new KubekeelError({ code: "layout-unknown", host, cause, fix: "copy that file from another adopted worker" });
   }
   let lacking = wanted.filter((server) => !present.includes(server));
-  const content = text.replace(flavours[type].line, (line, start: string, name: string, server: string, rest: string) => {
-    const added = lacking.map((one) => `${start}${name && `api-${one.replace(/\W/g, "-")} `}${one}${rest}\n`);
-    lacking = [];
-    return (wanted.includes(server) ? line : "") + added.join("");
-  });
+  const content = text.replace(
+    flavours[type].line,
+    (line, start: string, name: string, server: string, rest: string) => {
+      const added = lacking.map((one) => `${start}${name && `api-${one.replace(/\W/g, "-")} `}${one}${rest}\n`);
+      lacking = [];
+      return (wanted.includes(server) ? line : "") + added.join("");
+    },
+  );
   return { path, kind: "public", content, restarts: [balancerPod] };
 }
 

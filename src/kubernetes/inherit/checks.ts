@@ -14,10 +14,16 @@ export function checkInherited(kubernetes: KubernetesSpec, node: Node): readonly
 
   const { address = observed.spec.address } = inherited.adopted ?? {};
   if (address !== observed.spec.address) {
-    return refuse(`the inventory moves an adopted node to ${observed.spec.address}`, `set \`ip\` to ${address}, ${replace}`);
+    return refuse(
+      `the inventory moves an adopted node to ${observed.spec.address}`,
+      `set \`ip\` to ${address}, ${replace}`,
+    );
   }
   if (controlPlane && isStacked(kubernetes) && !observed.spec.roles.includes("etcd")) {
-    return refuse("each API server of this cluster uses its own host's etcd, and this host has none", "put it in the group `etcd`");
+    return refuse(
+      "each API server of this cluster uses its own host's etcd, and this host has none",
+      "put it in the group `etcd`",
+    );
   }
   const [found, wanted, { balancer }] = [adoptedBalancerOn(node), balancerOn(kubernetes, node), inherited.cluster];
   if (found && wanted && balancer.kind === "local" && (found.type !== wanted.type || balancer.port !== wanted.port)) {

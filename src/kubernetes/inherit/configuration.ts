@@ -18,7 +18,10 @@ function withArguments(value: unknown, change: (found: readonly Argument[]) => u
   if (!isMap(value as Value)) return value;
   const entries = Object.entries(value as Variables).map(([name, inner]) => {
     if (name !== "extraArgs") return [name, withArguments(inner, change)];
-    const pairs = Object.entries(isMap(inner) ? inner : {}).map(([flag, text]) => ({ name: flag, value: String(text) }));
+    const pairs = Object.entries(isMap(inner) ? inner : {}).map(([flag, text]) => ({
+      name: flag,
+      value: String(text),
+    }));
     return [name, change(isList(inner) ? (inner as readonly Argument[]) : pairs)];
   });
   return Object.fromEntries(entries);

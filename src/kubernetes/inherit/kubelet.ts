@@ -21,7 +21,11 @@ export function adoptedKubeletFiles(
   const [found] = fromYaml(files.get(adopted.kubeletConfigFile));
   const content = managedNotice + toYaml(node.kubeletConfig);
   const config = { path: adopted.kubeletConfigFile, kind: "config", content, restarts } as const;
-  const instance = { path: paths.kubeletInstanceConfig, kind: "public", content: `containerRuntimeEndpoint: "${criSocket}"\n` } as const;
+  const instance = {
+    path: paths.kubeletInstanceConfig,
+    kind: "public",
+    content: `containerRuntimeEndpoint: "${criSocket}"\n`,
+  } as const;
   // A later `kubeadm upgrade` expects what its own release would have left.
   const lacksInstance = version !== inherited.cluster.version && !files.has(instance.path);
   return [
@@ -33,7 +37,12 @@ export function adoptedKubeletFiles(
 }
 
 export function flagsInKubeadmFile(text: string | undefined): readonly string[] {
-  return /^KUBELET_KUBEADM_ARGS="(.*)"$/m.exec(text ?? "")?.[1]?.split(" ").filter(Boolean) ?? [];
+  return (
+    /^KUBELET_KUBEADM_ARGS="(.*)"$/m
+      .exec(text ?? "")?.[1]
+      ?.split(" ")
+      .filter(Boolean) ?? []
+  );
 }
 
 /** kubeadm rewrites this one, so only what the kubelet is to lose is taken out of it. */
@@ -43,12 +52,19 @@ function kubeadmFlagsFile({ observed, kubeletFlags }: Node, { kubeadmFlags = [] 
   const found = flagsInKubeadmFile(text);
   const kept = found.filter((word) => !lost.includes(flagName(word)));
   if (kept.length === found.length) return [];
-  return [{ path: paths.kubeletFlags, kind: "public", content: `KUBELET_KUBEADM_ARGS="${kept.join(" ")}"\n`, restarts }];
+  return [
+    { path: paths.kubeletFlags, kind: "public", content: `KUBELET_KUBEADM_ARGS="${kept.join(" ")}"\n`, restarts },
+  ];
 }
 
 /** It replaces only the command, so the unit's environment, limits and order stay. */
-function dropIn({ observed, kubeletFlags }: Node, { kubelet }: NodeInheritance, adopted: AdoptedNode): readonly WantedFile[] {
-  const ownOf = (flags: readonly string[]): readonly string[] => flags.filter((word) => !adopted.kubeadmFlags?.includes(word));
+function dropIn(
+  { observed, kubeletFlags }: Node,
+  { kubelet }: NodeInheritance,
+  adopted: AdoptedNode,
+): readonly WantedFile[] {
+  const ownOf = (flags: readonly string[]): readonly string[] =>
+    flags.filter((word) => !adopted.kubeadmFlags?.includes(word));
   const own = ownOf(kubeletFlags);
   if (isDeepStrictEqual(own, ownOf(kubelet.flags)) && !observed.files.has(paths.kubeletDropIn)) return [];
   const program = commandLine(`${adopted.folders.kubelet}/kubelet`);

@@ -1,29 +1,48 @@
 // What one node brings into the records. Pure.
 
 import { dirname } from "node:path/posix";
+import { kubernetesTraits } from "../../artifacts/versions.ts";
 import type { Legacy } from "../../engine/legacy.ts";
 import { marks } from "../../host/record.ts";
 import { unitPath } from "../../host/unit-file.ts";
 import { tokenFileName, tokenListName } from "../../pki/tokens.ts";
 import type { Strings } from "../../spec/cluster.ts";
 import type { AdoptedNode, InheritedCluster, InheritedControlPlane } from "../../spec/inheritance/node.ts";
-import { kubernetesTraits } from "../../artifacts/versions.ts";
 import { authorityNames } from "../authorities.ts";
 import { leafNames } from "../certificate-table.ts";
 import { toYaml } from "../documents.ts";
-import { componentNames, criSocket, kubeconfigPath, kubernetesPart, manifestPath, pairPaths, paths } from "../layout.ts";
+import {
+  componentNames,
+  criSocket,
+  kubeconfigPath,
+  kubernetesPart,
+  manifestPath,
+  pairPaths,
+  paths,
+} from "../layout.ts";
 import { roleMarks, taintId } from "../node-object.ts";
 import { accountsOf } from "../static-tokens.ts";
 import { amendmentsBetween, yielding } from "./amendments.ts";
 import { inRelease } from "./configuration.ts";
 import type { PodManifest } from "./manifest.ts";
-import { derivedFlags, type FoundCluster, type FoundNode, type FoundServer, hasStackedEtcd, tokenDirOf } from "./read-cluster.ts";
+import {
+  derivedFlags,
+  type FoundCluster,
+  type FoundNode,
+  type FoundServer,
+  hasStackedEtcd,
+  tokenDirOf,
+} from "./read-cluster.ts";
 import { byComponent, kubeconfigNames } from "./read-control-plane.ts";
 import { containerdVersionOf } from "./runtime.ts";
 import { ownSettings, settingsOn } from "./settings.ts";
 
 /** The inherited configuration as it stands for this host, for kubeadm to show what it makes of it. */
-export function trialConfiguration(cluster: FoundCluster, inherited: InheritedCluster, { layout, own }: FoundServer): string {
+export function trialConfiguration(
+  cluster: FoundCluster,
+  inherited: InheritedCluster,
+  { layout, own }: FoundServer,
+): string {
   const flags = own.flags["kube-apiserver"];
   const apiVersion = `kubeadm.k8s.io/${kubernetesTraits(own.version).kubeadmApi}`;
   const external = {
@@ -81,7 +100,11 @@ export function legacyOf(
 }
 
 /** The files that go with the node when it is removed. No copy of them is kept, or that would be put back. */
-export function clusterFiles(certDir: string, { encryptionFile }: InheritedCluster, adopted: AdoptedNode): readonly string[] {
+export function clusterFiles(
+  certDir: string,
+  { encryptionFile }: InheritedCluster,
+  adopted: AdoptedNode,
+): readonly string[] {
   const ofNode = [paths.kubeletKubeconfig, pairPaths(certDir, "ca").certificate];
   if (!adopted.controlPlane) return [...ofNode, ...(adopted.balancer ? [adopted.balancer.manifestFile] : [])];
   const all = [
@@ -107,7 +130,12 @@ function adoptedNode({ nodes }: FoundCluster, node: FoundNode): AdoptedNode {
     controlPlane,
     worker,
     unmarked: [...labels, ...taints.map(taintId)].filter((mark) => !present.includes(mark)),
-    folders: { kubelet: folderOf("kubelet"), kubeadm: folderOf("kubeadm"), kubectl: folderOf("kubectl"), ctr: folderOf("ctr") },
+    folders: {
+      kubelet: folderOf("kubelet"),
+      kubeadm: folderOf("kubeadm"),
+      kubectl: folderOf("kubectl"),
+      ctr: folderOf("ctr"),
+    },
     containerdVersion: containerdVersionOf(object) ?? "",
     kubeletConfigFile,
     kubeadmFlags,

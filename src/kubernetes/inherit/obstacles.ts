@@ -35,7 +35,10 @@ function faultsOfNode({ nodes, found }: FoundCluster, { balancer }: InheritedClu
     !programs.ctr && "it has no containerd.service with `ctr` beside it",
     !programs.kubelet && "the program of its kubelet is not called kubelet, or was replaced since that started",
     isOtherBalancer && `its balancer is ${node.balancer?.image}, and another node's is ${model?.image}`,
-    !own && balancer.kind === "local" && !node.balancer && `its kubelet dials ${server}, while others use a local balancer`,
+    !own &&
+      balancer.kind === "local" &&
+      !node.balancer &&
+      `its kubelet dials ${server}, while others use a local balancer`,
   ];
 }
 
@@ -48,10 +51,15 @@ function faultsOfServer(cluster: FoundCluster, node: FoundServer): Faults {
   const { version: kubeadm = "" } = programs.kubeadm ?? {};
   return [
     dual && `it has the subnets ${dual}, and kubekeel knows only IPv4`,
-    own.version && (!kubeadm || minorOf(kubeadm) !== minorOf(own.version)) && `its control plane is ${own.version}, and it has ${kubeadm ? `kubeadm ${kubeadm}` : "no kubeadm"}`,
-    layout.address !== layout.accessAddress && `its API server listens on ${layout.address}, and advertises ${layout.accessAddress}`,
-    own.repository !== first.own.repository && `its images are from ${own.repository}, and those on ${first.host} from ${first.own.repository}`,
-    own.encryptionFile !== first.own.encryptionFile && `its keys for data at rest are in ${own.encryptionFile ?? "no file"}, and on ${first.host} in ${first.own.encryptionFile ?? "none"}`,
+    own.version &&
+      (!kubeadm || minorOf(kubeadm) !== minorOf(own.version)) &&
+      `its control plane is ${own.version}, and it has ${kubeadm ? `kubeadm ${kubeadm}` : "no kubeadm"}`,
+    layout.address !== layout.accessAddress &&
+      `its API server listens on ${layout.address}, and advertises ${layout.accessAddress}`,
+    own.repository !== first.own.repository &&
+      `its images are from ${own.repository}, and those on ${first.host} from ${first.own.repository}`,
+    own.encryptionFile !== first.own.encryptionFile &&
+      `its keys for data at rest are in ${own.encryptionFile ?? "no file"}, and on ${first.host} in ${first.own.encryptionFile ?? "none"}`,
     !flags["etcd-certfile"] && "its API server has no certificate for etcd",
     ...faultsOfEtcd(cluster, node),
   ];
@@ -66,14 +74,20 @@ function faultsOfEtcd(cluster: FoundCluster, { host, own }: FoundServer): Faults
     const isAt = (member: (typeof members)[number]): boolean => {
       if (at?.port !== member.clientPort) return false;
       if (isLoopback(at)) return member.host === host;
-      return [member.address, member.accessAddress, member.host, member.hostname].some((name) => name === at.host || at.host.startsWith(`${name}.`));
+      return [member.address, member.accessAddress, member.host, member.hostname].some(
+        (name) => name === at.host || at.host.startsWith(`${name}.`),
+      );
     };
     return members.find(isAt)?.host;
   };
   const strange = urls.find((url) => !memberAt(url));
   if (strange) return [`its API server keeps its data at ${strange}, which is no member on a host of the group etcd`];
   const usesOwn = urls.some((url) => memberAt(url) === host);
-  return [hasStackedEtcd(cluster) && !usesOwn && "kubeadm's configuration has etcd on each control-plane host, and its API server uses none there"];
+  return [
+    hasStackedEtcd(cluster) &&
+      !usesOwn &&
+      "kubeadm's configuration has etcd on each control-plane host, and its API server uses none there",
+  ];
 }
 
 function faultsOfCluster(cluster: FoundCluster, { endpoint, balancer }: InheritedCluster): Faults {
@@ -83,8 +97,12 @@ function faultsOfCluster(cluster: FoundCluster, { endpoint, balancer }: Inherite
   const dialled = [...found.flatMap(({ own, server }) => (own ? [] : [server])), proxy?.server].map(addressOf);
   const isAlsoLocal = balancer.kind === "outside" && dialled.some((address) => address && isLoopback(address));
   return [
-    ...[...nodes].map(([name, node]) => isControlPlane(node) && !listed.has(name) && `the control plane also has ${name}, which the inventory's lacks`),
-    gates.length > 0 && `kubeadm's configuration has the feature gates ${gates.join(", ")}, which a later kubeadm may refuse`,
+    ...[...nodes].map(
+      ([name, node]) =>
+        isControlPlane(node) && !listed.has(name) && `the control plane also has ${name}, which the inventory's lacks`,
+    ),
+    gates.length > 0 &&
+      `kubeadm's configuration has the feature gates ${gates.join(", ")}, which a later kubeadm may refuse`,
     isLoopback(endpoint) && `kubeadm's endpoint is ${endpoint.host}:${endpoint.port}, which a new node could not reach`,
     isAlsoLocal && `some nodes use a local balancer, while kubeadm's endpoint is ${endpoint.host}:${endpoint.port}`,
     !published && "the ConfigMap kube-public/cluster-info names no server",

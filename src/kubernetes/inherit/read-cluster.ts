@@ -56,7 +56,9 @@ export function tokenDirOf({ servers, found }: FoundCluster): string | undefined
 }
 
 export function separatesEvents({ servers, members }: FoundCluster): boolean {
-  const isSent = servers.every(({ own }) => /^\/events#[^,]+$/.test(own.flags["kube-apiserver"]["etcd-servers-overrides"] ?? ""));
+  const isSent = servers.every(({ own }) =>
+    /^\/events#[^,]+$/.test(own.flags["kube-apiserver"]["etcd-servers-overrides"] ?? ""),
+  );
   return isSent && members.some(({ cluster }) => cluster === "events");
 }
 
@@ -71,7 +73,9 @@ export function derivedFlags(cluster: FoundCluster): readonly string[] {
 
 /** What `/etc/hosts` has for the name, on any node. */
 export function pinnedAddress({ found }: FoundCluster, name: string): string | undefined {
-  const lines = found.flatMap(({ hostsFile }) => hostsFile.split("\n").map((line) => line.replace(/#.*/, "").trim().split(/\s+/)));
+  const lines = found.flatMap(({ hostsFile }) =>
+    hostsFile.split("\n").map((line) => line.replace(/#.*/, "").trim().split(/\s+/)),
+  );
   return lines.find(([address = "", ...names]) => /^(?!127\.)[\d.]+$/.test(address) && names.includes(name))?.[0];
 }
 
@@ -84,9 +88,12 @@ function endpointOf(cluster: FoundCluster): InheritedCluster["endpoint"] & { rea
   const { address: first, apiPort } = servers[0].layout;
   const stated = String(configuration.controlPlaneEndpoint ?? "");
   const configured = stated ? addressOf(`https://${stated}${stated.includes(":") ? "" : `:${apiPort}`}`) : undefined;
-  const isServer = (one: Address | undefined): boolean => one?.port === apiPort && servers.some(({ layout }) => layout.address === one.host);
+  const isServer = (one: Address | undefined): boolean =>
+    one?.port === apiPort && servers.some(({ layout }) => layout.address === one.host);
   const isOutside = configured !== undefined && !isServer(configured);
-  const endpoint = isOutside ? configured : ([addressOf(published), configured].find(isServer) ?? { host: first, port: apiPort });
+  const endpoint = isOutside
+    ? configured
+    : ([addressOf(published), configured].find(isServer) ?? { host: first, port: apiPort });
   const leadsTo = [endpoint.host, endpoint.host.replace(/\.\D.*/, ""), pinnedAddress(cluster, endpoint.host)];
   const owner = servers.find((server) => namesOfHost(server).some((name) => leadsTo.includes(name)))?.host;
   return { ...endpoint, owner, isOutside };
@@ -100,10 +107,14 @@ export function inheritCluster(cluster: FoundCluster): InheritedCluster {
   const local = clients.map(addressOf).find((address) => address && isLoopback(address));
   const agreed = (of: (server: FoundServer) => Strings): Strings => {
     const all = servers.map((server) => unplaced(of(server), server.layout.address));
-    return Object.fromEntries(Object.entries(all[0] ?? {}).filter(([name, value]) => all.every((one) => one[name] === value)));
+    return Object.fromEntries(
+      Object.entries(all[0] ?? {}).filter(([name, value]) => all.every((one) => one[name] === value)),
+    );
   };
   const mountsIn = (name: Component, { own }: FoundServer): Strings =>
-    Object.fromEntries(mountsOf(own.pods[name]).map(({ mount, volume }) => [mount.mountPath, volume.hostPath?.path ?? ""]));
+    Object.fromEntries(
+      mountsOf(own.pods[name]).map(({ mount, volume }) => [mount.mountPath, volume.hostPath?.path ?? ""]),
+    );
   const hostNames = new Set(found.flatMap(namesOfHost));
   const tokenList = `${tokenDirOf(cluster)}/${tokenListName}`;
   return {

@@ -33,7 +33,9 @@ function keptFiles(certDir: string): Readonly<Record<Component, Strings>> {
   const inFolder = (files: Strings): Strings =>
     Object.fromEntries(Object.entries(files).map(([flag, name]) => [flag, `${certDir}/${name}`]));
   const logins = (name: string): Strings =>
-    Object.fromEntries(["", "authentication-", "authorization-"].map((use) => [`${use}kubeconfig`, kubeconfigPath(name)]));
+    Object.fromEntries(
+      ["", "authentication-", "authorization-"].map((use) => [`${use}kubeconfig`, kubeconfigPath(name)]),
+    );
   const authorities = { "client-ca-file": "ca.crt", "requestheader-client-ca-file": "front-proxy-ca.crt" };
   return {
     "kube-apiserver": inFolder({
@@ -69,10 +71,14 @@ export function readControlPlane(reader: Reader, certDir: string): FoundControlP
   const pods = byComponent((name) => fromYaml<PodManifest>(reader.text(manifestPath(name)))[0] ?? {});
   const flags = byComponent((name) => flagsOf(wordsOf(pods[name])));
   const server = pods["kube-apiserver"];
-  const [, repository = "", version = ""] = /^(.+)\/kube-apiserver:v(\d+\.\d+\.\d+)$/.exec(server.spec?.containers?.[0]?.image ?? "") ?? [];
+  const [, repository = "", version = ""] =
+    /^(.+)\/kube-apiserver:v(\d+\.\d+\.\d+)$/.exec(server.spec?.containers?.[0]?.image ?? "") ?? [];
   const { "encryption-provider-config": encryption, "token-auth-file": tokenList } = flags["kube-apiserver"];
   const encryptionFile = encryption && onHost(server, encryption);
-  const accounts = reader.text(tokenList && onHost(server, tokenList))?.split("\n").map((line) => line.split(",")[1] ?? "");
+  const accounts = reader
+    .text(tokenList && onHost(server, tokenList))
+    ?.split("\n")
+    .map((line) => line.split(",")[1] ?? "");
 
   const pems = [
     ...leafNames.map((name) => [name, reader.text(pairPaths(certDir, name).certificate)] as const),
@@ -90,9 +96,13 @@ export function readControlPlane(reader: Reader, certDir: string): FoundControlP
   const kept = keptFiles(certDir);
   const faults = [
     ...componentNames.flatMap((name) => faultsOfPod(name, pods[name], `${repository}/${name}:v${version}`, kept[name])),
-    ...pems.flatMap(([name, pem]) => (pem || name === "super-admin" ? [] : [`it has no certificate ${name} where kubeadm puts it`])),
+    ...pems.flatMap(([name, pem]) =>
+      pem || name === "super-admin" ? [] : [`it has no certificate ${name} where kubeadm puts it`],
+    ),
     ...subjects.flatMap(([name, { organization }]) =>
-      organization?.includes(",") ? [`its certificate ${name} names the groups ${organization}, and a renewal would keep only one`] : [],
+      organization?.includes(",")
+        ? [`its certificate ${name} names the groups ${organization}, and a renewal would keep only one`]
+        : [],
     ),
     ...(isRivalled ? [`its API server uses ${encryptionFile}, and ${ownPlace} holds other keys`] : []),
   ];
@@ -106,7 +116,8 @@ export function readControlPlane(reader: Reader, certDir: string): FoundControlP
     apiNames: served ? namesOf(served) : [],
     files: [...new Set(files)].filter((path) => path !== encryptionFile),
     encryptionFile,
-    tokens: tokenList && accounts && onHost(server, tokenList) === tokenList ? { path: tokenList, accounts } : undefined,
+    tokens:
+      tokenList && accounts && onHost(server, tokenList) === tokenList ? { path: tokenList, accounts } : undefined,
     faults,
   };
 }
@@ -119,16 +130,22 @@ function faultsOfPod(name: Component, pod: PodManifest, image: string, kept: Str
   if (others.length > 0 || pod.spec?.initContainers || !isPlain) {
     return [`${manifestPath(name)} has more than kubeadm's one container, with a command of whole flags`];
   }
-  if (container.image !== image) return [`its ${name} runs ${container.image}, where all three parts must be kubeadm's images of one release`];
+  if (container.image !== image)
+    return [`its ${name} runs ${container.image}, where all three parts must be kubeadm's images of one release`];
   return words.flatMap((word) => {
     const [, flag = "", value] = /^--([^=]+)=(.+)$/.exec(word) ?? [];
-    return kept[flag] && kept[flag] !== value ? [`its ${name} runs with ${word}, and kubekeel renews only ${kept[flag]}`] : [];
+    return kept[flag] && kept[flag] !== value
+      ? [`its ${name} runs with ${word}, and kubekeel renews only ${kept[flag]}`]
+      : [];
   });
 }
 
 function onHost(pod: PodManifest, path: string): string | undefined {
   const [deepest] = mountsOf(pod)
-    .map(({ mount, volume }) => ({ at: mount.mountPath.replace(/\/$/, ""), from: volume.hostPath?.path.replace(/\/$/, "") }))
+    .map(({ mount, volume }) => ({
+      at: mount.mountPath.replace(/\/$/, ""),
+      from: volume.hostPath?.path.replace(/\/$/, ""),
+    }))
     .filter(({ at }) => isWithin(path, at))
     .sort((a, b) => b.at.length - a.at.length);
   return deepest?.from && deepest.from + path.slice(deepest.at.length);
@@ -153,6 +170,8 @@ function filesOf(reader: Reader, pod: PodManifest, kept: Strings, certDir: strin
     .filter((path) => !log || !isWithin(log, path))
     .flatMap((path) => [path, ...reader.folder(path).map(([inside]) => inside)]);
   const isKept = (path: string): boolean =>
-    Object.values(kept).includes(path) || ofEtcd.includes(dirname(path)) && dirname(path) !== certDir || basename(path).endsWith(".token");
+    Object.values(kept).includes(path) ||
+    (ofEtcd.includes(dirname(path)) && dirname(path) !== certDir) ||
+    basename(path).endsWith(".token");
   return [...named, ...mounted].filter((path) => !isKept(path) && reader.text(path) !== undefined);
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Reader } from "../../engine/recognition.ts";
 import { flagsOf, type Process } from "../../host/processes.ts";
 import type { Variables } from "../../inventory/types.ts";
@@ -40,7 +41,9 @@ export function readKubelet(reader: Reader, process: Process, certDir: string, i
   const inKubeadmFile = flagsInKubeadmFile(reader.text(paths.kubeletFlags));
 
   const faults = [
-    process.unit !== "kubelet" || process.setting !== "host" ? "its kubelet does not run as kubelet.service" : undefined,
+    process.unit !== "kubelet" || process.setting !== "host"
+      ? "its kubelet does not run as kubelet.service"
+      : undefined,
     config ? undefined : "its kubelet has no configuration file that can be read",
     ...fixedFlags.map(([name, needed, isDefault]) =>
       (flags[name]?.replace(/\/$/, "") ?? (isDefault && needed)) === needed
@@ -48,15 +51,21 @@ export function readKubelet(reader: Reader, process: Process, certDir: string, i
         : `its kubelet runs with ${flags[name] ?? "nothing"} for --${name}, and kubekeel needs ${needed}`,
     ),
     ...faultsOfSettings(reader, flags, config ?? {}, certDir),
-    reader.text(paths.kubeletClient) ? undefined : `its kubelet has no ${paths.kubeletClient}, so it does not renew its certificate`,
-    isBalanced && !balancer ? `its kubelet dials ${server}, where no static pod of nginx or haproxy lists the API servers by address` : undefined,
+    reader.text(paths.kubeletClient)
+      ? undefined
+      : `its kubelet has no ${paths.kubeletClient}, so it does not renew its certificate`,
+    isBalanced && !balancer
+      ? `its kubelet dials ${server}, where no static pod of nginx or haproxy lists the API servers by address`
+      : undefined,
     ...faultsOfPods(reader, certDir),
     ...faultsOfNetwork(reader),
   ];
   return {
     kubelet: { config: config ?? {}, flags: words },
     kubeletConfigFile: flags.config ?? "",
-    kubeadmFlags: process.environmentFiles.includes(paths.kubeletFlags) ? inKubeadmFile.filter((word) => words.includes(word)) : undefined,
+    kubeadmFlags: process.environmentFiles.includes(paths.kubeletFlags)
+      ? inKubeadmFile.filter((word) => words.includes(word))
+      : undefined,
     server,
     balancer,
     hostsFile: reader.text("/etc/hosts") ?? "",
@@ -64,20 +73,41 @@ export function readKubelet(reader: Reader, process: Process, certDir: string, i
   };
 }
 
-function faultsOfSettings(reader: Reader, flags: Variables, config: Variables, certDir: string): readonly (string | undefined)[] {
+function faultsOfSettings(
+  reader: Reader,
+  flags: Variables,
+  config: Variables,
+  certDir: string,
+): readonly (string | undefined)[] {
   const manifests = String(flags["pod-manifest-path"] ?? config.staticPodPath ?? "nowhere").replace(/\/$/, "");
-  const socket = String(flags["container-runtime-endpoint"] || config.containerRuntimeEndpoint || "/run/containerd/containerd.sock");
+  const socket = String(
+    flags["container-runtime-endpoint"] || config.containerRuntimeEndpoint || "/run/containerd/containerd.sock",
+  );
   const { x509 } = (config.authentication ?? {}) as { x509?: { clientCAFile?: string } };
-  const [trusted, own] = [String(flags["client-ca-file"] ?? x509?.clientCAFile ?? ""), pairPaths(certDir, "ca").certificate];
+  const [trusted, own] = [
+    String(flags["client-ca-file"] ?? x509?.clientCAFile ?? ""),
+    pairPaths(certDir, "ca").certificate,
+  ];
   // Kubespray links kubeadm's folder to its own.
-  const isLinked = trusted === pairPaths(paths.pki, "ca").certificate && reader.link(paths.pki) !== undefined;
+  const isLinked = trusted === pairPaths(paths.pki, "ca").certificate && isSameFile(reader, trusted, own);
   const serving = flags["tls-cert-file"] ?? config.tlsCertFile;
   return [
-    manifests === paths.manifests ? undefined : `its kubelet takes static pods from ${manifests}, and kubekeel needs ${paths.manifests}`,
-    /^(unix:\/\/)?(\/var)?\/run\/containerd\/containerd\.sock$/.test(socket) ? undefined : `its runtime is at ${socket}, and kubekeel needs containerd at its usual socket`,
-    !trusted || trusted === own || isLinked ? undefined : `its kubelet trusts ${trusted}, and a new CA would reach only ${own}`,
+    manifests === paths.manifests
+      ? undefined
+      : `its kubelet takes static pods from ${manifests}, and kubekeel needs ${paths.manifests}`,
+    /^(unix:\/\/)?(\/var)?\/run\/containerd\/containerd\.sock$/.test(socket)
+      ? undefined
+      : `its runtime is at ${socket}, and kubekeel needs containerd at its usual socket`,
+    !trusted || trusted === own || isLinked
+      ? undefined
+      : `its kubelet trusts ${trusted}, and a new CA would reach only ${own}`,
     serving ? `its kubelet serves with ${serving}, which kubekeel would not renew` : undefined,
   ];
+}
+
+function isSameFile(reader: Reader, one: string, other: string): boolean {
+  const [first, second] = [reader.stat(one), reader.stat(other)];
+  return first !== undefined && isDeepStrictEqual(first, second);
 }
 
 /** Other static pods are left alone, which is safe only while they need nothing that kubekeel replaces. */
@@ -85,10 +115,12 @@ function faultsOfPods(reader: Reader, certDir: string): readonly string[] {
   return reader.folder(paths.manifests).flatMap(([path, text]) => {
     const [pod = {}] = fromYaml<PodManifest>(text);
     const name = pod.metadata?.name ?? "";
-    if (name === "etcd" || path === manifestPath(name) && componentNames.some((one) => one === name)) return [];
-    if (componentNames.some((one) => one === name)) return [`${path} is a second manifest of ${name}, which the kubelet may prefer`];
+    if (name === "etcd" || (path === manifestPath(name) && componentNames.some((one) => one === name))) return [];
+    if (componentNames.some((one) => one === name))
+      return [`${path} is a second manifest of ${name}, which the kubelet may prefer`];
     const isReplaced = (mounted: string): boolean =>
-      [certDir, paths.pki].some((folder) => isWithin(mounted, folder)) || /^\/etc\/kubernetes(\/[\w-]+\.conf)?$/.test(mounted);
+      [certDir, paths.pki].some((folder) => isWithin(mounted, folder)) ||
+      /^\/etc\/kubernetes(\/[\w-]+\.conf)?$/.test(mounted);
     const mounted = hostPathsOf(pod).find(isReplaced);
     return mounted ? [`its static pod ${name} mounts ${mounted}, and would not learn of a renewal`] : [];
   });
@@ -98,5 +130,7 @@ function faultsOfNetwork(reader: Reader): readonly string[] {
   const [path] = reader.folder(paths.cniConfigs).find(([, text]) => /"etcd_endpoints"\s*:\s*"[^"]/.test(text)) ?? [];
   const [copy] = reader.folder("/etc/cilium/certs")[0] ?? [];
   const trace = path ?? copy;
-  return trace ? [`${trace} shows that its network plugin has certificates for etcd, which kubekeel would not renew`] : [];
+  return trace
+    ? [`${trace} shows that its network plugin has certificates for etcd, which kubekeel would not renew`]
+    : [];
 }

@@ -15,7 +15,9 @@ export function isLoopback({ host }: Address): boolean {
 function isBalancedAsBefore(kubernetes: KubernetesSpec, { balancer, endpoint }: InheritedCluster): boolean {
   const { localBalancer: local, outsideBalancer: outside } = kubernetes;
   if (balancer.kind === "local") return local?.port === balancer.port;
-  return balancer.kind === "none" ? !local && !outside : outside?.name === endpoint.host && outside.port === endpoint.port;
+  return balancer.kind === "none"
+    ? !local && !outside
+    : outside?.name === endpoint.host && outside.port === endpoint.port;
 }
 
 /**

@@ -3,7 +3,14 @@
 import type { Value, Variables } from "../../inventory/types.ts";
 import { tally } from "../../pki/election.ts";
 import type { InheritedCluster } from "../../spec/inheritance/node.ts";
-import { type FoundCluster, type FoundNode, type FoundServer, pinnedAddress, separatesEvents, tokenDirOf } from "./read-cluster.ts";
+import {
+  type FoundCluster,
+  type FoundNode,
+  type FoundServer,
+  pinnedAddress,
+  separatesEvents,
+  tokenDirOf,
+} from "./read-cluster.ts";
 
 export const ownSettings = ["ip", "kube_override_hostname"];
 
@@ -21,7 +28,9 @@ export function settingsOn(cluster: FoundCluster, inherited: InheritedCluster, n
 type Settings = Readonly<Record<string, Value | undefined>>;
 
 function known(settings: Settings): Variables {
-  return Object.fromEntries(Object.entries(settings).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])));
+  return Object.fromEntries(
+    Object.entries(settings).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
+  );
 }
 
 function splitImage(image: string | undefined): readonly (string | undefined)[] {
@@ -30,7 +39,9 @@ function splitImage(image: string | undefined): readonly (string | undefined)[] 
 
 function clusterSettings(cluster: FoundCluster, { repository }: InheritedCluster): Settings {
   const { configuration, certDir, found, proxy, dnsImage } = cluster;
-  const [plugin] = tally(found.flatMap(({ host, layout }) => (layout.networkPlugin ? [{ host, value: layout.networkPlugin }] : [])));
+  const [plugin] = tally(
+    found.flatMap(({ host, layout }) => (layout.networkPlugin ? [{ host, value: layout.networkPlugin }] : [])),
+  );
   const { dnsDomain = "cluster.local" } = (configuration.networking ?? {}) as { dnsDomain?: string };
   const [dnsRepository, dnsTag] = splitImage(dnsImage);
   const tokenDir = tokenDirOf(cluster);
@@ -59,7 +70,8 @@ function balancerSettings(cluster: FoundCluster, { balancer, endpoint }: Inherit
   const local = cluster.found.find((node) => node.balancer)?.balancer;
   const [repository, tag] = splitImage(local?.image);
   return {
-    loadbalancer_apiserver: balancer.kind === "outside" ? { address: pinned ?? endpoint.host, port: endpoint.port } : null,
+    loadbalancer_apiserver:
+      balancer.kind === "outside" ? { address: pinned ?? endpoint.host, port: endpoint.port } : null,
     apiserver_loadbalancer_domain_name: pinned ? endpoint.host : null,
     loadbalancer_apiserver_localhost: balancer.kind === "local",
     loadbalancer_apiserver_port: balancer.kind === "local" ? balancer.port : undefined,

@@ -1,7 +1,8 @@
 // What `adopt` does for Kubernetes, so that `apply` finds nothing left. None of it disturbs a service. Pure.
 
+import type { Change } from "../../engine/events.ts";
 import { cannotAdopt } from "../../engine/legacy.ts";
-import { type Change, stepId } from "../../engine/step.ts";
+import { stepId } from "../../engine/step.ts";
 import { planSystem } from "../../engine/system-review.ts";
 import type { WantedFile } from "../../engine/wanted-files.ts";
 import { type Problem, refuseIfAny } from "../../errors.ts";
@@ -54,10 +55,14 @@ function checkCredentials({ review }: Planning, node: Node): readonly Problem[] 
   const fault = whyNoIdentity(review, node);
   const isRewritten = unlessInPlace(node, kubeletIdentityFiles(review, node)).length > 0;
   const causes = [
-    ...changes.filter((change) => !isUpkeep(change)).map(({ path, note }) => `kubekeel would have to rewrite ${path}${note ? ` (${note})` : ""}`),
+    ...changes
+      .filter((change) => !isUpkeep(change))
+      .map(({ path, note }) => `kubekeel would have to rewrite ${path}${note ? ` (${note})` : ""}`),
     ...(fault ? [`its kubelet's certificate is unusable: ${fault}`] : []),
     ...(!fault && isRewritten && observed.files.has(paths.kubeletKubeconfig)
-      ? [`${paths.kubeletKubeconfig} names another CA than the control plane's, or a server that is neither its endpoint nor one of its hosts`]
+      ? [
+          `${paths.kubeletKubeconfig} names another CA than the control plane's, or a server that is neither its endpoint nor one of its hosts`,
+        ]
       : []),
   ];
   return causes.map((cause) => cannotAdopt(host, cause));

@@ -1,8 +1,8 @@
 // What adoption asks of a node's host and of the API, beyond their files. Nothing here changes either.
 
-import type { Variables } from "../../inventory/types.ts";
 import { gatherReport } from "../../host/report.ts";
 import { linesOf } from "../../host/script.ts";
+import type { Variables } from "../../inventory/types.ts";
 import type { Strings } from "../../spec/cluster.ts";
 import { sh } from "../../ssh/quote.ts";
 import type { Connection, RunOptions } from "../../ssh/types.ts";
@@ -10,7 +10,15 @@ import { renderScript } from "../actions/static-pods.ts";
 import type { KubernetesApi } from "../client.ts";
 import { fromYaml } from "../documents.ts";
 import { parseKubeconfig } from "../kubeconfig.ts";
-import { type ConfigMap, configMapPath, dnsDeploymentPath, imageOf, kubeProxyPath, type NodeObject, type Workload } from "../objects.ts";
+import {
+  type ConfigMap,
+  configMapPath,
+  dnsDeploymentPath,
+  imageOf,
+  kubeProxyPath,
+  type NodeObject,
+  type Workload,
+} from "../objects.ts";
 import { readNodes } from "../observe.ts";
 import type { PodManifest } from "./manifest.ts";
 

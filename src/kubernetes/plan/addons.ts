@@ -1,4 +1,3 @@
-import { describeAdoptedProxy } from "../inherit/proxy.ts";
 import { formedStepId } from "../../engine/formed.ts";
 import { installStepId } from "../../engine/program-review.ts";
 import { idsOf, placeAfter } from "../../engine/step.ts";
@@ -10,6 +9,7 @@ import { configMap } from "../actions/addons.ts";
 import { owesReaders } from "../authorities.ts";
 import { balancerPod } from "../balancer.ts";
 import { digestOf, fromYaml, toYaml } from "../documents.ts";
+import { describeAdoptedProxy } from "../inherit/proxy.ts";
 import { clusterConfiguration, initConfiguration } from "../kubeadm-config.ts";
 import { parseKubeconfig } from "../kubeconfig.ts";
 import { kubeletConfiguration } from "../kubelet.ts";
@@ -92,7 +92,9 @@ function planAddon(planning: Planning, addon: Addon): readonly KubernetesStep[] 
       actions: [
         ...(isUnknown ? [{ type: "skip-if-applied", ...note } as const] : []),
         // Without it, a run that is killed before the pods are replaced would leave no sign of that.
-        ...(applied !== undefined && noted === undefined ? [{ type: "note-applied", ...note, inputs: applied } as const] : []),
+        ...(applied !== undefined && noted === undefined
+          ? [{ type: "note-applied", ...note, inputs: applied } as const]
+          : []),
         ...addon.actions,
         ...(rolls ? [{ type: "roll-workload", api, path: workload, inputs } as const] : []),
         { type: "note-applied", ...note },

@@ -1,4 +1,3 @@
-import { runningFlags } from "../inherit/amendments.ts";
 import { installStepId } from "../../engine/program-review.ts";
 import { whyRestart } from "../../engine/unit-review.ts";
 import { describeChanges, type FileReview, reviewFiles, type WantedFile } from "../../engine/wanted-files.ts";
@@ -6,6 +5,7 @@ import { certificatesStepId } from "../../etcd/step-ids.ts";
 import { managedNotice } from "../../host/unit-file.ts";
 import { toYaml } from "../documents.ts";
 import { hasLapsed } from "../expiry.ts";
+import { runningFlags } from "../inherit/amendments.ts";
 import { amendmentsOf, clusterConfiguration, componentInputs, initConfiguration } from "../kubeadm-config.ts";
 import { type Component, componentNames, components, pairPaths } from "../layout.ts";
 import { folderOf, kubeadmConfigPath, type Node, ownApiAddress, urlOf } from "../node.ts";
@@ -91,7 +91,11 @@ const healthPorts = { "kube-controller-manager": "10257", "kube-scheduler": "102
 export function podOf(review: KubernetesReview, node: Node, name: Component): StaticPod {
   const { kubernetes } = review;
   const inputs = componentInputs(review, node, name);
-  const rendering = { folder: folderOf(node, "kubeadm"), config: kubeadmConfigPath(node), amendments: amendmentsOf(review, node, name) };
+  const rendering = {
+    folder: folderOf(node, "kubeadm"),
+    config: kubeadmConfigPath(node),
+    amendments: amendmentsOf(review, node, name),
+  };
   const pod = { name, inputs, ...(kubernetes.inherited && { rendering }) };
   if (name === "kube-apiserver") {
     const { certificate, key } = pairPaths(kubernetes.certDir, "apiserver-kubelet-client");

@@ -1,7 +1,7 @@
-import { markPath } from "../../host/files.ts";
 import { containerdTraits } from "../../artifacts/versions.ts";
 import { installStepId } from "../../engine/program-review.ts";
 import { stepId } from "../../engine/step.ts";
+import { markPath } from "../../host/files.ts";
 import { marks } from "../../host/record.ts";
 import type { Strings } from "../../spec/cluster.ts";
 import { balancerOn } from "../balancer.ts";

@@ -1,5 +1,3 @@
-import { adoptedBalancerConfig, adoptedBalancerOn, adoptedBalancerPod } from "../inherit/balancer.ts";
-import { unlessInPlace, withUnitsAsTheyAre } from "../inherit/files.ts";
 import { installStepId } from "../../engine/program-review.ts";
 import { activation, stagingStepId } from "../../engine/program-upgrade.ts";
 import { idsOf } from "../../engine/step.ts";
@@ -8,6 +6,8 @@ import { describeChanges, diffOf, reviewFiles } from "../../engine/wanted-files.
 import { certificatesStepId } from "../../etcd/step-ids.ts";
 import type { KubernetesSpec } from "../../spec/cluster.ts";
 import { balancerConfig, balancerConfigPaths, balancerManifest, balancerOn, balancerPod } from "../balancer.ts";
+import { adoptedBalancerConfig, adoptedBalancerOn, adoptedBalancerPod } from "../inherit/balancer.ts";
+import { unlessInPlace, withUnitsAsTheyAre } from "../inherit/files.ts";
 import { kubeletFiles, kubeletIdentityFiles, kubeletLogin, whyNoIdentity } from "../kubelet.ts";
 import { manifestPath, pairPaths, paths } from "../layout.ts";
 import { apiAddressOf, folderOf, type Node } from "../node.ts";

@@ -1,11 +1,11 @@
-import { withUnitsAsTheyAre } from "../inherit/files.ts";
-import { adoptedRuntimeOf, keepsTool } from "../inherit/runtime.ts";
 import type { Versions } from "../../artifacts/versions.ts";
 import { deliveriesOf, installStepId, planDeliveries, planInstall, systemStepId } from "../../engine/program-review.ts";
 import { activation, describeUpgrades, planStaging, stagingStepId } from "../../engine/program-upgrade.ts";
 import { reviewUnit } from "../../engine/unit-review.ts";
 import { reviewFiles } from "../../engine/wanted-files.ts";
 import { containerdFiles, formerRegistryFiles } from "../containerd.ts";
+import { withUnitsAsTheyAre } from "../inherit/files.ts";
+import { adoptedRuntimeOf, keepsTool } from "../inherit/runtime.ts";
 import { bridgeFiles, bridgeUnit } from "../network/bridge.ts";
 import { folderOf, type Node } from "../node.ts";
 import { hasRun, programsOf, upgradesOf, versionsOn } from "../programs.ts";
@@ -22,7 +22,11 @@ export function planRuntime(planning: Planning, node: Node): readonly Kubernetes
   return [
     ...planPrograms(planning, node, held),
     ...containerd,
-    ...planImages(planning.review, node, adoptedRuntimeOf(node, planning.health) ?? (restarts ? held : planning.versions).containerd),
+    ...planImages(
+      planning.review,
+      node,
+      adoptedRuntimeOf(node, planning.health) ?? (restarts ? held : planning.versions).containerd,
+    ),
     ...planBridge(planning, node),
   ];
 }
@@ -45,7 +49,9 @@ function heldVersions(versions: Versions, node: Node): Versions {
 function planPrograms({ versions }: Planning, node: Node, held: Versions): readonly KubernetesStep[] {
   const { host, observed, controlPlane } = node;
   const names = controlPlane ? (["kubeadm", "kubectl"] as const) : (["kubeadm"] as const);
-  const tools = names.filter((program) => !keepsTool(node, program, versions)).map((program) => ({ program, folder: folderOf(node, program) }));
+  const tools = names
+    .filter((program) => !keepsTool(node, program, versions))
+    .map((program) => ({ program, folder: folderOf(node, program) }));
   // On a new host the images wait for containerd's step, and only the kubelet needs the CNI plugins.
   const runtime = programsOf(node, "containerd");
   const isNew = !hasRun(node) && upgradesOf(node, "containerd", versions).length === 0;

@@ -1,14 +1,14 @@
-import { whyRuntimeTooOld } from "../../artifacts/versions.ts";
-import { adoptedRuntimeOf } from "../inherit/runtime.ts";
 import {
   checkKubernetesPath,
   checkRuntimePath,
   compareReleases,
   type RunningPart,
 } from "../../artifacts/upgrade-paths.ts";
+import { whyRuntimeTooOld } from "../../artifacts/versions.ts";
 import { isOwed } from "../../engine/observed-host.ts";
 import { listHosts, type Problem } from "../../errors.ts";
 import { presentVersion } from "../../host/programs.ts";
+import { adoptedRuntimeOf } from "../inherit/runtime.ts";
 import type { Node } from "../node.ts";
 import { isControlPlane, kubeletVersionOf, whyNotReady } from "../objects.ts";
 import { componentVersion, hasRun, otherControlPlaneVersion, upgradesOf } from "../programs.ts";

@@ -1,8 +1,8 @@
-import { inheritedCluster } from "./inherited.ts";
 import type { Variables } from "../../inventory/types.ts";
 import { apiServerConfig, configFile, type Part, toYaml } from "./component.ts";
 import type { Context } from "./context.ts";
 import { present } from "./fold.ts";
+import { inheritedCluster } from "./inherited.ts";
 
 export function admissionParts(context: Context): Part[] {
   const { read } = context;
@@ -20,7 +20,9 @@ export function admissionParts(context: Context): Part[] {
   const running = inheritedCluster(read)?.running["kube-apiserver"].flags["enable-admission-plugins"]?.split(",");
   const base = !running || running.includes("NodeRestriction") ? ["NodeRestriction"] : [];
   const isAsAdopted = running && (asked.length === 0 || asked.join() === running.join());
-  const enabled = (isAsAdopted ? running : [...new Set([...base, ...asked])]).filter((plugin) => !disabled.includes(plugin));
+  const enabled = (isAsAdopted ? running : [...new Set([...base, ...asked])]).filter(
+    (plugin) => !disabled.includes(plugin),
+  );
   const parts: Part[] =
     asked.length + disabled.length > 0 ? [{ args: { "enable-admission-plugins": enabled.join() } }] : [];
   const configurations = read.get("kube_apiserver_admission_control_config_file") ? pluginConfigurations(context) : {};

@@ -1,4 +1,3 @@
-import { changesTo, forgottenOf, inheritedCluster, saidBy } from "./inherited.ts";
 import { isAtLeast } from "../../artifacts/versions.ts";
 import type { ComponentSpec, KubernetesSpec } from "../cluster.ts";
 import type { SettingsReader } from "../reader.ts";
@@ -9,6 +8,7 @@ import { auditParts } from "./audit.ts";
 import { apiServerConfig, combine, configFile, directoryVolume, type Part } from "./component.ts";
 import type { Context } from "./context.ts";
 import { foldStrings, gatesOf, merge, present, toStrings } from "./fold.ts";
+import { changesTo, forgottenOf, inheritedCluster, saidBy } from "./inherited.ts";
 
 const components = {
   apiServer: {

@@ -1,8 +1,8 @@
-import type { Getter } from "./inherited.ts";
 import type { Value, Variables } from "../../inventory/types.ts";
 import type { Strings } from "../cluster.ts";
 import { isList, isMap } from "../kinds.ts";
 import { namesIn, type Section, settings } from "../settings/index.ts";
+import type { Getter } from "./inherited.ts";
 
 /** Each row of the section that has a value, with where the row says that it goes. */
 function placedValues(read: Getter, section: Section, host?: string): [string, Value][] {

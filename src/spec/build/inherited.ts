@@ -45,8 +45,11 @@ export function flagName(word: string): string {
 
 /** With `--name value` as the one word `--name=value`. */
 export function wholeFlags(words: readonly string[]): readonly string[] {
-  const takesNext = (index: number): boolean => /^-[^=]+$/.test(words[index] ?? "") && /^[^-]/.test(words[index + 1] ?? "");
-  return words.flatMap((word, index) => (takesNext(index - 1) ? [] : takesNext(index) ? [`${word}=${words[index + 1]}`] : [word]));
+  const takesNext = (index: number): boolean =>
+    /^-[^=]+$/.test(words[index] ?? "") && /^[^-]/.test(words[index + 1] ?? "");
+  return words.flatMap((word, index) =>
+    takesNext(index - 1) ? [] : takesNext(index) ? [`${word}=${words[index + 1]}`] : [word],
+  );
 }
 
 /** A feature that is set up by one of these stays on its own file, since kubekeel's would bring kubekeel's defaults. */
@@ -115,7 +118,8 @@ export function inheritedKubelet(
 /** The settings of what kubekeel leaves alone in an adopted cluster. */
 export function warnOfAddons(read: SettingsReader): void {
   const plugin = read.get("kube_network_plugin");
-  const ofPlugin = plugin === "calico" || plugin === "flannel" || plugin === "cilium" ? [`${plugin}_version` as const] : [];
+  const ofPlugin =
+    plugin === "calico" || plugin === "flannel" || plugin === "cilium" ? [`${plugin}_version` as const] : [];
   for (const name of [...ofPlugin, "upstream_dns_servers"] as const) {
     if (!read.reading(name)) continue;
     read.warn([name], {

@@ -1,4 +1,3 @@
-import { inheritedCluster, saidBy, warnOfAddons } from "./inherited.ts";
 import { isIPv4 } from "node:net";
 import type { Variables } from "../../inventory/types.ts";
 import { isDnsName } from "../addresses.ts";
@@ -11,6 +10,7 @@ import type { Context } from "./context.ts";
 import { buildControlPlane } from "./control-plane.ts";
 import { buildEncryption } from "./encryption.ts";
 import { foldFields, gatesOf, merge, present } from "./fold.ts";
+import { inheritedCluster, saidBy, warnOfAddons } from "./inherited.ts";
 import { buildNetwork, buildSubnets } from "./network.ts";
 import { buildNodes } from "./nodes.ts";
 import { needKubernetes } from "./versions.ts";

@@ -1,4 +1,3 @@
-import { inheritedKubelet, saidBy, wholeFlags } from "./inherited.ts";
 import { isAtLeast } from "../../artifacts/versions.ts";
 import type { Variables } from "../../inventory/types.ts";
 import { isDnsName } from "../addresses.ts";
@@ -10,6 +9,7 @@ import { kubelet, reserved, runtime } from "../settings/node.ts";
 import { refuseDuplicates } from "./checks.ts";
 import type { Context } from "./context.ts";
 import { foldFields, gatesOf, merge, present } from "./fold.ts";
+import { inheritedKubelet, saidBy, wholeFlags } from "./inherited.ts";
 
 /** With `protectKernelDefaults` the kubelet starts only if it finds these. */
 const kubeletSysctls: Strings = {
@@ -121,10 +121,12 @@ function buildKubeletConfig(context: Context, host: string, worker: boolean): Va
   const allowsSwap = context.read.get("kubelet_fail_swap_on", host) === false && isAtLeast(versions.kubernetes, "1.30");
   const parallelPulls = read.get("kubelet_max_parallel_image_pulls", host);
   const failCgroupV1 = read.get("kubelet_fail_cgroup_v1", host);
-  const tracing = context.read.get("kubelet_tracing", host) && present({
-    endpoint: read.get("kubelet_tracing_endpoint", host),
-    samplingRatePerMillion: read.get("kubelet_tracing_sampling_rate_per_million", host),
-  });
+  const tracing =
+    context.read.get("kubelet_tracing", host) &&
+    present({
+      endpoint: read.get("kubelet_tracing_endpoint", host),
+      samplingRatePerMillion: read.get("kubelet_tracing_sampling_rate_per_million", host),
+    });
   const inherited = inheritedOn(context, host)?.config;
   const derived = present({
     featureGates: gatesOf(read, "kubelet_feature_gates", host),
@@ -133,8 +135,13 @@ function buildKubeletConfig(context: Context, host: string, worker: boolean): Va
     memorySwap: allowsSwap ? present({ swapBehavior: read.get("kubelet_swap_behavior", host) }) : undefined,
     failCgroupV1: isAtLeast(versions.kubernetes, "1.35") ? failCgroupV1 : undefined,
     maxParallelImagePulls: parallelPulls,
-    serializeImagePulls: parallelPulls === undefined || parallelPulls === inherited?.maxParallelImagePulls ? undefined : parallelPulls === 1,
-    systemReservedCgroup: context.read.get("system_reserved", host) ? read.get("system_reserved_cgroups", host) : undefined,
+    serializeImagePulls:
+      parallelPulls === undefined || parallelPulls === inherited?.maxParallelImagePulls
+        ? undefined
+        : parallelPulls === 1,
+    systemReservedCgroup: context.read.get("system_reserved", host)
+      ? read.get("system_reserved_cgroups", host)
+      : undefined,
     tracing: tracing || undefined,
   });
   const config = merge(

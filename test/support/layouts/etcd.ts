@@ -17,7 +17,7 @@ mmdebstrap --quiet --variant=extract --include=etcd-server,etcd-client \\
   --extract-hook='cd "$1/var/cache/apt/archives" && cp etcd-*.deb adduser_*.deb pipexec_*.deb "$out"' bookworm root "$debian"`,
 };
 
-async function installPrograms(lab: TestLab, host: string, folder: string) {
+export async function installPrograms(lab: TestLab, host: string, folder: string) {
   const name = `etcd-v${version}-linux-${process.arch === "arm64" ? "arm64" : "amd64"}.tar.gz`;
   const archive = await readFile(join(lab.mirror, `github.com/etcd-io/etcd/releases/download/v${version}`, name));
   await lab.exec(host, `mkdir -p ${folder}; tar -xz -C ${folder} --strip-components=1`, archive);
@@ -28,7 +28,7 @@ async function loadImage(lab: TestLab, host: string) {
 }
 
 /** Runs the script on the first host, with `issue CA CA_KEY FILE KEY CN USAGES`, and copies the folder to the others. */
-async function makeCertificates(lab: TestLab, hosts: readonly string[], folder: string, script: string) {
+export async function makeCertificates(lab: TestLab, hosts: readonly string[], folder: string, script: string) {
   const names = ["IP:127.0.0.1", ...hosts.flatMap((host) => [`DNS:${host}`, `IP:${lab.host(host).address}`])];
   const functions = `request() { openssl req -x509 -newkey rsa:2048 -nodes "$@" 2>/dev/null; }
 issue() {
@@ -41,7 +41,7 @@ issue() {
   for (const host of others) await lab.exec(host, `mkdir -p ${folder}; base64 -d | tar -x -C ${folder}`, packed);
 }
 
-function memberVariables(
+export function memberVariables(
   lab: TestLab,
   hosts: readonly string[],
   host: string,
@@ -61,12 +61,12 @@ function memberVariables(
   };
 }
 
-function writeVariables(lab: TestLab, host: string, path: string, variables: object) {
+export function writeVariables(lab: TestLab, host: string, path: string, variables: object) {
   const lines = Object.entries(variables).map(([name, value]) => `ETCD_${name}=${value}\n`);
   return lab.exec(host, `cat >${path}`, lines.join(""));
 }
 
-function startUnit(lab: TestLab, host: string, unit: string, service: string, folder = "/etc/systemd/system") {
+export function startUnit(lab: TestLab, host: string, unit: string, service: string, folder = "/etc/systemd/system") {
   const text = `[Service]\n${service}\nRestart=always\n[Install]\nWantedBy=multi-user.target\n`;
   return lab.exec(host, `cat >${folder}/${unit}.service; systemctl enable --quiet --now ${unit}`, text);
 }
