@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import http2, { type ClientHttp2Session, type IncomingHttpHeaders, type OutgoingHttpHeaders } from "node:http2";
+import { text } from "node:stream/consumers";
 import tls from "node:tls";
 import { problemsOf } from "../errors.ts";
 import type { Connection } from "../ssh/types.ts";
@@ -48,6 +49,19 @@ export class TlsChannel {
       const [{ code, cause }] = problemsOf(error);
       if (code === "connection-lost" || code === "cancelled") throw error;
       return { silence: cause };
+    }
+  }
+
+  /** One GET in HTTP/1, without TLS, on a connection of its own. Empty if there is no answer. */
+  async getPlainly(path: string, timeoutMs: number): Promise<string> {
+    const { address, port, dialSeconds } = this.#endpoint;
+    try {
+      const socket = await this.#connection.tunnel(address, port, { timeoutMs, dialSeconds });
+      const timer = setTimeout(() => socket.destroy(), timeoutMs);
+      socket.write(`GET ${path} HTTP/1.0\r\n\r\n`);
+      return await text(socket).finally(() => clearTimeout(timer));
+    } catch {
+      return "";
     }
   }
 

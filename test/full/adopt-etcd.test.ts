@@ -157,7 +157,7 @@ test("OpenShift's package of etcd 3.2 takes voters, a new CA and every upgrade",
     { code: "upgrade-refused" },
   ]);
   for (const etcd_version of [legacyReleases[1], "3.4.23"]) await applied(bare(lab, options, { etcd_version }));
-  expect(await versions(options)).toEqual(members.map(() => "3.4.23"));
+  expect(await versions(bare(lab, options, { etcd_version: "3.4.23" }))).toEqual(members.map(() => "3.4.23"));
   expect(await variableOn(lab, members, "ETCD_ENABLE_V2")).toEqual(members.map(() => "true"));
   expect(await lab.exec("node2", "ps -o user= -C etcd")).toBe("etcd");
   await writer.finish(members);
