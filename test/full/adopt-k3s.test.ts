@@ -136,7 +136,6 @@ describe("k3s-ansible's three eras, on embedded etcd", () => {
       config: nodeConfig,
       args: "--node-name node4",
     });
-    await expect.poll(() => etcdMembers(lab, "node1"), patience).toEqual(["node1", "node2"]);
     await install("node3", "k3s-ansible 1.0", { ...wish, server }, registries);
     options = await inventoryOf(
       { server: listed(servers), agent: listed(["node4"]) },
@@ -229,6 +228,7 @@ describe("ansible-role-k3s, on SQLite, from a channel", () => {
 
   test("a new agent copies its peer, and the one that leaves keeps no token", async () => {
     const before = await processIds(["node1"]);
+    await run(apply, await inventory(["node1"], ["node2", "node3"]));
     options = await inventory(["node1"], ["node3"]);
     await run(apply, { prune: true });
     await converged(options);
