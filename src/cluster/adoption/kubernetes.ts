@@ -3,6 +3,7 @@ import { cannotAdopt, type Legacy } from "../../engine/legacy.ts";
 import { type Reader, readInRounds } from "../../engine/recognition.ts";
 import { KubekeelError, refuseIfAny } from "../../errors.ts";
 import { KubernetesApi } from "../../kubernetes/client.ts";
+import { commonControlPlane } from "../../kubernetes/inherit/bequeath.ts";
 import { legacyOf, trialConfiguration } from "../../kubernetes/inherit/legacy.ts";
 import { obstaclesOn } from "../../kubernetes/inherit/obstacles.ts";
 import {
@@ -39,7 +40,15 @@ export const kubernetesAdoption: Part = {
         : undefined;
       return [host, legacyOf(cluster, inherited, node, rendered)];
     });
-    return new Map(legacies);
+    const shared = commonControlPlane(
+      legacies.flatMap(([host, { node }]) => (node?.controlPlane ? [{ host, node }] : [])),
+    );
+    return new Map(
+      legacies.map(([host, { node, ...rest }]) => [
+        host,
+        { ...rest, node: node && { ...node, controlPlane: node.controlPlane ?? shared } },
+      ]),
+    );
   },
   // Each of a node's files is compared by what it says, so none needs a digest.
   files: () => [],

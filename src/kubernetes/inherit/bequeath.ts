@@ -12,23 +12,30 @@ export function bequeathNode(host: Member, records: ReadonlyMap<string, HostReco
   const kept = record?.inherited?.node;
   if (!isServer && !host.roles.includes("worker")) return kept;
   // A host that was retired as a node, and is made one again, is a new one.
-  const own = record?.layout.node && kept;
-  if (own && (own.controlPlane || !isServer)) return own;
+  if (kept && record?.layout.node) return kept;
 
   const peers = [...records].flatMap(([name, { inherited, layout }]) =>
-    inherited?.node && layout.node ? [{ name, node: inherited.node, isServer: layout.node.controlPlane }] : [],
+    inherited?.node && layout.node ? [{ host: name, node: inherited.node, isServer: layout.node.controlPlane }] : [],
   );
-  const commonest = <T>(among: typeof peers, pick: (node: NodeInheritance) => T | undefined): T | undefined => {
-    const [first] = tally(among.map(({ name, node }) => ({ host: name, value: JSON.stringify(pick(node)) ?? "" })));
-    return first?.value ? JSON.parse(first.value) : undefined;
-  };
-  const servers = peers.filter(({ node }) => node.controlPlane);
-  const controlPlane = isServer ? commonest(servers, portableControlPlane) : undefined;
-  if (own) return { ...own, controlPlane };
+  const preferring = (server: boolean): readonly Peer[] =>
+    peers.some((peer) => peer.isServer === server) ? peers.filter((peer) => peer.isServer === server) : peers;
+  const [cluster, kubelet] = [peers[0]?.node.cluster, commonest(preferring(isServer), portableKubelet)];
+  return cluster && kubelet && { cluster, kubelet, controlPlane: commonControlPlane(preferring(true)) };
+}
 
-  const alike = peers.filter((peer) => peer.isServer === isServer);
-  const [cluster, kubelet] = [peers[0]?.node.cluster, commonest(alike.length > 0 ? alike : peers, portableKubelet)];
-  return cluster && kubelet && { cluster, kubelet, controlPlane };
+interface Peer {
+  readonly host: string;
+  readonly node: NodeInheritance;
+}
+
+/** What a host that joins the control plane runs with. */
+export function commonControlPlane(servers: readonly Peer[]): InheritedControlPlane | undefined {
+  return commonest(servers, portableControlPlane);
+}
+
+function commonest<T>(peers: readonly Peer[], pick: (node: NodeInheritance) => T | undefined): T | undefined {
+  const [first] = tally(peers.map(({ host, node }) => ({ host, value: JSON.stringify(pick(node)) ?? "" })));
+  return first?.value ? JSON.parse(first.value) : undefined;
 }
 
 function portableControlPlane({ controlPlane }: NodeInheritance): InheritedControlPlane | undefined {

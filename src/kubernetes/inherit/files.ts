@@ -1,9 +1,10 @@
 import type { WantedFile } from "../../engine/wanted-files.ts";
+import { KubekeelError } from "../../errors.ts";
 import type { HostState } from "../../host/state.ts";
 import { tally } from "../../pki/election.ts";
 import type { KubernetesSpec } from "../../spec/cluster.ts";
 import type { InheritedCluster } from "../../spec/inheritance/node.ts";
-import { copiesOf } from "../keeping.ts";
+import { componentNames, components } from "../layout.ts";
 import type { Node } from "../node.ts";
 
 /** What the control plane reads outside kubeadm's places. */
@@ -12,11 +13,29 @@ export function inheritedFiles(cluster: InheritedCluster | undefined): readonly 
 }
 
 /** A host that joins the control plane gets what its inherited flags name. From then on the files are the operator's. */
-export function copiedFiles({ inherited }: KubernetesSpec, node: Node, nodes: readonly Node[]): readonly WantedFile[] {
+export function copiedFiles(kubernetes: KubernetesSpec, node: Node, nodes: readonly Node[]): readonly WantedFile[] {
+  const { inherited } = kubernetes;
   if (!inherited || !node.controlPlane || node.inherited?.adopted?.controlPlane) return [];
+  const replaced = componentNames.flatMap((name) => {
+    const { args, forgotten = [] } = kubernetes[components[name]];
+    return [...Object.keys(args), ...forgotten].map((flag) => `${name}.${flag}`);
+  });
   return inherited.files.flatMap((path): readonly WantedFile[] => {
-    const [commonest] = node.observed.files.has(path) ? [] : tally(copiesOf(path, nodes));
-    return commonest ? [{ path, kind: "secret", content: commonest.value, note: "copied from its peers" }] : [];
+    if (node.observed.files.has(path)) return [];
+    const copies = nodes.flatMap(({ host, observed }) => {
+      const value = observed.files.get(path);
+      return value === undefined ? [] : [{ host, value }];
+    });
+    const [commonest] = tally(copies);
+    if (commonest) return [{ path, kind: "secret", content: commonest.value, note: "copied from its peers" }];
+    const flag = inherited.neededFiles[path];
+    if (!flag || replaced.includes(flag)) return [];
+    throw new KubekeelError({
+      code: "secret-lost",
+      host: node.host,
+      cause: `the control plane was adopted with a flag that names ${path}, and none of its hosts has that file`,
+      fix: `put the file on one of them, or list ${flag} in kubekeel_forget`,
+    });
   });
 }
 

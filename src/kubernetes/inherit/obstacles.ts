@@ -105,6 +105,9 @@ function faultsOfCluster(cluster: FoundCluster, { endpoint, balancer }: Inherite
       `kubeadm's configuration has the feature gates ${gates.join(", ")}, which a later kubeadm may refuse`,
     isLoopback(endpoint) && `kubeadm's endpoint is ${endpoint.host}:${endpoint.port}, which a new node could not reach`,
     isAlsoLocal && `some nodes use a local balancer, while kubeadm's endpoint is ${endpoint.host}:${endpoint.port}`,
+    balancer.kind === "local" &&
+      balancer.port !== servers[0].layout.apiPort &&
+      `the local balancer is on port ${balancer.port}, and kubekeel would need one on the control-plane hosts too`,
     !published && "the ConfigMap kube-public/cluster-info names no server",
     !dnsImage && "the cluster has no Deployment kube-system/coredns",
     proxy && !(proxy.server && proxy.mode) && "kube-proxy is not set up by kubeadm's ConfigMap",

@@ -117,6 +117,7 @@ export function inheritCluster(cluster: FoundCluster): InheritedCluster {
     );
   const hostNames = new Set(found.flatMap(namesOfHost));
   const tokenList = `${tokenDirOf(cluster)}/${tokenListName}`;
+  const files = servers.flatMap(({ own }) => own.files).filter(({ path }) => path !== tokenList);
   return {
     version: first.version,
     repository: first.repository,
@@ -125,7 +126,8 @@ export function inheritCluster(cluster: FoundCluster): InheritedCluster {
       flags: agreed(({ own }) => own.flags[name]),
       mounts: agreed((server) => mountsIn(name, server)),
     })),
-    files: [...new Set(servers.flatMap(({ own }) => own.files))].filter((path) => path !== tokenList).sort(),
+    files: [...new Set(files.map(({ path }) => path))].sort(),
+    neededFiles: Object.fromEntries(files.flatMap(({ path, flag }) => (flag ? [[path, flag]] : []))),
     encryptionFile: first.encryptionFile === `${certDir}/secrets_encryption.yaml` ? undefined : first.encryptionFile,
     apiNames: [...new Set(servers.flatMap(({ own }) => own.apiNames))].filter((name) => !hostNames.has(name)).sort(),
     endpoint,

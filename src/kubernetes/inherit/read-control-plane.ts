@@ -1,7 +1,8 @@
-import { basename, dirname } from "node:path/posix";
+import { dirname } from "node:path/posix";
 import type { Reader } from "../../engine/recognition.ts";
 import { flagsOf } from "../../host/processes.ts";
 import { namesOf, parseCertificate, subjectOf } from "../../pki/parse.ts";
+import { tokenFileName } from "../../pki/tokens.ts";
 import type { Strings } from "../../spec/cluster.ts";
 import { isWithin } from "../../spec/formats.ts";
 import type { InheritedControlPlane } from "../../spec/inheritance/node.ts";
@@ -9,7 +10,7 @@ import { leafNames } from "../certificate-table.ts";
 import { fromYaml } from "../documents.ts";
 import { parseKubeconfig } from "../kubeconfig.ts";
 import { type Component, componentNames, kubeconfigPath, manifestPath, pairPaths } from "../layout.ts";
-import { mountsOf, type PodManifest, wordsOf } from "./manifest.ts";
+import { hostPathsOf, mountsOf, type PodManifest, wordsOf } from "./manifest.ts";
 
 export interface FoundControlPlane extends Pick<InheritedControlPlane, "subjects"> {
   readonly pods: Readonly<Record<Component, PodManifest>>;
@@ -18,7 +19,7 @@ export interface FoundControlPlane extends Pick<InheritedControlPlane, "subjects
   readonly repository: string;
   readonly apiNames: readonly string[];
   /** What its flags and mounts bring in, beside the files that kubekeel keeps itself. */
-  readonly files: readonly string[];
+  readonly files: readonly { readonly path: string; readonly flag?: string }[];
   /** On the host. */
   readonly encryptionFile?: string;
   readonly tokens?: { readonly path: string; readonly accounts: readonly string[] };
@@ -106,7 +107,7 @@ export function readControlPlane(reader: Reader, certDir: string): FoundControlP
     ),
     ...(isRivalled ? [`its API server uses ${encryptionFile}, and ${ownPlace} holds other keys`] : []),
   ];
-  const files = componentNames.flatMap((name) => filesOf(reader, pods[name], kept[name], certDir));
+  const files = componentNames.flatMap((name) => filesOf(reader, name, pods[name], certDir));
   return {
     pods,
     flags,
@@ -114,7 +115,7 @@ export function readControlPlane(reader: Reader, certDir: string): FoundControlP
     repository,
     subjects: Object.fromEntries(subjects),
     apiNames: served ? namesOf(served) : [],
-    files: [...new Set(files)].filter((path) => path !== encryptionFile),
+    files: files.filter(({ path }) => path !== encryptionFile),
     encryptionFile,
     tokens:
       tokenList && accounts && onHost(server, tokenList) === tokenList ? { path: tokenList, accounts } : undefined,
@@ -155,23 +156,25 @@ function onHost(pod: PodManifest, path: string): string | undefined {
 const systemFolders = /^\/(etc\/(ssl|pki|ca-certificates)|usr|lib|run|var\/(run|log))(\/|$)/;
 
 /** The files that flags name, and those in the other mounts, since one file may name the next. */
-function filesOf(reader: Reader, pod: PodManifest, kept: Strings, certDir: string): readonly string[] {
-  const flags = flagsOf(wordsOf(pod));
+function filesOf(reader: Reader, name: Component, pod: PodManifest, certDir: string): FoundControlPlane["files"] {
+  const [flags, kept] = [flagsOf(wordsOf(pod)), keptFiles(certDir)[name]];
   const named = wordsOf(pod).flatMap((word) => {
     const [, flag = "", value = ""] = /^--([^=]+)=(.*)$/.exec(word) ?? [];
-    if (flag in kept || /^(etcd-|audit-log-|log-|kubelet-certificate-authority)/.test(flag)) return [];
-    return value.split(/[,:]/).flatMap((path) => (path.startsWith("/") && onHost(pod, path)) || []);
+    if (flag in kept || /^(etcd-|audit-log-|log-)/.test(flag)) return [];
+    const found = value.split(/[,:]/).flatMap((path) => (path.startsWith("/") && onHost(pod, path)) || []);
+    return found.map((path) => ({ path, flag: `${name}.${flag}` }));
   });
   const log = onHost(pod, flags["audit-log-path"] ?? "");
-  const ofEtcd = ["cafile", "certfile"].map((name) => dirname(onHost(pod, flags[`etcd-${name}`] ?? "") ?? "/"));
-  const mounted = mountsOf(pod)
-    .flatMap(({ volume }) => volume.hostPath?.path.replace(/\/$/, "") ?? [])
+  const ofEtcd = ["cafile", "certfile"].map((file) => dirname(onHost(pod, flags[`etcd-${file}`] ?? "") ?? "/"));
+  const mounted = hostPathsOf(pod)
     .filter((path) => !systemFolders.test(path) && ![certDir, dirname(certDir), ...ofEtcd].includes(path))
     .filter((path) => !log || !isWithin(log, path))
     .flatMap((path) => [path, ...reader.folder(path).map(([inside]) => inside)]);
-  const isKept = (path: string): boolean =>
-    Object.values(kept).includes(path) ||
-    (ofEtcd.includes(dirname(path)) && dirname(path) !== certDir) ||
-    basename(path).endsWith(".token");
-  return [...named, ...mounted].filter((path) => !isKept(path) && reader.text(path) !== undefined);
+  const isOthers = (path: string): boolean => !Object.values(kept).includes(path) && !path.endsWith(tokenFileName(""));
+  // Only text arrives whole.
+  const isText = (path: string): boolean => {
+    const [text, stat] = [reader.text(path), reader.stat(path)];
+    return text !== undefined && Buffer.byteLength(text) === stat?.size;
+  };
+  return [...named, ...mounted.map((path) => ({ path }))].filter(({ path }) => isOthers(path) && isText(path));
 }

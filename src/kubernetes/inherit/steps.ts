@@ -9,6 +9,7 @@ import { type Problem, refuseIfAny } from "../../errors.ts";
 import { markPath } from "../../host/files.ts";
 import { marks, replacedDir } from "../../host/record.ts";
 import { balancerOn } from "../balancer.ts";
+import { parseKubeconfig } from "../kubeconfig.ts";
 import { kubeletIdentityFiles, whyNoIdentity } from "../kubelet.ts";
 import { componentNames, paths } from "../layout.ts";
 import type { Node } from "../node.ts";
@@ -20,10 +21,11 @@ import { ids, type KubernetesStep, type Planning } from "../plan/situation.ts";
 import { manifestPathOf, podDigest } from "../static-pod.ts";
 import { unlessInPlace } from "./files.ts";
 import { clusterFiles } from "./legacy.ts";
+import { keptServer } from "./servers.ts";
 
 export function planTakeover(planning: Planning): readonly KubernetesStep[] {
   const { review, admin, api } = planning;
-  refuseIfAny(review.nodes.flatMap((node) => checkCredentials(planning, node)));
+  refuseIfAny([...review.nodes.flatMap((node) => checkCredentials(planning, node)), ...checkProxy(planning)]);
   const notes: KubernetesStep = {
     id: ids.addon("adoption"),
     host: admin.host,
@@ -39,6 +41,14 @@ export function planTakeover(planning: Planning): readonly KubernetesStep[] {
     planNodeObject(planning, node),
   ]);
   return [...onNodes, notes];
+}
+
+function checkProxy({ review, health, admin }: Planning): readonly Problem[] {
+  const { server } = parseKubeconfig(health.objects?.proxyKubeconfig);
+  if (!server || keptServer(review, undefined, server)) return [];
+  return [
+    cannotAdopt(admin.host, `kube-proxy dials ${server}, which is neither kubeadm's endpoint nor a control-plane host`),
+  ];
 }
 
 /** What `apply` would do to the files of a cluster that kubekeel had built, too. */

@@ -6,6 +6,10 @@ import type { Strings } from "../cluster.ts";
 import { isWithin } from "../formats.ts";
 import type { InheritedCluster, InheritedComponent, NodeInheritance } from "../inheritance/node.ts";
 import type { SettingsReader } from "../reader.ts";
+import { versions } from "../settings/downloads.ts";
+import { namesIn, type SettingName } from "../settings/index.ts";
+import { plugins } from "../settings/network.ts";
+import { runtime } from "../settings/node.ts";
 import type { Part } from "./component.ts";
 
 export type Getter = Pick<SettingsReader, "get">;
@@ -115,16 +119,30 @@ export function inheritedKubelet(
   };
 }
 
-/** The settings of what kubekeel leaves alone in an adopted cluster. */
-export function warnOfAddons(read: SettingsReader): void {
+/** Names the settings of what kubekeel leaves alone in an adopted cluster. */
+export function warnOfIdleSettings(read: SettingsReader): void {
   const plugin = read.get("kube_network_plugin");
-  const ofPlugin =
-    plugin === "calico" || plugin === "flannel" || plugin === "cilium" ? [`${plugin}_version` as const] : [];
-  for (const name of [...ofPlugin, "upstream_dns_servers"] as const) {
-    if (!read.reading(name)) continue;
-    read.warn([name], {
-      cause: `${name} has no effect: an adopted cluster's network plugin and DNS are left as they are`,
-      fix: "change them with their own tools, and remove the setting",
+  const ofPlugin = namesIn({ ...plugins, ...versions }).filter((name) => name.startsWith(`${plugin}_`));
+  const adopted = read.source.audiences.nodes.filter((host) => read.source.inherited?.get(host)?.node?.adopted);
+  const said = (names: readonly SettingName[], hosts: readonly string[]): readonly SettingName[] =>
+    names.filter((name) => hosts.some((host) => read.columns.get(name)?.readings.has(host)));
+  const ofAddons = said(
+    [...ofPlugin, "coredns_version", "coredns_image_tag", "upstream_dns_servers"],
+    read.source.audiences.nodes,
+  );
+  if (ofAddons.length > 0) {
+    read.warn([], {
+      cause: `an adopted cluster's network plugin and DNS are left as they are, whatever is set in ${ofAddons.join(", ")}`,
+      fix: "change them with their own tools",
+    });
+  }
+  const ofRuntime = said([...namesIn(runtime), "containerd_version", "runc_version", "cni_version"], adopted).filter(
+    (name) => name !== "container_manager",
+  );
+  if (ofRuntime.length > 0) {
+    read.warn([], {
+      cause: `an adopted node's runtime is left as it is, so only new nodes get ${ofRuntime.join(", ")}`,
+      fix: "change the others by hand, or replace them",
     });
   }
 }

@@ -10,7 +10,7 @@ import type { Context } from "./context.ts";
 import { buildControlPlane } from "./control-plane.ts";
 import { buildEncryption } from "./encryption.ts";
 import { foldFields, gatesOf, merge, present } from "./fold.ts";
-import { inheritedCluster, saidBy, warnOfAddons } from "./inherited.ts";
+import { inheritedCluster, saidBy, warnOfIdleSettings } from "./inherited.ts";
 import { buildNetwork, buildSubnets } from "./network.ts";
 import { buildNodes } from "./nodes.ts";
 import { needKubernetes } from "./versions.ts";
@@ -25,8 +25,7 @@ export function buildKubernetes(context: Context): KubernetesSpec {
   const balancerNames = [read.get("loadbalancer_apiserver")?.address, read.get("apiserver_loadbalancer_domain_name")];
   const outsideBalancer = buildOutsideBalancer(read);
   const inherited = inheritedCluster(read);
-  if (inherited) warnOfAddons(read);
-  return {
+  const kubernetes = {
     dnsDomain: readDnsDomain(read),
     ...buildSubnets(context),
     network,
@@ -47,8 +46,10 @@ export function buildKubernetes(context: Context): KubernetesSpec {
     upstreamDnsServers: read.get("upstream_dns_servers") ?? [],
     images: buildImages(context),
     nodes: buildNodes(context),
-    ...(inherited && { inherited }),
   };
+  if (!inherited) return kubernetes;
+  warnOfIdleSettings(read);
+  return { ...kubernetes, inherited };
 }
 
 function readDnsDomain(read: SettingsReader): string {

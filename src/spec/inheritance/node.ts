@@ -11,6 +11,7 @@ export interface NodeInheritance {
     /** Each as one word. */
     readonly flags: readonly string[];
   };
+  /** A worker has it too, so that it outlives all control-plane hosts. */
   readonly controlPlane?: InheritedControlPlane;
   /** Only where the other tool set the node up. */
   readonly adopted?: AdoptedNode;
@@ -27,6 +28,8 @@ export interface InheritedCluster {
   readonly running: Readonly<Record<InheritedComponent, { readonly flags: Strings; readonly mounts: Strings }>>;
   /** The files that those flags and mounts bring in, which a new control-plane host copies from its peers. */
   readonly files: readonly string[];
+  /** Of those, the ones that a flag names, each with its name for `kubekeel_forget`. */
+  readonly neededFiles: Strings;
   /** Where the keys that encrypt data at rest are, if not in kubekeel's place. */
   readonly encryptionFile?: string;
   /** The names in the API servers' certificates that are no host's own. */
