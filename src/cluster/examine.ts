@@ -3,8 +3,9 @@ import type { ObservedHost } from "../engine/observed-host.ts";
 import { KubekeelError, type Problem, refuseIfAny } from "../errors.ts";
 import { ansibleFacts } from "../host/ansible-facts.ts";
 import type { HostFacts } from "../host/facts.ts";
+import type { HostRecord } from "../host/record.ts";
 import { examineHost } from "../host/state.ts";
-import type { ClusterSpec, Remembered } from "../spec/cluster.ts";
+import type { ClusterSpec } from "../spec/cluster.ts";
 import type { Adoption } from "./adoption/draft.ts";
 import { inheritancesOf } from "./adoption/inheritances.ts";
 import { checkChanges } from "./changes.ts";
@@ -36,8 +37,8 @@ export interface ExamineOptions {
   readonly lockHolder?: string;
   /** Members and control-plane hosts, too, may be silent. */
   readonly doesWithoutAny?: boolean;
-  /** For hosts that remember nothing themselves. */
-  readonly remembered?: Remembered;
+  /** A backup's record, for hosts that remember nothing themselves. */
+  readonly saved?: HostRecord;
   /** In place of the hosts' own facts: those that they will have once they are adopted. */
   readonly adoption?: Adoption;
 }
@@ -66,8 +67,8 @@ export async function examineCluster<T>(
   try {
     const spec = await resolveSpec(fleet, {
       facts: new Map([...facts].map(([host, own]) => [host, ansibleFacts(own)])),
-      remembered: rememberedBy(records) ?? options.remembered,
-      inherited: inheritancesOf(records, fleet.source.hosts),
+      remembered: rememberedBy(records) ?? options.saved?.settings,
+      inherited: inheritancesOf(records, fleet.source.hosts, options.saved),
       running: adoption?.running,
     });
     refuseIfAny(checkSameCluster(spec, records));

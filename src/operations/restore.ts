@@ -34,7 +34,7 @@ export function restore(options: RestoreOptions): Promise<RunSummary> {
     const choosing = { clusterIds: lineageOf(seen), prefer: nameInOrigin(revivingFrom(seen)) };
     const backup = await fetchBackup(fleet, options.from, { ...options, ...choosing });
     try {
-      const examining = { lockHolder: holder, remembered: backup.record?.settings };
+      const examining = { lockHolder: holder, saved: backup.record };
       const particulars = { backup, token: randomBytes(16).toString("hex"), now: Date.now() };
       return await revive(fleet, "restore", options, () =>
         examineCluster(fleet, examining, (found) => {

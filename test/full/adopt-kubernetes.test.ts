@@ -262,6 +262,26 @@ describe("Kubespray", () => {
     );
     await writer.finish(["node1"]);
   });
+
+  test("restored onto blank hosts, it keeps its flags and its DNS, once it has the files that no backup holds", async () => {
+    const scheduling = "/etc/kubernetes/kubescheduler-config.yaml";
+    const text = await lab.exec("node1", `cat ${scheduling}`);
+    const { location } = await explained(backupCreate({ ...options, to: join(lab.scratch, "backups") }));
+    await Promise.all(["node1", "node3", "node4"].map(lab.wipe));
+    await Promise.all(["node1", "node4"].map((host) => podNetwork(lab, host)));
+    options = { ...(await inventory({ ...groups, kube_node: ["node4"] }, kubesprayVariables)), prune: true };
+    const problems = await refusal(restore({ ...options, from: location }));
+    expect(problems).toMatchObject([{ code: "secret-lost", cause: expect.stringContaining(scheduling) }]);
+
+    await put(lab, "node1", scheduling, text);
+    await explained(restore({ ...options, from: location }));
+    await applied(options);
+    await converged(options);
+    expect(await secretOn("node1")).toBe("precious");
+    expect(await flagsOf("node1", "kube-apiserver")).toContain("--apiserver-count=1");
+    const addresses = await kubectlOn(lab, "node1")("-n kube-system get services -o jsonpath={..clusterIP}");
+    expect(addresses).toBe("10.233.0.3");
+  });
 });
 
 const byHand = process.env.BY_HAND ?? fileURLToPath(new URL("../../../shared/lab/by-hand", import.meta.url));

@@ -4,6 +4,7 @@ import { flagName } from "../../spec/build/inherited.ts";
 import type { InheritedControlPlane, NodeInheritance } from "../../spec/inheritance/node.ts";
 import type { Member } from "../../spec/topology.ts";
 import { yielding } from "./amendments.ts";
+import { etcdFlags } from "./configuration.ts";
 
 /** The host's own, or else what it copies from its peers. */
 export function bequeathNode(host: Member, records: ReadonlyMap<string, HostRecord>): NodeInheritance | undefined {
@@ -21,6 +22,19 @@ export function bequeathNode(host: Member, records: ReadonlyMap<string, HostReco
     peers.some((peer) => peer.isServer === server) ? peers.filter((peer) => peer.isServer === server) : peers;
   const [cluster, kubelet] = [peers[0]?.node.cluster, commonest(preferring(isServer), portableKubelet)];
   return cluster && kubelet && { cluster, kubelet, controlPlane: commonControlPlane(preferring(true)) };
+}
+
+/** For blank hosts that a backup is restored onto. They get an etcd of kubekeel's own, whatever the cluster had. */
+export function bequeathFromBackup(host: Member, saved: HostRecord): NodeInheritance | undefined {
+  const node = bequeathNode(host, new Map([["", saved]]));
+  if (!node?.controlPlane) return node;
+  const { cluster, controlPlane } = node;
+  const server = yielding(controlPlane.amendments["kube-apiserver"], etcdFlags);
+  return {
+    ...node,
+    cluster: { ...cluster, configuration: { ...cluster.configuration, etcd: { external: {} } } },
+    controlPlane: { ...controlPlane, amendments: { ...controlPlane.amendments, "kube-apiserver": server } },
+  };
 }
 
 interface Peer {

@@ -5,6 +5,8 @@ import type { Value, Variables } from "../../inventory/types.ts";
 import type { VolumeSpec } from "../../spec/cluster.ts";
 import { isList, isMap } from "../../spec/kinds.ts";
 
+export const etcdFlags = ["etcd-servers", "etcd-cafile", "etcd-certfile", "etcd-keyfile"];
+
 type Argument = { readonly name: string; readonly value: string };
 
 /** One component's share of it. */

@@ -1,5 +1,5 @@
 import type { WantedFile } from "../../engine/wanted-files.ts";
-import { KubekeelError } from "../../errors.ts";
+import { refuseIfAny } from "../../errors.ts";
 import type { HostState } from "../../host/state.ts";
 import { tally } from "../../pki/election.ts";
 import type { KubernetesSpec } from "../../spec/cluster.ts";
@@ -20,23 +20,28 @@ export function copiedFiles(kubernetes: KubernetesSpec, node: Node, nodes: reado
     const { args, forgotten = [] } = kubernetes[components[name]];
     return [...Object.keys(args), ...forgotten].map((flag) => `${name}.${flag}`);
   });
-  return inherited.files.flatMap((path): readonly WantedFile[] => {
-    if (node.observed.files.has(path)) return [];
-    const copies = nodes.flatMap(({ host, observed }) => {
-      const value = observed.files.get(path);
-      return value === undefined ? [] : [{ host, value }];
+  const lacking = inherited.files
+    .filter((path) => !node.observed.files.has(path))
+    .map((path) => {
+      const copies = nodes.flatMap(({ host, observed }) => {
+        const value = observed.files.get(path);
+        return value === undefined ? [] : [{ host, value }];
+      });
+      return { path, content: tally(copies)[0]?.value, flag: inherited.neededFiles[path] };
     });
-    const [commonest] = tally(copies);
-    if (commonest) return [{ path, kind: "secret", content: commonest.value, note: "copied from its peers" }];
-    const flag = inherited.neededFiles[path];
-    if (!flag || replaced.includes(flag)) return [];
-    throw new KubekeelError({
-      code: "secret-lost",
-      host: node.host,
-      cause: `the control plane was adopted with a flag that names ${path}, and none of its hosts has that file`,
-      fix: `put the file on one of them, or list ${flag} in kubekeel_forget`,
-    });
-  });
+  refuseIfAny(
+    lacking
+      .filter(({ content, flag }) => content === undefined && flag && !replaced.includes(flag))
+      .map(({ path, flag }) => ({
+        code: "secret-lost",
+        host: node.host,
+        cause: `the control plane was adopted with a flag that names ${path}, and none of its hosts has that file`,
+        fix: `put the file on one of them, or list ${flag} in kubekeel_forget`,
+      })),
+  );
+  return lacking.flatMap(({ path, content }) =>
+    content === undefined ? [] : [{ path, kind: "secret", content, note: "copied from its peers" } as const],
+  );
 }
 
 /** An adopted node's files keep their modes, too, until their content changes. */

@@ -12,7 +12,7 @@ import type { Component } from "../layout.ts";
 import type { Address } from "../node.ts";
 import { accountsOf } from "../static-tokens.ts";
 import { unplaced } from "./amendments.ts";
-import { inheritConfiguration } from "./configuration.ts";
+import { etcdFlags, inheritConfiguration } from "./configuration.ts";
 import { mountsOf } from "./manifest.ts";
 import { byComponent, type FoundControlPlane } from "./read-control-plane.ts";
 import type { FoundKubelet } from "./read-kubelet.ts";
@@ -39,8 +39,6 @@ export interface FoundCluster extends FoundObjects {
   readonly servers: readonly [FoundServer, ...FoundServer[]];
   readonly members: readonly (MemberLayout & { readonly host: string; readonly hostname: string })[];
 }
-
-export const etcdFlags = ["etcd-servers", "etcd-cafile", "etcd-certfile", "etcd-keyfile"];
 
 export function hasStackedEtcd({ configuration: { etcd } }: FoundCluster): boolean {
   return !(isMap(etcd) && etcd.external);
