@@ -1,7 +1,7 @@
 import { bequeathEtcd } from "../../etcd/inherit/bequeath.ts";
 import type { HostRecord } from "../../host/record.ts";
 import { bequeathK3s } from "../../k3s/inherit/bequeath.ts";
-import { bequeathNode } from "../../kubernetes/inherit/bequeath.ts";
+import { bequeathFromBackup, bequeathNode } from "../../kubernetes/inherit/bequeath.ts";
 import type { Inheritance, Inheritances } from "../../spec/inheritance.ts";
 import type { Member } from "../../spec/topology.ts";
 
@@ -14,6 +14,9 @@ export function inheritancesOf(
   hosts: readonly Member[],
   saved?: HostRecord,
 ): Inheritances {
+  if (records.size === 0 && saved?.inherited?.node) {
+    return new Map(hosts.map((host) => [host.name, { settings: {}, node: bequeathFromBackup(host, saved) }]));
+  }
   const peers = new Map([...records].filter(([, { inherited }]) => inherited));
   const orSaved = (isUsable: unknown, has: (layout: HostRecord["layout"]) => unknown) =>
     saved && isUsable && ![...records.values()].some(({ layout }) => has(layout))

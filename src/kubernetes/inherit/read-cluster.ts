@@ -12,7 +12,7 @@ import type { Component } from "../layout.ts";
 import type { Address } from "../node.ts";
 import { accountsOf } from "../static-tokens.ts";
 import { unplaced } from "./amendments.ts";
-import { inheritConfiguration } from "./configuration.ts";
+import { etcdFlags, inheritConfiguration } from "./configuration.ts";
 import { mountsOf } from "./manifest.ts";
 import { byComponent, type FoundControlPlane } from "./read-control-plane.ts";
 import type { FoundKubelet } from "./read-kubelet.ts";
@@ -39,8 +39,6 @@ export interface FoundCluster extends FoundObjects {
   readonly servers: readonly [FoundServer, ...FoundServer[]];
   readonly members: readonly (MemberLayout & { readonly host: string; readonly hostname: string })[];
 }
-
-export const etcdFlags = ["etcd-servers", "etcd-cafile", "etcd-certfile", "etcd-keyfile"];
 
 export function hasStackedEtcd({ configuration: { etcd } }: FoundCluster): boolean {
   return !(isMap(etcd) && etcd.external);
@@ -117,6 +115,7 @@ export function inheritCluster(cluster: FoundCluster): InheritedCluster {
     );
   const hostNames = new Set(found.flatMap(namesOfHost));
   const tokenList = `${tokenDirOf(cluster)}/${tokenListName}`;
+  const files = servers.flatMap(({ own }) => own.files).filter(({ path }) => path !== tokenList);
   return {
     version: first.version,
     repository: first.repository,
@@ -125,7 +124,8 @@ export function inheritCluster(cluster: FoundCluster): InheritedCluster {
       flags: agreed(({ own }) => own.flags[name]),
       mounts: agreed((server) => mountsIn(name, server)),
     })),
-    files: [...new Set(servers.flatMap(({ own }) => own.files))].filter((path) => path !== tokenList).sort(),
+    files: [...new Set(files.map(({ path }) => path))].sort(),
+    neededFiles: Object.fromEntries(files.flatMap(({ path, flag }) => (flag ? [[path, flag]] : []))),
     encryptionFile: first.encryptionFile === `${certDir}/secrets_encryption.yaml` ? undefined : first.encryptionFile,
     apiNames: [...new Set(servers.flatMap(({ own }) => own.apiNames))].filter((name) => !hostNames.has(name)).sort(),
     endpoint,
