@@ -106,7 +106,7 @@ export const problemCodes = {
 
   "s3-credentials": "There are no credentials for S3, or the server does not accept them.",
   "s3-failed": "The S3 server refused a request, or did not answer.",
-  "backup-missing": "No backup of the cluster is known.",
+  "backup-missing": "No backup of the cluster is known, or a backup cannot hold all its data.",
   "backup-overdue": "The timer has stored no backup for twice its interval.",
   "kubeconfig-conflict": "The kubeconfig file has an entry of the same name for another cluster.",
   "file-unusable": "A file on this machine cannot be read, parsed or written.",

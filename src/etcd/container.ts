@@ -42,7 +42,7 @@ export function containerSections(member: MemberLayout, runtime: EtcdRuntime) {
 export function launcher(member: MemberLayout, binDir: string, { runtime, image, version }: Launch): string {
   const heading = `${managedNotice}# etcd ${version} in ${runtime}, from ${image}`;
   if (runtime === "kubeadm") return `${heading}\n${podScript(member, image)}`;
-  const { remove, run } = runtime === "containerd" ? throughContainerd(binDir) : throughEngine(runtime);
+  const { remove, run } = runtime === "containerd" ? throughContainerd(binDir) : throughEngine(runtime, member);
   const certificates = mountedFolder(member);
   return `${heading}
 ${sh`name=${member.unit} image=${image} certificates=${certificates} state=${`/run/${member.unit}-container`}`}
@@ -73,11 +73,13 @@ interface Scripts {
   readonly run: string;
 }
 
-function throughEngine(runtime: "podman" | "docker"): Scripts {
+function throughEngine(runtime: "podman" | "docker", { inherited }: MemberLayout): Scripts {
+  // An adopted host may have a docker from before 20.10, which lacks the flag.
+  const pull = inherited && runtime === "docker" ? "" : " --pull never";
   const own = runtime === "podman" ? "--cgroups no-conmon --ulimit host" : '--ulimit "nofile=$(ulimit -Hn)"';
   return {
     remove: `remove() { ${runtime} rm --force "$name"; }`,
-    run: `exec ${runtime} run --name "$name" --pull never --network host --user 0:0 --log-driver none \\
+    run: `exec ${runtime} run --name "$name"${pull} --network host --user 0:0 --log-driver none \\
   --security-opt label=disable ${own} --env-file "$state/environment" \\
   --volume "$ETCD_DATA_DIR:$ETCD_DATA_DIR" --volume "$certificates:$certificates:ro" --entrypoint etcd "$image"`,
   };

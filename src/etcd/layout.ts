@@ -139,6 +139,7 @@ export function etcdQuestions(certDir: string, binDir: string, members: readonly
       unitPath(member.unit),
       launcherPath(member),
       bootstrapFile(member),
+      ...[member.inherited?.pod?.path ?? member.inherited?.origin?.source?.path].filter((path) => path !== undefined),
     ]),
     stores: members.map(logDir),
     disks: members.flatMap(({ dataDir }) => [dataDir, binDir]),

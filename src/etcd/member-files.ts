@@ -88,6 +88,9 @@ function keptLines({ inherited, dataDir }: MemberLayout): Readonly<Record<string
     commandLine("/bin/mkdir", "-p", "-m", "700", dataDir),
     commandLine("/bin/chown", "-R", user, `${dataDir}/`),
   ];
+  // systemd knows the `+` only from 231 on. The older way would run the unit's own commands as root too.
+  if (!Object.keys(service).some((key) => key.startsWith("Exec")))
+    return { ...service, PermissionsStartOnly: ["true"], ExecStartPre: handing };
   return { ...service, ExecStartPre: [...handing.map((line) => `+${line}`), ...(service.ExecStartPre ?? [])] };
 }
 

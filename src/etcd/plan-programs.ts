@@ -49,10 +49,11 @@ function planImage(observed: ObservedHost, versions: Versions): readonly EtcdSte
   // A containerd that runs is upgraded only after the members have had their turns.
   const running = isRunning(observed, "containerd") ? presentVersion(observed, "containerd") : undefined;
   const { pullsInDaemon } = containerdTraits(running ?? versions.containerd);
+  const { node, members } = observed.layout;
   const place = {
     runtime,
     namespace: isPod ? undefined : containerNamespace,
-    binDir: (isPod && observed.layout.node?.runtimeDir) || spec.binDir,
+    binDir: (isPod && (node?.runtimeDir ?? members[0]?.inherited?.pod?.runtimeDir)) || spec.binDir,
     pullsInDaemon,
   };
   const daemon = (["start-unit", "await-unit"] as const).map((type) => ({ type, unit: runtime }));

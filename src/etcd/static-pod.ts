@@ -1,7 +1,7 @@
 // A stacked member stays kubeadm's static pod. A unit stands in front of it, so that it starts and stops like any other.
 
 import { type MemberLayout, recordDir } from "../host/record.ts";
-import { commandLine } from "../host/unit-file.ts";
+import { commandLine, managedNotice } from "../host/unit-file.ts";
 import { sh } from "../ssh/quote.ts";
 import { clientUrl } from "./layout.ts";
 
@@ -55,7 +55,7 @@ export function podScript(member: MemberLayout, image: string): string {
     1,
   ).split(JSON.stringify(placeholder));
   return `${sh`manifest=${path} parked=${`${recordDir}/parked/${member.unit}`}
-before=${before}
+before=${managedNotice + before}
 after=${after}`}
 mkdir -p "$parked"
 

@@ -82,9 +82,12 @@ if [[ \${contained-} ]]; then
       entry container "/proc/$pid"; echo "$engine $image"
     done
   done
-  # A container is in no unit's cgroup, but the unit that started it has read the same variables.
+  # A container is in no unit's cgroup, but the unit that started it has read the same variables, or runs runc.
   for unit in $(systemctl list-units --plain --no-legend --type=service --state=active 'etcd*' | cut -d ' ' -f 1); do
-    name=$(grep -z ^ETCD_NAME= "/proc/$(systemctl show -p MainPID "$unit" | cut -d = -f 2)/environ" | tr -d '\\0')
+    main=$(systemctl show -p MainPID "$unit" | cut -d = -f 2)
+    [[ $main != 0 ]] || continue
+    children=$(grep -lsP "^PPid:\\t$main$" /proc/[0-9]*/status | sed s/status/environ/)
+    name=$(cat "/proc/$main/environ" $children | grep -z -m 1 ^ETCD_NAME= | tr -d '\\0')
     [[ -z $name ]] || { entry starter "\${name#*=}"; systemctl show -p ${unitProperties} -- "$unit"; }
   done
 fi 2>/dev/null

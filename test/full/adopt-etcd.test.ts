@@ -1,5 +1,7 @@
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
+import { markPath } from "../../src/host/files.ts";
+import { marks } from "../../src/host/record.ts";
 import {
   adopt,
   apply,
@@ -9,12 +11,14 @@ import {
   certsRotateCa,
   plan,
   recover,
+  reset,
   restore,
 } from "../../src/index.ts";
 import { explained } from "../support/backups.ts";
 import {
   applied,
   converged,
+  healthy,
   inventoryOf,
   members,
   type Options,
@@ -25,6 +29,8 @@ import {
 import { startLab, type TestLab } from "../support/lab.ts";
 import { adoptQuietly, bare, variableOn } from "../support/layouts/adopting.ts";
 import { debianPackage, kubespray, legacyReleases, openshift, withLegacyReleases } from "../support/layouts/etcd.ts";
+import { release } from "../support/layouts/kubeadm.ts";
+import { kubeadmEtcdAlone } from "../support/layouts/stacked.ts";
 import { startWriter, type Writer } from "../support/writer.ts";
 
 let lab: TestLab;
@@ -43,12 +49,16 @@ afterEach(async () => {
 const shellWith = (tls: string) =>
   `set -a; ETCDCTL_API=3 PATH=/usr/local/lib/kubekeel:$PATH ${tls}; ETCDCTL_ENDPOINTS=${tls ? "https" : "http"}://$(ip -o -4 address show scope global | grep -oP 'inet \\K[\\d.]+' | head -n 1):2379`;
 const ssl = "/etc/ssl/etcd/ssl";
+const pki = "/etc/kubernetes/pki/etcd";
 const shells = {
   kubespray: shellWith(
     `ETCDCTL_CACERT=${ssl}/ca.pem ETCDCTL_CERT=${ssl}/admin-$HOSTNAME.pem ETCDCTL_KEY=${ssl}/admin-$HOSTNAME-key.pem`,
   ),
   openshift: shellWith(
     "ETCDCTL_CACERT=/etc/etcd/ca.crt ETCDCTL_CERT=/etc/etcd/peer.crt ETCDCTL_KEY=/etc/etcd/peer.key",
+  ),
+  kubeadm: shellWith(
+    `ETCDCTL_CACERT=${pki}/ca.crt ETCDCTL_CERT=${pki}/healthcheck-client.crt ETCDCTL_KEY=${pki}/healthcheck-client.key`,
   ),
   debian: shellWith(""),
 };
@@ -85,8 +95,14 @@ test("Kubespray's services, after an adopt that was killed", async () => {
       ["adopt"],
     );
     expect(await refusal(apply(options))).toMatchObject([{ code: "foreign-cluster" }]);
+    expect(await refusal(reset(options))).toContainEqual(expect.objectContaining({ code: "foreign-cluster" }));
+    await explained(adopt(options));
+    // As a kill during the last steps leaves it.
+    await lab.exec("node2", `touch ${markPath(marks.adopting)}`);
     await explained(adopt(options));
   });
+  const alike = await plan(bare(lab, options, { etcd_extra_vars: { ETCD_MAX_TXN_OPS: 321 } }));
+  expect(alike.steps.filter(({ impact }) => impact === "restart")).toEqual([]);
   const { steps } = await plan(bare(lab, options, { etcd_election_timeout: 2000 }));
   expect(steps.filter(({ impact }) => impact === "restart")).toHaveLength(6);
 
@@ -130,6 +146,27 @@ test("OpenShift's container gives way to kubekeel's, and the first host's CA out
     members,
     `cmp /etc/etcd/ca.crt ${ssl}/ca.pem; openssl verify -CAfile ${ssl}/ca.pem /etc/etcd/{peer,server}.crt`,
   );
+});
+
+test("OpenShift's system container gives way to a service, on its data", async () => {
+  await openshift(lab, members, "system");
+  await healthy(options);
+  await adoptQuietly(lab, members, options);
+  await liveOn(shells.openshift);
+  expect(await variableOn(lab, ["node2"], "ETCD_DATA_DIR")).toEqual(["/var/lib/etcd/etcd.etcd"]);
+  await onEach(lab, members, "[[ /proc/$(pgrep -x etcd)/root -ef / ]]");
+});
+
+test("kubeadm's pods on hosts of their own stay pods, beside a new member that is a service", async () => {
+  await lab.down();
+  lab = await startLab({ hosts: 3, kubernetes: [release] });
+  options = bare(lab, await inventoryOf(lab, { etcd: members }));
+  await kubeadmEtcdAlone(lab, members);
+  await adoptQuietly(lab, members, options);
+  await liveOn(shells.kubeadm);
+  expect(
+    await onEach(lab, members, "grep -q kubepods /proc/$(pgrep -x etcd)/cgroup && echo pod || echo service"),
+  ).toEqual(["service", "pod", "pod"]);
 });
 
 test("OpenShift's package of etcd 3.2 takes voters, a new CA and every upgrade", async () => {

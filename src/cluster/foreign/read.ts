@@ -60,7 +60,8 @@ export async function readForeignCluster(
 }
 
 async function readHost(fleet: Fleet, name: string, facts: HostFacts): Promise<readonly RecordedHost[]> {
-  if (!facts.runsServices) return [];
+  // A host that an interrupted `adopt` has finished with was not asked what it runs.
+  if (!facts.runsServices && !facts.record) return [];
   const { source, signal } = fleet;
   const connection = fleet.connectionTo(name);
   const running = await findRunning(connection, { signal });

@@ -1,5 +1,6 @@
-import { etcdHazard } from "../../artifacts/versions.ts";
+import { etcdHazard, isLegacyEtcd } from "../../artifacts/versions.ts";
 import { listHosts, type Problem } from "../../errors.ts";
+import { isTrue } from "../../etcd/inherit/variables.ts";
 import type { EtcdStatus } from "../../operations/status-report.ts";
 import type { RecordedHost } from "../recorded.ts";
 
@@ -9,15 +10,29 @@ const authorities = [
   { label: "the front proxy's CA", group: "kubernetes", certificate: "front-proxy-ca.crt", key: "front-proxy-ca.key" },
 ] as const;
 
+const v2Data: Problem = {
+  code: "backup-missing",
+  cause: "etcd serves its v2 API, and keys that were written through that are in no snapshot, so a restore drops them",
+  fix: "if anything still uses it, such as an old Flannel or Calico, save those keys with `ETCDCTL_API=2 etcdctl backup`",
+};
+
 function holdersOf(hosts: readonly RecordedHost[], group: string, file: string): readonly string[] {
   return hosts
     .filter(({ found }) => found?.secrets.some((copy) => copy.group === group && copy.files.has(file)))
     .map(({ name }) => name);
 }
 
-/** What a backup of the cluster would lack. Nothing for one that kubekeel built. Pure. */
+/** What a backup of the cluster would lack. Pure. */
 export function warnOfGaps(hosts: readonly RecordedHost[]): readonly Problem[] {
-  return [...warnOfLostKeys(hosts), ...warnOfOutsideKeys(hosts), ...warnOfOtherEtcd(hosts)];
+  return [...warnOfLostKeys(hosts), ...warnOfOutsideKeys(hosts), ...warnOfOtherEtcd(hosts), ...warnOfV2Data(hosts)];
+}
+
+function warnOfV2Data(hosts: readonly RecordedHost[]): readonly Problem[] {
+  const servesV2 = ({ found, record }: RecordedHost): boolean =>
+    found
+      ? found.members.some(({ settings }) => isTrue(settings["enable-v2"]))
+      : record.layout.members.some(({ inherited }) => isTrue(inherited?.environment.ETCD_ENABLE_V2));
+  return hosts.some(servesV2) ? [v2Data] : [];
 }
 
 function warnOfOutsideKeys(hosts: readonly RecordedHost[]): readonly Problem[] {
@@ -74,7 +89,9 @@ export function warnOfRisks(hosts: readonly RecordedHost[], etcd: readonly EtcdS
     const cause = `the key of ${label} is on ${holders[0]} alone, and would be lost with it`;
     return [{ code: "topology-fragile", cause, fix: "`kubekeel backup create` saves it" }];
   });
-  return [...hazards, ...warnOfGaps(hosts), ...lone, ...warnOfOpenMembers(hosts)];
+  // Before 3.4 it is on unless it is turned off.
+  const gaps = new Set([...warnOfGaps(hosts), ...([...versions].some(isLegacyEtcd) ? [v2Data] : [])]);
+  return [...hazards, ...gaps, ...lone, ...warnOfOpenMembers(hosts)];
 }
 
 function warnOfOpenMembers(hosts: readonly RecordedHost[]): readonly Problem[] {

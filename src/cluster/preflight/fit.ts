@@ -1,5 +1,6 @@
 import { etcdHazard, isAtLeast, kubeadmEtcdFloor } from "../../artifacts/versions.ts";
 import type { ObservedHost } from "../../engine/observed-host.ts";
+import { warnOfEditedSources } from "../../etcd/inherit/source.ts";
 import { hasStore } from "../../etcd/store.ts";
 import { installedVersion } from "../../host/programs.ts";
 import { isRunning } from "../../host/state.ts";
@@ -10,6 +11,7 @@ import { checkContainers } from "./containers.ts";
 import { type Finding, unlessWaived } from "./finding.ts";
 import { checkK3sCgroups, checkNewK3sNode } from "./k3s.ts";
 import { checkCgroups, checkNewNode, checkPromotion } from "./node.ts";
+import { checkNetworkOfPeers } from "./peer-network.ts";
 import { isNew, portsOn } from "./ports.ts";
 
 /** Whether the hosts can carry what the spec puts on them. What a host already runs is not asked about again. */
@@ -23,6 +25,8 @@ export function checkFit(spec: ClusterSpec, hosts: readonly ObservedHost[]): rea
     ...checkEtcdVersion(spec, hosts, nodes),
     ...hosts.flatMap((host) => [
       ...checkAddresses(host),
+      ...checkNetworkOfPeers(spec, host, hosts),
+      ...warnOfEditedSources(host).map((problem) => ({ ...problem, onlyWarns: true })),
       ...checkPorts(spec, host),
       ...checkDisks(host),
       ...checkModules(host),

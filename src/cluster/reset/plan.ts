@@ -1,7 +1,7 @@
 import { orderSteps } from "../../engine/graph.ts";
 import { type Step, stepId } from "../../engine/step.ts";
 import { listHosts, type Problem, refuseIfAny } from "../../errors.ts";
-import type { HostRecord, K3sLayout, MemberLayout, NodeLayout } from "../../host/record.ts";
+import { type HostRecord, type K3sLayout, type MemberLayout, marks, type NodeLayout } from "../../host/record.ts";
 import type { Role } from "../../spec/cluster.ts";
 import type { ClusterSource } from "../../spec/read.ts";
 import type { Survey } from "../fleet.ts";
@@ -24,6 +24,7 @@ export function planReset(
   const failures = survey.failures.filter(({ host }) => host === undefined || chosen.has(host));
   refuseIfAny([
     ...failures,
+    ...checkAdopting(survey),
     ...checkOneCluster(records),
     ...checkRecords(survey, chosen),
     ...checkWhatIsSpared(records, survey, hosts, chosen),
@@ -79,6 +80,12 @@ function planHost(
     actions: [{ type: "remove-files" }],
   };
   return [...services, files];
+}
+
+/** Until then the cluster is another tool's, and only some hosts may have a record. */
+function checkAdopting({ facts }: Survey): readonly Problem[] {
+  if (![...facts.values()].some((host) => host.marks.has(marks.adopting))) return [];
+  return [{ code: "foreign-cluster", cause: "an `adopt` is unfinished", fix: "run `kubekeel adopt` again" }];
 }
 
 /** Its services may still run, and where their data is can no longer be told. */

@@ -1,5 +1,8 @@
+import { minorOf } from "../../artifacts/upgrade-paths.ts";
 import { listHosts, type Problem } from "../../errors.ts";
 import { hexId } from "../../etcd/client.ts";
+import { foundSetup } from "../../etcd/found-setup.ts";
+import { versionOfPod } from "../../etcd/inherit/source.ts";
 import { quorumOf, votersOf } from "../../etcd/peers.ts";
 import { asStored, headroomMb } from "../../etcd/store.ts";
 import { marks } from "../../host/record.ts";
@@ -102,6 +105,13 @@ function checkChoice({ roster, survivors }: Remains, from: string | undefined): 
     const why = chosen.position ? "it is only a learner" : "its log cannot be read";
     const fix = "bring back a voter with its data, or use `kubekeel restore`";
     return [{ code: "recovery-refused", host: host.name, cause: `${unit} cannot be rebuilt from it: ${why}`, fix }];
+  }
+  const known = foundSetup(host, layout).version;
+  const runs = chosen.health.status?.version ?? versionOfPod(host, layout);
+  if (layout.inherited && known && runs && minorOf(runs) > minorOf(known)) {
+    const cause = `another tool has upgraded ${unit} from ${known} to ${runs}, and kubekeel would start ${known} on its data`;
+    const fix = "start it once by hand with --force-new-cluster, and then apply with that etcd_version";
+    return [{ code: "recovery-refused", host: host.name, cause, fix }];
   }
   const disk = host.disks.get(asStored(host, layout).dataDir);
   const neededMb = Math.ceil(Number(chosen.health.status?.dbSize ?? 0) / 2 ** 20) + 2 * headroomMb;

@@ -4,6 +4,7 @@ import { installStepId } from "../../engine/program-review.ts";
 import { stepId } from "../../engine/step.ts";
 import { reviewFiles } from "../../engine/wanted-files.ts";
 import { refuseIfAny } from "../../errors.ts";
+import { isTrue } from "../../etcd/inherit/variables.ts";
 import { bootstrapFile, formerMembers, peerUrl, programDirOf, unitNames } from "../../etcd/layout.ts";
 import { initialCluster, withoutStartCheck } from "../../etcd/member-files.ts";
 import { memberSetup } from "../../etcd/member-setup.ts";
@@ -48,6 +49,9 @@ export function unpacking(restoring: Restoring, how: Unpacking): RebuildAction {
   };
 }
 
+const noteOfV2 =
+  "Keys that were written through etcd's v2 API are in no snapshot, and stay with the data that is moved aside.";
+
 interface Founder {
   readonly host: ObservedHost;
   readonly layout: MemberLayout;
@@ -63,6 +67,7 @@ export function planEtcdRestore(restoring: Restoring): RestorePart {
   });
   refuseIfAny(founders.flatMap(({ host, layout }) => checkRoom(host, layout.dataDir, restoring)));
   const tooOld = founders.find(({ version }) => !canBump(version));
+  const servesV2 = founders.some(({ layout }) => isTrue(layout.inherited?.environment.ETCD_ENABLE_V2));
   const formers = hosts.flatMap((host) => formerMembers(host).map((layout) => ({ host, layout })));
   return {
     preparations: founders.flatMap((founder) => planUnpacking(restoring, founder, founders, !tooOld)),
@@ -74,7 +79,7 @@ export function planEtcdRestore(restoring: Restoring): RestorePart {
       // Its old members may be too few for a quorum, and its events tell of what is being undone.
       ...planEmptyEvents(hosts, unitNames.events),
     ],
-    notes: tooOld ? [noteNoBump(tooOld.version)] : [],
+    notes: [...(tooOld ? [noteNoBump(tooOld.version)] : []), ...(servesV2 ? [noteOfV2] : [])],
   };
 }
 
@@ -108,6 +113,8 @@ function planPlacing(restoring: Restoring, { host, layout }: Founder): RevivalSt
   const { files, unwanted } = memberSetup({ host, layout, tuning }, restoring);
   const { changes, actions } = reviewFiles(host, files, unwanted);
   const firstStart = { path: bootstrapFile(layout), kind: "secret", content: withoutStartCheck(tuning) } as const;
+  // A pod's manifest would keep that for good.
+  const flags = layout.inherited?.pod ? [] : [firstStart];
   return {
     id: stepId("place-backup", host.name),
     host: host.name,
@@ -121,7 +128,7 @@ function planPlacing(restoring: Restoring, { host, layout }: Founder): RevivalSt
       // A start that failed early leaves a store with no log, which the plan does not count as data.
       { type: "set-data-aside", layout },
       ...actions,
-      { type: "write-files", files: [firstStart], remove: [markPath(marks.former(layout.unit))] },
+      { type: "write-files", files: flags, remove: [markPath(marks.former(layout.unit))] },
       { type: "place-staged", dataDir: layout.dataDir },
     ],
   };

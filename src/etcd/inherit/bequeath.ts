@@ -17,11 +17,12 @@ export function bequeathEtcd(host: Member, records: ReadonlyMap<string, HostReco
   const plaintext = [...peers.values()].find((peer) => peer.plaintext)?.plaintext;
   if (!isNewMember && !isNewClient) return own ?? (plaintext && { plaintext, members: {} });
 
+  const isStacked = [...records.values()].some(
+    ({ inherited, layout }) => inherited?.etcd?.members.main?.pod && layout.node,
+  );
   const member = (cluster: "main" | "events"): InheritedMember | undefined => {
     const all = [...peers.values()].flatMap(({ members }) => members[cluster] ?? []);
-    const place = copy(
-      ({ members }) => members[cluster] && { ...members[cluster], origin: undefined, environment: {} },
-    );
+    const place = copy(({ members }) => members[cluster] && placeLike(members[cluster], isStacked));
     const names = [...new Set(all.flatMap(({ environment }) => Object.keys(environment)))];
     // But for its certificates, a file or an address that a peer names is that peer's own.
     const shared = names.flatMap((name) => {
@@ -46,6 +47,12 @@ export function bequeathEtcd(host: Member, records: ReadonlyMap<string, HostReco
       members,
     }),
   );
+}
+
+/** A host of etcd alone gets no kubelet from kubekeel, and so no pod. A pod's probes find the new member on loopback. */
+function placeLike({ origin, pod, ...rest }: InheritedMember, isStacked: boolean): InheritedMember {
+  const probing = (text: string): string => text.replaceAll(`"host":"${origin?.address}"`, '"host":"127.0.0.1"');
+  return { ...rest, environment: {}, ...(pod && isStacked && { pod: JSON.parse(probing(JSON.stringify(pod))) }) };
 }
 
 /** Kubespray names a host's files after it, so a peer's name in one of those becomes this host's. */

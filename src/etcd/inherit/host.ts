@@ -53,7 +53,15 @@ export function inheritEtcd(reader: Reader, running: readonly RunningMember[], a
   const differing = Object.entries(events?.tuning ?? {}).filter(([name, value]) => main.tuning[name] !== value);
   const metrics = JSON.stringify(main.settings.etcd_listen_metrics_urls);
   return {
-    settings: { ...certDir, ...settingsOf(reader, main, events), etcd_image_repo: repository ?? null },
+    settings: {
+      ...certDir,
+      ...settingsOf(reader, main, events),
+      etcd_image_repo: repository ?? null,
+      // The other settings say all that runs, so whatever the inventory adds with these is a change.
+      etcd_extra_vars: null,
+      ...(image && { etcd_image: null, etcd_image_tag: null }),
+      etcd_metrics_port: Number(/"http:[^"]*:(\d+)"/.exec(metrics)?.[1]) || null,
+    },
     ownSettings: [
       "etcd_member_name",
       ...(/\/\/(?!127\.|0\.0\.0\.0|localhost)/.test(metrics) ? ["etcd_listen_metrics_urls"] : []),

@@ -1,9 +1,12 @@
+import { basename } from "node:path/posix";
 import { isLegacyEtcd } from "../../artifacts/versions.ts";
 import { filesOf, type Reader } from "../../engine/recognition.ts";
+import { flagsOf } from "../../host/processes.ts";
 import type { MemberLayout } from "../../host/record.ts";
 import type { InheritedMember } from "../../spec/inheritance/etcd.ts";
 import { mountedFolder } from "../container.ts";
 import type { RecognisedMember } from "../recognise.ts";
+import { sourceOf } from "./source.ts";
 import { readStarter, type Starter } from "./starter.ts";
 import { type SortedVariables, sortVariables, variableOf } from "./variables.ts";
 
@@ -43,15 +46,21 @@ export function inheritMember(reader: Reader, running: RunningMember): MemberLeg
     return `${layout.name} has one CA for its clients and another for its peers`;
   const onHost = Object.entries(paths).map(([flag, path]) => [variableOf(flag), path]);
   const environment = { ...kept, ...Object.fromEntries(onHost) };
-  const unseen = unseenFile(running, starter, environment);
-  if (unseen) return `${layout.name} needs ${unseen}, which its container would not see at that path`;
+  const others = Object.entries(kept).filter(([name]) => !onHost.some(([translated]) => translated === name));
+  const unseen = unseenFile(running, starter, starter.runtime === "host" ? Object.fromEntries(others) : environment);
+  if (unseen) return `${layout.name} needs ${unseen}, which it would not find at that path after a restart`;
 
   const peer = {
     certificate: paths["peer-cert-file"] ?? server.certificate,
     key: paths["peer-key-file"] ?? server.key,
   };
   const { runtime, service, pod } = starter;
-  const environmentFile = process.environmentFiles.findLast((path) => !pod && path.startsWith("/etc/"));
+  // A unit may also read a file that is not etcd's alone, such as /etc/environment.
+  const environmentFile = process.environmentFiles.findLast(
+    (path) => !pod && path.startsWith("/etc/") && basename(path).includes("etcd"),
+  );
+  const configuration = flagsOf(process.args)["config-file"] ?? process.environment.ETCD_CONFIG_FILE;
+  const source = sourceOf(reader, pod?.path ?? (configuration && process.onHost(configuration)));
   const inherited = {
     unit,
     environmentFile: environmentFile ?? `/etc/${unit}.env`,
@@ -59,19 +68,26 @@ export function inheritMember(reader: Reader, running: RunningMember): MemberLeg
     environment,
     ...(isLegacyEtcd(version) && { wasLegacy: true as const }),
     ...(pod && { pod }),
-    origin: { runtime, address, accessAddress, urls: { ...urls, ETCD_INITIAL_ADVERTISE_PEER_URLS: peerUrl }, service },
+    origin: {
+      runtime,
+      address,
+      accessAddress,
+      urls: { ...urls, ETCD_INITIAL_ADVERTISE_PEER_URLS: peerUrl },
+      service,
+      ...(source && { source }),
+    },
   };
   return { running, starter, settings, tuning, inherited };
 }
 
-/** A pod keeps its own volumes. kubekeel's container has the data and the CA's folder. */
+/** A pod keeps its own volumes, and a system container gives way to the host. kubekeel's has the data and the CA's folder. */
 function unseenFile(
   { layout, process }: RunningMember,
   { runtime }: Starter,
   environment: InheritedMember["environment"],
 ): string | undefined {
   const named = Object.values(environment).flatMap((value) => value.match(/(?<=^|[,=])\/[^,]+/g) ?? []);
-  if (runtime === "host") return undefined;
-  if (runtime === "kubeadm") return named.find((path) => process.onHost(path) !== path);
+  if (process.setting === "host") return undefined;
+  if (runtime === "kubeadm" || runtime === "host") return named.find((path) => process.onHost(path) !== path);
   return named.find((path) => ![layout.dataDir, mountedFolder(layout)].some((folder) => path.startsWith(`${folder}/`)));
 }

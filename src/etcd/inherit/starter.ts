@@ -35,9 +35,12 @@ export function readStarter(reader: Reader, process: Process): Starter | string 
 
   if (setting === "container") {
     const runtime = (["docker", "podman"] as const).find((engine) => engine === container?.engine);
-    return runtime
-      ? { runtime, service: {}, image: container?.image }
-      : "its etcd is in a container of neither docker nor podman";
+    if (runtime) return { runtime, service: {}, image: container?.image };
+    // A system container has no image that another release could be had from, so the member moves to the host.
+    const isSystemContainer = own.some(([key, value]) => key === "ExecStart" && /\/runc\s/.test(value));
+    return isSystemContainer
+      ? { runtime: "host", service: {} }
+      : "its etcd is in a container of neither docker, podman nor runc";
   }
   const service: Record<string, string[]> = {};
   for (const [key, value] of own) {
@@ -72,7 +75,9 @@ function readPod(reader: Reader): Starter | string {
     metadata: { ...manifest.metadata, annotations },
     spec: { ...manifest.spec, containers: [container, ...others] },
   };
-  return { runtime: "kubeadm", service: {}, image, pod: { path, manifest: bare as unknown as Variables } };
+  const [runtimeDir] = ["/usr/local/bin", "/usr/bin"].filter((folder) => reader.stat(`${folder}/ctr`));
+  const pod = { path, manifest: bare as unknown as Variables, ...(runtimeDir && { runtimeDir }) };
+  return { runtime: "kubeadm", service: {}, image, pod };
 }
 
 function parseManifest(text: string): Manifest | undefined {

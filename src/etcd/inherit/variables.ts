@@ -82,10 +82,16 @@ export function sortVariables(flags: Strings, version: string): SortedVariables 
       ),
       ...(otherGates && { ETCD_FEATURE_GATES: otherGates }),
     },
-    unsupported: Object.keys(flags).filter((flag) => unsupported.test(flag) && !/^(false|)$/.test(flags[flag] ?? "")),
+    unsupported: Object.keys(flags).filter((flag) => unsupported.test(flag) && isInForce(flag, flags)),
   };
 }
 
-function isTrue(value: string | undefined): boolean {
+/** etcd makes certificates of its own only where it is given none. */
+function isInForce(flag: string, flags: Strings): boolean {
+  if (flag.endsWith("auto-tls")) return isTrue(flags[flag]) && !flags[flag.replace("auto-tls", "cert-file")];
+  return flag === "force-new-cluster" ? isTrue(flags[flag]) : Boolean(flags[flag]);
+}
+
+export function isTrue(value: string | undefined): boolean {
   return /^(1|t|true)$/i.test(value ?? "");
 }

@@ -21,13 +21,14 @@ export function buildEtcdContainer(context: Context, host: string, isNode: boole
 
 function readRuntime({ read }: Context, host: string, isNode: boolean): EtcdRuntime | "host" {
   const runtime = read.get("etcd_deployment_type", host) ?? "host";
-  const isPod = read.source.inherited?.get(host)?.etcd?.members.main?.pod !== undefined;
+  const { pod, origin } = read.source.inherited?.get(host)?.etcd?.members.main ?? {};
+  const isPod = pod !== undefined;
   const refuse = (cause: string, fix: string): void =>
     read.refuse(["etcd_deployment_type"], { code: "setting-unsupported", host, cause, fix });
-  if (isPod && !isNode)
+  if (isPod && !isNode && !origin)
     refuse("this cluster's members are static pods, and the host is no node", "put it in kube_control_plane too");
   if (read.lacksFacts(host) || isPod === (runtime === "kubeadm")) return runtime;
-  // A backup of such a cluster is restored onto blank hosts with kubekeel's own layout.
+  // A blank host with no kubelet to copy gets kubekeel's own layout.
   if (!isPod && !read.reading("etcd_deployment_type", host)) return "host";
   const why = isPod
     ? "this cluster's members stay kubeadm's static pods"

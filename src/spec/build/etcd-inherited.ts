@@ -18,7 +18,7 @@ export function withInheritance(context: Context, cluster: EtcdClusterSpec): Etc
 
 /** With stacked etcd, an API server knows only the member on its own host. */
 export function refuseUnstacked({ read, layout }: Context): void {
-  if (!layout.members.some((host) => read.source.inherited?.get(host)?.etcd?.members.main?.pod)) return;
+  if (!layout.controlPlane.some((host) => read.source.inherited?.get(host)?.etcd?.members.main?.pod)) return;
   for (const host of layout.controlPlane.filter((one) => !layout.members.includes(one))) {
     const cause = "this cluster's etcd is stacked, and the control-plane host is no member";
     read.refuse([], { code: "setting-unsupported", host, cause, fix: "put it in the etcd group too" });

@@ -95,8 +95,6 @@ function buildEnvironment({ read, versions }: Context, host: string, address: st
     });
   }
 
-  const metricsPort = read.get("etcd_metrics_port", host);
-  const metricsUrls = metricsPort && union([address, "127.0.0.1"]).map((each) => `http://${each}:${metricsPort}`);
   const checksAtStart = read.get("etcd_experimental_initial_corrupt_check", host);
   const notifyInterval = read.get("etcd_experimental_watch_progress_notify_interval", host);
   const gates = [`InitialCorruptCheck=${checksAtStart}`];
@@ -110,7 +108,7 @@ function buildEnvironment({ read, versions }: Context, host: string, address: st
   const environment = toStrings({
     ...foldStrings(read, etcdTuning, host),
     ...graduated,
-    ETCD_LISTEN_METRICS_URLS: read.get("etcd_listen_metrics_urls", host) ?? metricsUrls,
+    ETCD_LISTEN_METRICS_URLS: metricsUrlsOf(read, host, address),
     ...extra,
   });
 
@@ -123,6 +121,14 @@ function buildEnvironment({ read, versions }: Context, host: string, address: st
     });
   }
   return environment;
+}
+
+/** URLs that an adopted member only remembers yield to another port in the inventory. */
+function metricsUrlsOf(read: Context["read"], host: string, address: string): readonly string[] | undefined {
+  const [port, urls] = [read.get("etcd_metrics_port", host), read.get("etcd_listen_metrics_urls", host)];
+  const isAsked = read.reading("etcd_listen_metrics_urls", host) !== undefined;
+  if (!port || (urls && (isAsked || urls.some((one) => one.endsWith(`:${port}`))))) return urls;
+  return union([address, "127.0.0.1"]).map((each) => `http://${each}:${port}`);
 }
 
 function refuseSharedPorts(context: Context, clusters: readonly EtcdClusterSpec[], kubernetes?: KubernetesSpec): void {

@@ -36,8 +36,8 @@ export interface InheritedMember {
   readonly tuning?: Strings;
   /** It has run a release whose etcdctl must be told to use the v3 API. */
   readonly wasLegacy?: true;
-  /** Its static pod, without the image and the settings. */
-  readonly pod?: { readonly path: string; readonly manifest: Variables };
+  /** Its static pod, without the image and the settings. `runtimeDir` has `ctr`. */
+  readonly pod?: { readonly path: string; readonly manifest: Variables; readonly runtimeDir?: string };
   /** Only for a member that ran before kubekeel came. */
   readonly origin?: MemberOrigin;
 }
@@ -50,4 +50,6 @@ export interface MemberOrigin {
   readonly urls: Strings;
   /** The lines of its unit's `[Service]` that kubekeel has no opinion on, such as `User` and `Nice`. */
   readonly service: Readonly<Record<string, readonly string[]>>;
+  /** The manifest or configuration file that its settings were in, with its SHA-256. */
+  readonly source?: { readonly path: string; readonly digest: string };
 }

@@ -41,6 +41,14 @@ export async function withLegacyReleases(lab: TestLab): Promise<TestLab> {
   return { ...lab, mirror };
 }
 
+/** The mirror has one release of each. */
+export async function fromGithub(lab: TestLab, project: string): Promise<Buffer> {
+  const folder = join(lab.mirror, "github.com", project, "releases/download");
+  const [version] = await readdir(folder);
+  const [name] = (await readdir(join(folder, version))).filter((one) => !one.endsWith(".sha256"));
+  return readFile(join(folder, version, name));
+}
+
 export async function installPrograms(lab: TestLab, host: string, folder: string, release = version) {
   const name = `etcd-v${release}-linux-${process.arch === "arm64" ? "arm64" : "amd64"}.tar.gz`;
   const archive = await readFile(join(lab.mirror, `github.com/etcd-io/etcd/releases/download/v${release}`, name));
@@ -159,7 +167,7 @@ done`,
 }
 
 /** Only the first host has the CA's key, nothing listens on loopback, and a server's certificate is no client's. */
-export async function openshift(lab: TestLab, hosts: readonly string[], type: "container" | "package") {
+export async function openshift(lab: TestLab, hosts: readonly string[], type: "container" | "package" | "system") {
   await makeCertificates(
     lab,
     hosts,
@@ -189,6 +197,7 @@ issue ca.crt ca/ca.key peer.crt peer.key peer serverAuth,clientAuth`,
       return startUnit(lab, host, "etcd", service, "/usr/lib/systemd/system");
     }
     await Promise.all([installPrograms(lab, host, "/opt/etcd"), loadImage(lab, host)]);
+    if (type === "system") return systemContainer(lab, host);
     const run = `${inPodman} --name etcd_container -v /var/lib/etcd/:/var/lib/etcd/ -v /etc/etcd:/etc/etcd:ro --env-file=/etc/etcd/etcd.conf ${image} etcd`;
     await startUnit(
       lab,
@@ -199,6 +208,33 @@ issue ca.crt ca/ca.key peer.crt peer.key peer serverAuth,clientAuth`,
     await lab.exec(host, "systemctl mask --quiet etcd");
   };
   await Promise.all(hosts.map(setUp));
+}
+
+/** runc runs an unpacked image. The unit knows none of its variables, and its paths are not the host's. */
+async function systemContainer(lab: TestLab, host: string) {
+  const bundle = "/var/lib/containers/atomic/etcd.0";
+  await lab.exec(host, "install /dev/stdin /usr/bin/runc", await fromGithub(lab, "opencontainers/runc"));
+  const variables = await lab.exec(host, "cat /etc/etcd/etcd.conf");
+  const bind = (source: string, destination: string) => ({ type: "bind", source, destination, options: ["rbind"] });
+  const configuration = {
+    ociVersion: "1.0.0",
+    root: { path: "rootfs" },
+    process: { args: ["etcd"], cwd: "/", env: ["PATH=/usr/local/bin", ...variables.split("\n")] },
+    mounts: [
+      { type: "proc", source: "proc", destination: "/proc" },
+      bind("/etc/etcd", "/etc/etcd"),
+      bind("/var/lib/etcd/etcd.etcd", "/var/lib/etcd"),
+    ],
+    linux: { namespaces: [{ type: "mount" }, { type: "pid" }] },
+  };
+  await lab.exec(
+    host,
+    `mkdir -p ${bundle}/rootfs /var/lib/etcd/etcd.etcd; cat >${bundle}/config.json
+podman export $(podman create --pull never ${image} etcd) | tar -x -C ${bundle}/rootfs`,
+    JSON.stringify(configuration),
+  );
+  const service = `WorkingDirectory=${bundle}\nExecStart=/usr/bin/runc --systemd-cgroup run 'etcd'\nExecStop=/usr/bin/runc --systemd-cgroup kill 'etcd'`;
+  await startUnit(lab, host, "etcd", service);
 }
 
 /** Debian's packages of etcd 3.4, with no TLS. The last member has a YAML file instead. */

@@ -1,25 +1,17 @@
 // What `kubeadm init` and `kubeadm join` make by themselves. Nothing here uses kubekeel.
 
-import { readdir, readFile } from "node:fs/promises";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { labHosts } from "../../../src/lab/layout.ts";
 import type { TestLab } from "../lab.ts";
-import { installPrograms, makeCertificates, memberVariables, startUnit, writeVariables } from "./etcd.ts";
+import { fromGithub, installPrograms, makeCertificates, memberVariables, startUnit, writeVariables } from "./etcd.ts";
 
 export const release = "1.33.4";
 export const subnets = { podSubnet: "10.244.0.0/16", serviceSubnet: "10.96.0.0/12" };
 
 const token = "abcdef.0123456789abcdef";
 const waived = "--ignore-preflight-errors all";
-
-/** The mirror has one release of each. */
-async function fromGithub(lab: TestLab, project: string): Promise<Buffer> {
-  const folder = join(lab.mirror, "github.com", project, "releases/download");
-  const [version] = await readdir(folder);
-  const [name] = (await readdir(join(folder, version))).filter((one) => !one.endsWith(".sha256"));
-  return readFile(join(folder, version, name));
-}
 
 export function put(lab: TestLab, host: string, path: string, content: string | Buffer, mode = "644") {
   return lab.exec(host, `install -D -m ${mode} /dev/stdin ${path}`, content);

@@ -1,10 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { sortSettings } from "../../../src/cluster/adoption/settings.ts";
 import { recogniseHost } from "../../../src/cluster/foreign/recognise.ts";
+import { checkNetworkOfPeers } from "../../../src/cluster/preflight/peer-network.ts";
 import { Reader } from "../../../src/engine/recognition.ts";
 import { bequeathEtcd } from "../../../src/etcd/inherit/bequeath.ts";
 import { inheritEtcd } from "../../../src/etcd/inherit/host.ts";
+import { versionOfPod, warnOfEditedSources } from "../../../src/etcd/inherit/source.ts";
 import { sortVariables } from "../../../src/etcd/inherit/variables.ts";
+import { managedNotice } from "../../../src/host/unit-file.ts";
 
 const urls = (scheme) =>
   `--listen-client-urls ${scheme}://0.0.0.0:2379 --advertise-client-urls ${scheme}://10.0.0.1:2379 --listen-peer-urls ${scheme}://10.0.0.1:2380`;
@@ -69,7 +72,7 @@ test.each([
   ["force-new-cluster", "--force-new-cluster", {}],
   ["no systemd unit", "", { unit: undefined }],
   ["/drop-in sets", "", { unitFiles: ["/unit", "/drop-in"], files: { "/drop-in": "[Service]\nExecStart=\n" } }],
-  ["neither docker nor podman", "", { setting: "container" }],
+  ["neither docker, podman nor runc", "", { setting: "container" }],
   ["/keys/jwt", "--auth-token jwt,priv-key=/keys/jwt", { setting: "container", container: { engine: "docker" } }],
   ["2 peer URLs", "", { peerUrls: ["http://a:2380", "http://b:2380"] }],
   ["not for both", tls("a"), { peerUrls: ["http://a:2380"] }],
@@ -81,8 +84,75 @@ test.each([
   ]);
 });
 
+test("flags that are not in force are no obstacle", () => {
+  const flags = { "auto-tls": "False", "peer-auto-tls": "true", "peer-cert-file": "/p", "force-new-cluster": "0" };
+  expect(sortVariables(flags, "3.5.16").unsupported).toEqual([]);
+  expect(sortVariables({ "peer-auto-tls": "True" }, "3.5.16").unsupported).toEqual(["peer-auto-tls"]);
+});
+
+test("a file of variables that is not etcd's alone is never taken", () => {
+  const fileOf = (...environmentFiles) => legacyOf("", { environmentFiles }).etcd.members.main.environmentFile;
+  expect(fileOf("/etc/default/etcd", "/etc/environment")).toBe("/etc/default/etcd");
+  expect(fileOf("/etc/environment")).toBe("/etc/etcd.env");
+});
+
+describe("a static pod", () => {
+  const path = "/etc/kubernetes/manifests/etcd.yaml";
+  const manifestOf = (tag) => {
+    const etcd = { image: `r.example/etcd:${tag}`, command: ["etcd"], volumeMounts: [{ name: "etcd-data" }] };
+    return JSON.stringify({ spec: { containers: [{ ...etcd, livenessProbe: { httpGet: { host: "10.0.0.1" } } }] } });
+  };
+  const legacy = legacyOf("--listen-metrics-urls http://10.0.0.1:2381", {
+    setting: "pod",
+    files: { [path]: manifestOf("3.5.16-0") },
+  });
+  const member = { name: "one", inherited: legacy.etcd.members.main };
+  const hostWith = (text) => ({ name: "a", files: new Map([[path, text]]), layout: { members: [member] } });
+  const newcomer = (layout) =>
+    bequeathEtcd({ name: "c", roles: ["etcd"] }, new Map([["a", { inherited: legacy, layout }]])).members.main;
+
+  test("is copied to a stacked member, which listens and is probed at an address of its own", () => {
+    expect(newcomer({ node: {} }).pod.manifest.spec.containers[0].livenessProbe.httpGet.host).toBe("127.0.0.1");
+    expect(sortSettings(new Map([["a", legacy]])).common).toMatchObject({ etcd_metrics_port: 2381 });
+    expect(legacy.ownSettings).toContain("etcd_listen_metrics_urls");
+  });
+
+  test("is not copied among hosts of etcd alone", () => {
+    expect(newcomer({}).pod).toBeUndefined();
+  });
+
+  test("that another tool rewrites is named, with the release that it has now", () => {
+    expect(warnOfEditedSources(hostWith(manifestOf("3.5.16-0")))).toEqual([]);
+    expect(warnOfEditedSources(hostWith(managedNotice + manifestOf("3.6.4-0")))).toEqual([]);
+    const upgraded = hostWith(manifestOf("3.6.4-0"));
+    expect(warnOfEditedSources(upgraded)).toMatchObject([{ cause: expect.stringContaining(path) }]);
+    expect(versionOfPod(upgraded, member)).toBe("3.6.4");
+  });
+});
+
+describe("a new host with two networks", () => {
+  const hostAt = (address, record) => ({
+    name: address,
+    spec: { address, inherited: {} },
+    layout: { members: [] },
+    facts: {
+      record,
+      defaultRoute: { address: "192.0.2.9" },
+      addresses: ["192.0.2.9", "10.0.0.9"].map((one) => ({ address: one, prefixLength: 24 })),
+    },
+  });
+  const findings = (address, peer, owned = []) =>
+    checkNetworkOfPeers({ remembered: { owned } }, hostAt(address), [hostAt(address), hostAt(peer, {})]);
+
+  test("is not put on the one that its peers do not use, unless the inventory gives addresses", () => {
+    expect(findings("192.0.2.9", "10.0.0.1")).toMatchObject([{ onlyWarns: false, fix: "set `ip` for it" }]);
+    expect(findings("192.0.2.9", "10.0.0.1", ["ip"])).toMatchObject([{ onlyWarns: true }]);
+    expect([...findings("10.0.0.9", "10.0.0.1"), ...findings("192.0.2.9", "192.0.2.1")]).toEqual([]);
+  });
+});
+
 describe("a new member", () => {
-  const recordOf = (host, flags) => [host, { inherited: legacyOf(`${tls(host)} ${flags}`, { host }) }];
+  const recordOf = (host, flags) => [host, { layout: {}, inherited: legacyOf(`${tls(host)} ${flags}`, { host }) }];
   const records = new Map([
     recordOf("a", "--max-txn-ops 9 --log-outputs /var/log/a --strict-reconfig-check false"),
     recordOf("b", "--max-txn-ops 9 --log-outputs /var/log/a"),
