@@ -48,6 +48,18 @@ export const findProcesses = `grep -lsxE '${programs.join("|")}' /proc/[0-9]*/co
 
 export const findK3sUnits = "systemctl list-units --plain --no-legend --type=service --state=active,activating 'k3s*'";
 
+/** Only k3s itself is asked for its version: a script such as `k3s-killall.sh` would ignore the flag, and do its work. */
+export const describeK3sUnits = `
+for unit in $(${findK3sUnits} | cut -d ' ' -f 1); do
+  shown=$(systemctl show -p Id,EnvironmentFiles,ExecStart -- "$unit")
+  [[ $shown =~ path=(/[^\\ ]*/k3s[^\\ /]*)\\  ]] || continue
+  entry k3s "$unit"; echo "$shown"
+  program=\${BASH_REMATCH[1]}
+  [[ $program =~ /k3s(-v?[0-9][^/]*|-arm64|-armhf)?$ ]] || continue
+  entry version "$unit"; timeout 10 "$program" --version
+done 2>/dev/null
+`;
+
 const unitProperties = "Id,EnvironmentFiles,FragmentPath,DropInPaths";
 
 const script = `
@@ -91,12 +103,7 @@ if [[ \${contained-} ]]; then
     [[ -z $name ]] || { entry starter "\${name#*=}"; systemctl show -p ${unitProperties} -- "$unit"; }
   done
 fi 2>/dev/null
-for unit in $(${findK3sUnits} | cut -d ' ' -f 1); do
-  shown=$(systemctl show -p Id,EnvironmentFiles,ExecStart -- "$unit")
-  [[ $shown =~ path=(/[^\\ ]*/k3s[^\\ /]*)\\  ]] || continue
-  entry k3s "$unit"; echo "$shown"
-  entry version "$unit"; timeout 10 "\${BASH_REMATCH[1]}" --version
-done 2>/dev/null
+${describeK3sUnits}
 true
 `;
 

@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
 import { changing } from "../../../src/host/files.ts";
+import { describeK3sUnits } from "../../../src/host/processes.ts";
 import { k3sResetHandlers } from "../../../src/k3s/actions/reset.ts";
 import { copySqlite, keepToken } from "../../../src/k3s/actions/snapshot.ts";
 import { killWithPods } from "../../../src/k3s/actions/teardown.ts";
@@ -119,4 +120,18 @@ ${killWithPods}
 cat`;
   const run = spawnSync("bash", ["-euo", "pipefail", "-c", script], { cwd: root, encoding: "utf8" });
   expect(run).toMatchObject({ status: 0, stdout: "" });
+});
+
+test.each([
+  ["k3s", true],
+  ["k3s-v1.33.4+k3s1", true],
+  ["k3s-killall.sh", false],
+  ["k3s-backup", false],
+])("whether a unit's %s is run for its version: %s", (name, isRun) => {
+  const fakes = `
+entry() { :; }
+timeout() { echo "ran $2"; }
+systemctl() { [[ $1 == show ]] && echo "ExecStart={ path=/opt/bin/${name} ; }" || echo k3s-some.service; }`;
+  const { stdout } = spawnSync("bash", ["-c", fakes + describeK3sUnits], { encoding: "utf8" });
+  expect(stdout.includes(`ran /opt/bin/${name}`)).toBe(isRun);
 });
