@@ -5,6 +5,7 @@ import { splitBundle } from "../pki/bundle.ts";
 import { tally } from "../pki/election.ts";
 import { parseCertificate } from "../pki/parse.ts";
 import { decidedKeys } from "./inherit/options.ts";
+import { isAdopted } from "./inherit/rewrite.ts";
 import { defaultDataDir, usualUnits } from "./layout.ts";
 import { hasRunK3s, type K3sNode } from "./node.ts";
 
@@ -73,12 +74,18 @@ function checkMigration(holders: readonly K3sNode[]): readonly Problem[] {
   return holders
     .filter(({ store, observed, paths }) => store === "etcd" && observed.stats.has(paths.sqlite))
     .filter(({ observed, unit }) => holders.length === 1 && observed.units.get(unit)?.activity !== "activating")
-    .map(({ host, paths }) => ({
-      code: "etcd-data-lost",
-      host,
-      cause: `k3s did not finish copying ${paths.sqlite} into etcd`,
-      fix: `stop k3s there and move ${paths.etcdDir} away; the next apply copies it again`,
-    }));
+    .map((node) => ({ code: "etcd-data-lost", host: node.host, ...explainBothStores(node) }));
+}
+
+/** k3s also leaves SQLite's file where it is when someone restores a snapshot, or joins a cluster, over it. */
+function explainBothStores(node: K3sNode): Pick<Problem, "cause" | "fix"> {
+  const { sqlite, etcdDir } = node.paths;
+  const again = `stop k3s there and move ${etcdDir} away; the next apply copies it again`;
+  if (!isAdopted(node)) return { cause: `k3s did not finish copying ${sqlite} into etcd`, fix: again };
+  return {
+    cause: `it runs on etcd, and has ${sqlite} too, which is either left over or not fully copied`,
+    fix: `if the cluster has all its data, move that file away, which needs no restart. Only if a move from SQLite was cut short, ${again}`,
+  };
 }
 
 /** A drop-in outranks `config.yaml`. Other keys are the operator's own business. */

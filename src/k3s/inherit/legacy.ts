@@ -1,5 +1,5 @@
 import { basename, dirname, resolve } from "node:path/posix";
-import { k3sImagesName } from "../../artifacts/k3s.ts";
+import { checkK3sRelease, k3sImagesName } from "../../artifacts/k3s.ts";
 import { cannotAdopt, type Legacy } from "../../engine/legacy.ts";
 import { architectures } from "../../engine/program-review.ts";
 import type { Reader } from "../../engine/recognition.ts";
@@ -86,7 +86,8 @@ export function readNodeLegacy(reader: Reader, running: K3sUnit, layout: K3sLayo
     marks: { ...programMark("k3s", [program]), ...ofImages },
     obstacles: doubts.map(({ cause, fix }) => cannotAdopt(reader.host, cause, fix)),
     joinUrl: own.server?.toString(),
-    isMember: layout.datastore === "embedded" && reader.text(paths.memberName) !== undefined,
+    // Most releases write a member's name on SQLite too, so only etcd's log tells.
+    isMember: layout.datastore === "embedded" && reader.stat(paths.etcdLog) !== undefined,
     hasImages: Object.keys(ofImages).length > 0,
     hasAgentToken: "agent-token" in own || "agent-token-file" in own,
     hasBootstrapToken: token.trim() !== "" && splitToken(token.trim()).password === undefined,
@@ -111,6 +112,9 @@ function checkService(reader: Reader, service: ForeignService, running: K3sUnit,
   if (basename(program) !== "k3s" || !version) {
     const cause = `${unit}.service runs ${program}, which ${version ? "is not called k3s" : "tells no release of k3s"}`;
     doubts.push({ cause, fix: "have it run a release of k3s, under that name or through a link with it" });
+  }
+  for (const { cause } of version ? checkK3sRelease(version) : []) {
+    doubts.push({ cause, fix: "bring it to one of those with the tool that built the cluster" });
   }
   for (const other of usualUnits.filter((one) => one !== unit && reader.stat(unitPath(one)))) {
     doubts.push({

@@ -83,14 +83,16 @@ export function setUp<N extends K3sNode>(planning: Planning, node: N): Setup<N> 
   // A first start owes no restart: the run that follows a kill would disturb a voter that has only just joined.
   const isPristine = isStopped(node) && !server?.store;
   const restarting = (file: WantedContent): WantedContent => (isPristine ? file : { ...file, restarts: [unit] });
+  const configuration = isQuiet ? config : restarting(config);
   const wanted = [
     ...tokenFiles(review.tokens, node, isFirst).map((file) =>
       review.rotation && hasPassword(node, file) ? file : restarting(file),
     ),
+    // It takes over from the other tool's unit and environment. After a power cut, k3s must not find its options in neither.
+    ...(isForeign ? [configuration] : []),
     ...startupFiles(node).map(restarting),
     ...otherFiles(review, node),
-    ...(isForeign ? versionedLinks(node) : []),
-    isQuiet ? config : restarting(config),
+    ...(isForeign ? versionedLinks(node) : [configuration]),
     ...(makesStore ? [restarting(bootstrapFile(review))] : []),
   ];
   const unwanted = optionalFiles(node).filter((path) => !wanted.some((file) => file.path === path));

@@ -13,7 +13,9 @@ import { meantFiles, withoutForeignText } from "../../../src/k3s/inherit/rewrite
 import { readService } from "../../../src/k3s/inherit/service.ts";
 import { parseEnvironmentFile, splitWords } from "../../../src/k3s/inherit/systemd.ts";
 import { k3sLayout, pathsOf } from "../../../src/k3s/layout.ts";
+import { setUp } from "../../../src/k3s/plan/setup.ts";
 import { recogniseK3s } from "../../../src/k3s/recognise.ts";
+import { checkDisks } from "../../../src/k3s/safety.ts";
 import { k3sLayouts } from "../../support/layouts/k3s.ts";
 import { factsOf, sourceOf } from "../spec/support.ts";
 
@@ -39,8 +41,8 @@ function legacyOf({ unit, files, links, loaded }, name = "s1", address = "192.0.
 }
 
 const sourceFor = (names, variables) => {
-  const group = (letter) => names.filter((name) => name.startsWith(letter)).join("\n");
-  const hosts = `[server]\n${group("s")}\n[agent]\n${group("a")}\n[k3s_cluster:children]\nserver\nagent\n`;
+  const group = (letters) => names.filter((name) => letters.includes(name[0])).join("\n");
+  const hosts = `[server]\n${group("s")}\n[agent]\n${group("aw")}\n[k3s_cluster:children]\nserver\nagent\n`;
   return sourceOf({ hosts, "group_vars/all.yml": variables });
 };
 
@@ -141,6 +143,61 @@ describe.each(Object.keys(k3sLayouts))("%s", (tool) => {
     const text = JSON.stringify(mask(shown, source.secrets()));
     expect(text).toContain("+etcd-s3-region: moon");
     expect(text).not.toMatch(/the-password|the-key|\\n-[a-z]/);
+  });
+});
+
+describe("a lone server", () => {
+  const db = "/var/lib/rancher/k3s/server/db";
+  const onSqlite = { [`${db}/state.db`]: "", [`${db}/etcd/name`]: "machine-s1-0a1b2c3d" };
+  const onEtcd = { [`${db}/etcd/member/wal`]: "", [`${db}/etcd/name`]: "machine-s1-0a1b2c3d" };
+
+  test.each([
+    ["sqlite", onSqlite],
+    ["embedded-etcd", onEtcd],
+  ])("stays on %s, although both have a member's name", async (kind, files) => {
+    const { spec } = await (await adopted({ s1: hostOf("install.sh", {}, files) })).next({});
+    expect(spec.k3s.datastore).toEqual({ kind });
+  });
+
+  const check = "ExecStartPre=/bin/sh -xc '! /usr/bin/systemctl is-enabled --quiet some.service 2>/dev/null'";
+  test.each([
+    ["install.sh", (unit) => unit],
+    ["install.sh", (unit) => unit.replace(/(EnvironmentFile=-.*\n)+/, `EnvironmentFile=${unitPath}.env\n`)],
+    ["k3s-ansible of 2020", (unit) => unit.replace(/ --token.*/, " ")],
+    ["ansible-role-k3s", (unit) => unit.replace(/ --token-file.*/, " ")],
+  ])("that %s left to make up its token stays as it runs, and keeps its unit's check", async (tool, edit) => {
+    const more = (files) => ({ ...onSqlite, [unitPath]: edit(files[unitPath]).replace("KillMode", `${check}\n$&`) });
+    const first = await adopted({ s1: hostOf(tool, { token: "" }, more) });
+    const { meant, nodes } = await first.next({});
+    expect(meant).toEqual(first.meant);
+    const unit = startupFiles(nodes.s1).at(-1).content;
+    expect(unit).toContain(`${check}\n`);
+    expect(unit).not.toContain("EnvironmentFile=/");
+  });
+
+  test("with SQLite's file left beside etcd is first told to move that file", async () => {
+    const { s1 } = (await adopted({ s1: hostOf("install.sh", {}, onEtcd) })).nodes;
+    const found = { units: new Map(), filledStores: new Set(), stats: new Map([[s1.paths.sqlite, {}]]) };
+    s1.observed.facts.ownFiles.add(unitPath);
+    expect(checkDisks([{ ...s1, store: "etcd", observed: { ...s1.observed, ...found } }], [])).toMatchObject([
+      { fix: expect.stringMatching(/^if the cluster has all its data, move that file/) },
+    ]);
+  });
+
+  test("gets its config.yaml before it loses the unit and environment that had its options", async () => {
+    const { review, nodes } = await adopted({ s1: hostOf("install.sh", {}, onSqlite) });
+    const facts = { ...nodes.s1.observed.facts, machine: "x86_64", marks: new Map() };
+    const node = { ...nodes.s1, store: "sqlite", observed: { ...nodes.s1.observed, facts, units: new Map() } };
+    const { unit } = setUp(
+      {
+        review: { ...review, store: "sqlite", renewals: new Map() },
+        seated: [node],
+        datastoreKeys: () => ({}),
+      },
+      node,
+    );
+    const written = unit.prepare[0].files.map(({ path }) => path);
+    expect(written).toEqual([node.paths.token, configPath, `${unitPath}.env`, unitPath]);
   });
 });
 
@@ -251,9 +308,10 @@ describe("a new node", () => {
   });
 
   test("that is the first agent gets only what agents take", async () => {
-    const { nodes } = await (await adopted(hosts)).next({}, ["a1", "s1"]);
-    expect(Object.keys(nodes.a1.config)).toEqual(["data-dir", "node-ip", "node-name", "snapshotter"]);
-    expect(nodes.a1.unit).toBe("k3s-agent");
+    // The facts' addresses follow the names' order, and the server keeps the first.
+    const { nodes } = await (await adopted(hosts)).next({}, ["s1", "w1"]);
+    expect(Object.keys(nodes.w1.config)).toEqual(["data-dir", "node-ip", "node-name", "snapshotter"]);
+    expect(nodes.w1.unit).toBe("k3s-agent");
   });
 
   test("does not take a server's address for a fixed one, even once that server has left", async () => {
@@ -302,6 +360,20 @@ describe("is refused", () => {
   test("a unit that was edited and not loaded", () => {
     const host = hostOf("install.sh", { args: "--debug" }, {}, { loaded: { args: ["server"] } });
     expect(legacyOf(host).obstacles).toMatchObject([{ cause: expect.stringContaining("other arguments") }]);
+  });
+
+  test("a release that is too old, which no variable could mend", () => {
+    const host = hostOf("k3s-ansible of 2020", {}, {}, { loaded: { version: "1.22.3+k3s1" } });
+    expect(legacyOf(host).obstacles).toMatchObject([{ fix: expect.stringContaining("the tool that built") }]);
+  });
+
+  test("a dual-stack node, until its own files give both addresses", () => {
+    const obstacles = (config) => {
+      const host = hostOf("install.sh", { args: "--cluster-cidr 10.42.0.0/16,2001:db8:42::/56", config });
+      return joinLegacies(new Map([["s1", legacyOf(host)]])).get("s1").obstacles;
+    };
+    expect(obstacles({})).toMatchObject([{ fix: expect.stringContaining(`node-ip in ${configPath}`) }]);
+    expect(obstacles({ "node-ip": "192.0.2.2,2001:db8::2" })).toEqual([]);
   });
 
   test("an agent with a bootstrap token, unless agents have a token of their own", () => {
