@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { parseAllDocuments, stringify } from "yaml";
+import { type DocumentOptions, type ParseOptions, parseAllDocuments, stringify } from "yaml";
 
 /** Kubernetes reads YAML 1.1, in which a bare `on` or `0644` is not text. */
 export function toYaml(...documents: readonly unknown[]): string {
@@ -14,9 +14,9 @@ export function toYaml(...documents: readonly unknown[]): string {
 }
 
 /** The documents of a file found on a host. One that is damaged is as good as none. */
-export function fromYaml<T>(text: string | undefined): readonly T[] {
+export function fromYaml<T>(text: string | undefined, options: ParseOptions & DocumentOptions = {}): readonly T[] {
   try {
-    const documents = parseAllDocuments(text ?? "", { logLevel: "silent" });
+    const documents = parseAllDocuments(text ?? "", { ...options, logLevel: "silent" });
     return documents.filter(({ errors }) => errors.length === 0).flatMap((document) => document.toJS() ?? []);
   } catch {
     return [];

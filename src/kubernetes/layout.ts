@@ -69,6 +69,7 @@ export function nodeLayout(kubernetes: KubernetesSpec, node: NodeSpec, host: Hos
   const { apiPort, certDir, dnsDomain, serviceSubnet, podSubnet, nodePrefixLength, encryption } = kubernetes;
   const { outsideBalancer: balancer, inherited } = kubernetes;
   const adopted = node.inherited?.adopted;
+  const ofManager = inherited?.running["kube-controller-manager"].flags;
   return {
     name: node.name,
     controlPlane: node.controlPlane,
@@ -84,9 +85,9 @@ export function nodeLayout(kubernetes: KubernetesSpec, node: NodeSpec, host: Hos
     ...(adopted && { runtimeDir: adopted.folders.ctr }),
     dnsDomain,
     serviceSubnet,
-    // Some plugins keep their subnet to themselves.
-    podSubnet: inherited && !inherited.running["kube-controller-manager"].flags["cluster-cidr"] ? "" : podSubnet,
-    nodePrefixLength,
+    // Some plugins keep their subnet to themselves, or share it out by themselves.
+    podSubnet: ofManager && !ofManager["cluster-cidr"] ? "" : podSubnet,
+    nodePrefixLength: ofManager && ofManager["allocate-node-cidrs"] !== "true" ? 0 : nodePrefixLength,
     networkPlugin: kubernetes.network.plugin,
     networkMode: networkModeOf(kubernetes.network),
     encryption: encryption ? `${encryption.provider} for ${encryption.resources.toSorted().join(", ")}` : "none",

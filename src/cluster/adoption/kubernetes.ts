@@ -85,7 +85,16 @@ async function findCluster(fleet: Fleet, hosts: readonly RecordedHost[]): Promis
   const members = hosts.flatMap(({ name: host, facts: { hostname }, record }) =>
     record.layout.members.map((member) => ({ ...member, host, hostname })),
   );
-  return { ...objects, configuration, certDir, found, servers: [first, ...others], members };
+  const listed = fleet.source.describe().settings.find(({ name }) => name === "kube_network_plugin");
+  return {
+    ...objects,
+    configuration,
+    certDir,
+    listedPlugin: listed?.value?.toString(),
+    found,
+    servers: [first, ...others],
+    members,
+  };
 }
 
 async function findNode(

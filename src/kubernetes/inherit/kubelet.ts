@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { WantedFile } from "../../engine/wanted-files.ts";
 import { commandLine, managedNotice } from "../../host/unit-file.ts";
+import type { Variables } from "../../inventory/types.ts";
 import { flagName } from "../../spec/build/inherited.ts";
 import type { AdoptedNode, NodeInheritance } from "../../spec/inheritance/node.ts";
 import { fromYaml, toYaml } from "../documents.ts";
@@ -18,7 +19,7 @@ export function adoptedKubeletFiles(
   version: string,
 ): readonly WantedFile[] {
   const { files } = node.observed;
-  const [found] = fromYaml(files.get(adopted.kubeletConfigFile));
+  const found = parseKubeletConfig(files.get(adopted.kubeletConfigFile));
   const content = managedNotice + toYaml(node.kubeletConfig);
   const config = { path: adopted.kubeletConfigFile, kind: "config", content, restarts } as const;
   const instance = {
@@ -34,6 +35,11 @@ export function adoptedKubeletFiles(
     ...dropIn(node, inherited, adopted),
     ...(lacksInstance ? [instance] : []),
   ];
+}
+
+/** As the kubelet reads it: `no` is false, and a repeated field, as Kubespray writes for an extra one, has its last value. */
+export function parseKubeletConfig(text: string | undefined): Variables | undefined {
+  return fromYaml<Variables>(text, { version: "1.1", uniqueKeys: false })[0];
 }
 
 export function flagsInKubeadmFile(text: string | undefined): readonly string[] {

@@ -16,7 +16,7 @@ export function obstaclesOn(cluster: FoundCluster, inherited: InheritedCluster, 
   const faults = [
     ...node.faults,
     ...faultsOfNode(cluster, inherited, node),
-    ...(own ? [...own.faults, ...faultsOfServer(cluster, { ...node, own })] : []),
+    ...(own ? [...own.faults, ...faultsOfServer(cluster, inherited, { ...node, own })] : []),
     ...(node.host === cluster.servers[0].host ? faultsOfCluster(cluster, inherited) : []),
   ];
   return faults.flatMap((cause) => (cause ? [cannotAdopt(node.host, cause)] : []));
@@ -42,7 +42,7 @@ function faultsOfNode({ nodes, found }: FoundCluster, { balancer }: InheritedClu
   ];
 }
 
-function faultsOfServer(cluster: FoundCluster, node: FoundServer): Faults {
+function faultsOfServer(cluster: FoundCluster, { balancer }: InheritedCluster, node: FoundServer): Faults {
   const { own, programs, layout } = node;
   const [first] = cluster.servers;
   const flags = own.flags["kube-apiserver"];
@@ -56,6 +56,9 @@ function faultsOfServer(cluster: FoundCluster, node: FoundServer): Faults {
       `its control plane is ${own.version}, and it has ${kubeadm ? `kubeadm ${kubeadm}` : "no kubeadm"}`,
     layout.address !== layout.accessAddress &&
       `its API server listens on ${layout.address}, and advertises ${layout.accessAddress}`,
+    balancer.kind === "local" &&
+      flags["bind-address"] === layout.address &&
+      `its API server listens only on ${layout.address}, and kubekeel needs it to stand in for the local balancer on 127.0.0.1`,
     own.repository !== first.own.repository &&
       `its images are from ${own.repository}, and those on ${first.host} from ${first.own.repository}`,
     own.encryptionFile !== first.own.encryptionFile &&

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Variables } from "../../inventory/types.ts";
+import { secondsOf } from "../../spec/formats.ts";
 import { isMap } from "../../spec/kinds.ts";
 import { fromYaml, overlay, toYaml } from "../documents.ts";
 import { parseKubeconfig } from "../kubeconfig.ts";
@@ -23,7 +24,7 @@ export function describeAdoptedProxy(
 
   const [stored = {}] = fromYaml<Variables>(proxyConfiguration);
   const [{ configuration: former = {} } = {}] = fromYaml<{ configuration?: Variables }>(applied?.["kube-proxy"]);
-  const live = { ...stored, mode: stored.mode || "iptables" };
+  const live = spelledAs({ ...stored, mode: stored.mode || "iptables" }, asked);
   const wanted = overlay(without(live, former), asked);
   const data = {
     ...(!isDeepStrictEqual(wanted, live) && { "config.conf": toYaml(wanted) }),
@@ -32,6 +33,18 @@ export function describeAdoptedProxy(
   const inputs = toYaml({ image, server, configuration: asked });
   const found = toYaml({ image: proxyImage, server: dialled, configuration: within(live, asked) });
   return { inputs, found, isPresent: found === inputs, actions: [{ type: "amend-proxy", api, image, data }] };
+}
+
+/** kubeadm stores `900s` as `15m0s`. */
+function spelledAs(fields: Variables, model: Variables): Variables {
+  const isDuration = (value: unknown): value is string =>
+    typeof value === "string" && /^([\d.]+(ms|s|m|h))+$/.test(value);
+  const entries = Object.entries(fields).map(([name, value]) => {
+    const other = model[name];
+    if (isMap(value) && isMap(other)) return [name, spelledAs(value, other)];
+    return [name, isDuration(value) && isDuration(other) && secondsOf(value) === secondsOf(other) ? other : value];
+  });
+  return Object.fromEntries(entries);
 }
 
 /** The fields that `shape` has too, in its order. */

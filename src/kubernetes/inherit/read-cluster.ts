@@ -35,6 +35,8 @@ export type FoundServer = FoundNode & { readonly own: FoundControlPlane };
 export interface FoundCluster extends FoundObjects {
   readonly configuration: Variables;
   readonly certDir: string;
+  /** The inventory's `kube_network_plugin`, or its default. */
+  readonly listedPlugin?: string;
   readonly found: readonly FoundNode[];
   readonly servers: readonly [FoundServer, ...FoundServer[]];
   readonly members: readonly (MemberLayout & { readonly host: string; readonly hostname: string })[];

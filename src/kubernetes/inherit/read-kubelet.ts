@@ -9,7 +9,7 @@ import { fromYaml } from "../documents.ts";
 import { parseKubeconfig } from "../kubeconfig.ts";
 import { componentNames, manifestPath, pairPaths, paths } from "../layout.ts";
 import { recogniseBalancer } from "./balancer.ts";
-import { flagsInKubeadmFile } from "./kubelet.ts";
+import { flagsInKubeadmFile, parseKubeletConfig } from "./kubelet.ts";
 import { hostPathsOf, type PodManifest } from "./manifest.ts";
 import { addressOf, isLoopback } from "./servers.ts";
 
@@ -33,7 +33,7 @@ const fixedFlags = [
 export function readKubelet(reader: Reader, process: Process, certDir: string, isServer: boolean): FoundKubelet {
   const words = wholeFlags(process.args);
   const flags = flagsOf(words);
-  const [config] = fromYaml<Variables>(reader.text(flags.config));
+  const config = parseKubeletConfig(reader.text(flags.config));
   const { server } = parseKubeconfig(reader.text(paths.kubeletKubeconfig));
   const dialled = addressOf(server);
   const isBalanced = dialled !== undefined && isLoopback(dialled) && !isServer;

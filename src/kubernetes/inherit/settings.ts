@@ -3,6 +3,7 @@
 import type { Value, Variables } from "../../inventory/types.ts";
 import { tally } from "../../pki/election.ts";
 import type { InheritedCluster } from "../../spec/inheritance/node.ts";
+import { bringsNetwork } from "../objects.ts";
 import {
   type FoundCluster,
   type FoundNode,
@@ -38,10 +39,12 @@ function splitImage(image: string | undefined): readonly (string | undefined)[] 
 }
 
 function clusterSettings(cluster: FoundCluster, { repository }: InheritedCluster): Settings {
-  const { configuration, certDir, found, proxy, dnsImage } = cluster;
+  const { configuration, certDir, found, proxy, dnsImage, listedPlugin } = cluster;
   const [plugin] = tally(
     found.flatMap(({ host, layout }) => (layout.networkPlugin ? [{ host, value: layout.networkPlugin }] : [])),
   );
+  // An inventory that leaves the network to the operator is right whichever plugin that is.
+  const networkPlugin = listedPlugin && !bringsNetwork(listedPlugin) ? listedPlugin : (plugin?.value ?? "cni");
   const { dnsDomain = "cluster.local" } = (configuration.networking ?? {}) as { dnsDomain?: string };
   const [dnsRepository, dnsTag] = splitImage(dnsImage);
   const tokenDir = tokenDirOf(cluster);
@@ -51,8 +54,8 @@ function clusterSettings(cluster: FoundCluster, { repository }: InheritedCluster
     dns_domain: dnsDomain,
     // The names in the certificates are inherited, and these are the inventory's to add.
     supplementary_addresses_in_ssl_keys: null,
-    kube_network_plugin: plugin?.value ?? "cni",
-    calico_datastore: plugin?.value === "calico" ? "kdd" : undefined,
+    kube_network_plugin: networkPlugin,
+    calico_datastore: networkPlugin === "calico" ? "kdd" : undefined,
     kube_proxy_remove: !proxy,
     kube_proxy_mode: proxy?.mode,
     kube_image_repo: repository,

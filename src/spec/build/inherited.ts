@@ -63,10 +63,11 @@ const featureFlags = [
   ...["authorization-config", "authorization-webhook-config-file", "config"],
 ];
 
-function whatHolds(running: Strings, { args = {} }: Part): string | undefined {
+function whatHolds(running: Strings, { args = {}, files = [] }: Part): string | undefined {
   const [first = ""] = Object.keys(args);
   if (featureFlags.includes(first) && first in running) return first;
   if (first === "authorization-mode" && "authorization-config" in running) return "authorization-config";
+  if (files.length > 0 && "oidc-ca-file" in args && "oidc-ca-file" in running) return "oidc-ca-file";
   const isClosed = running["anonymous-auth"]?.toLowerCase() === "false";
   return first === "authentication-config" && isClosed ? "anonymous-auth" : undefined;
 }
@@ -91,7 +92,9 @@ export function changesTo(
   }
   const kept = [...parts.filter((part) => !whatHolds(flags, part)), own];
   const asked: Strings = Object.assign({}, ...kept.map(({ args }) => args));
-  const volumes = kept.flatMap((part) => part.volumes ?? []);
+  // A file that a flag already names is mounted somehow.
+  const isMounted = ({ args = {} }: Part): boolean => isAlike(flags["oidc-ca-file"], args["oidc-ca-file"] ?? "");
+  const volumes = kept.flatMap((part) => (part !== own && isMounted(part) ? [] : (part.volumes ?? [])));
   const files = kept.flatMap((part) => part.files ?? []);
   return {
     args: Object.fromEntries(Object.entries(asked).filter(([name, value]) => !isAlike(flags[name], value))),

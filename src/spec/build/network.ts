@@ -4,6 +4,7 @@ import { isIn, overlap, prefixLength } from "../addresses.ts";
 import type { KubernetesSpec, NetworkSpec, PackagedNetworkSpec, Strings } from "../cluster.ts";
 import type { SettingsReader } from "../reader.ts";
 import type { Context } from "./context.ts";
+import { inheritedCluster } from "./inherited.ts";
 
 type Subnets = Pick<KubernetesSpec, "serviceSubnet" | "podSubnet" | "nodePrefixLength">;
 
@@ -60,11 +61,12 @@ function refuseCoveredAddresses(context: Context, name: "kube_service_addresses"
 
   const covered = [...owners.keys()].find((address) => address && isIPv4(address) && isCovered(address));
   if (!covered) return;
-  read.refuse([name], {
-    code: "subnets-overlap",
-    cause: `${name} (${subnet}) holds ${covered}, the address of ${owners.get(covered)}`,
-    fix: `set ${name} to a subnet that the hosts' network does not use`,
-  });
+  const code = "subnets-overlap";
+  const cause = `${name} (${subnet}) holds ${covered}, the address of ${owners.get(covered)}`;
+  // An adopted cluster runs with it, and it cannot be changed.
+  if (inheritedCluster(read))
+    read.warn([name], { code, cause, fix: "see that no pod or Service gets a host's address" });
+  else read.refuse([name], { code, cause, fix: `set ${name} to a subnet that the hosts' network does not use` });
 }
 
 export function buildNetwork(context: Context): NetworkSpec {

@@ -7,8 +7,9 @@ import { describeAdoptedProxy } from "../../../../src/kubernetes/inherit/proxy.t
 import { keptServer } from "../../../../src/kubernetes/inherit/servers.ts";
 import { amendmentsOf, clusterConfiguration, componentInputs } from "../../../../src/kubernetes/kubeadm-config.ts";
 import { kubeletConfiguration, kubeletFiles } from "../../../../src/kubernetes/kubelet.ts";
+import { nodeLayout } from "../../../../src/kubernetes/layout.ts";
 import { wantedNode } from "../../../../src/kubernetes/node-object.ts";
-import { afterAdoption, dialling, kubeletConfig, manifest, serverFlags } from "./support.ts";
+import { afterAdoption, dialling, find, kubeletConfig, manifest, serverFlags } from "./support.ts";
 
 const audited = {
   server: manifest("kube-apiserver", [...serverFlags, "--audit-policy-file=/in/policy.yaml", "--profiling=False"], {
@@ -58,6 +59,18 @@ describe("the control plane", () => {
     const forgetting = { kubernetes_audit: true, kubekeel_forget: ["kube-apiserver.audit-policy-file"] };
     expect(await inputs(forgetting)).toContain("apiserver-audit-policy.yaml");
     expect(await inputs(forgetting)).not.toContain("/in/policy.yaml");
+  });
+
+  test.each([
+    ["/etc/ssl/certs/login.pem", { kube_oidc_ca_file: "/etc/ssl/certs/login.pem" }],
+    ["/etc/kubernetes/pki/login.pem", { kube_oidc_ca_cert: btoa("-----BEGIN CERTIFICATE-----") }],
+  ])("OpenID's CA stays at %s", async (path, asked) => {
+    const flags = ["--oidc-issuer-url=https://login.example.com", "--oidc-client-id=shop", `--oidc-ca-file=${path}`];
+    const { spec } = await afterAdoption(
+      { kube_oidc_auth: true, kube_oidc_url: "https://login.example.com", kube_oidc_client_id: "shop", ...asked },
+      { server: manifest("kube-apiserver", [...serverFlags, ...flags], { "/etc/ssl/certs": "/etc/ssl/certs" }) },
+    );
+    expect(spec.kubernetes.apiServer).toEqual({ args: {}, volumes: [], files: [], forgotten: [] });
   });
 
   test("a new host copies its peers' edits and files, and is refused if none has a file", async () => {
@@ -113,6 +126,15 @@ describe("a kubelet", () => {
     expect(files["zz-kubekeel.conf"]).not.toContain("cloud-provider");
   });
 
+  test("its file is read as it reads it", async () => {
+    const text = `${stringify(kubeletConfig)}maxPods: 110\nfailSwapOn: no\nmaxPods: 200\n`;
+    const changes = { files: { w: { "/var/lib/kubelet/config.yaml": text } } };
+    expect(find(changes).obstacles).toEqual([]);
+    const { review, w } = await afterAdoption({}, changes);
+    expect(w.kubeletConfig).toMatchObject({ maxPods: 200, failSwapOn: false });
+    expect(kubeletFiles(review, w)).toEqual([]);
+  });
+
   test("it loses the flag that 1.35 refuses, and those that are forgotten", async () => {
     const files = await written({ kube_version: "1.35.0", kubekeel_forget: ["kubelet.v"] });
     expect(files["kubeadm-flags.env"]).toBe('KUBELET_KUBEADM_ARGS="--cloud-provider=external"\n');
@@ -129,6 +151,32 @@ describe("a kubelet", () => {
     expect(config).toMatchObject({ clusterDNS: ["169.254.25.10"], cgroupDriver: "systemd" });
     expect(config).not.toHaveProperty("kubeReserved");
     expect(w2.kubeletFlags).toEqual(["--cloud-provider=external"]);
+  });
+});
+
+describe("the pod network", () => {
+  const managing = (...flags: string[]) => ({ manager: manifest("kube-controller-manager", flags) });
+
+  test.each([
+    ["calico", "cilium", "cilium"],
+    ["cni", "cilium", "cni"],
+    ["none", undefined, "none"],
+  ])("where the inventory has %s and the hosts %s, it is noted as %s", async (listedPlugin, plugin, noted) => {
+    const { spec } = await afterAdoption({}, { plugin, objects: { listedPlugin } });
+    expect(spec.kubernetes.network.plugin).toBe(noted);
+  });
+
+  test("the size of a node's subnet is fixed only where Kubernetes gives those out", async () => {
+    const noted = async (allocates: boolean) => {
+      const { spec, w } = await afterAdoption({}, managing(`--allocate-node-cidrs=${allocates}`));
+      return nodeLayout(spec.kubernetes, w, w.observed.spec).nodePrefixLength;
+    };
+    expect([await noted(true), await noted(false)]).toEqual([24, 0]);
+  });
+
+  test("a subnet that holds the hosts is only warned of", async () => {
+    const { spec } = await afterAdoption({}, managing("--cluster-cidr=10.0.0.0/16"));
+    expect(spec.warnings).toContainEqual(expect.objectContaining({ code: "subnets-overlap" }));
   });
 });
 
@@ -172,17 +220,19 @@ test("kube-proxy keeps its image and fields, and a field that leaves the invento
       applied,
       proxyImage: "mirror/kube-proxy:v1.30.1",
       proxyKubeconfig: dialling("https://10.0.0.1:6443"),
-      proxyConfiguration: stringify({ mode: "", ipvs: { strictARP: true, scheduler: "lc" } }),
+      proxyConfiguration: stringify({ mode: "", ipvs: { strictARP: true, scheduler: "lc", tcpTimeout: "15m0s" } }),
     };
     return describeAdoptedProxy({ ...(await afterAdoption(variables)), health: { objects } }, "https://other:6443");
   };
   expect(await describeWith({ kube_proxy_mode: "iptables", kube_proxy_strict_arp: true })).toMatchObject({
     isPresent: true,
   });
+  expect(await describeWith({ kube_proxy_tcp_timeout: "900s" })).toMatchObject({ isPresent: true });
+  expect(await describeWith({ kube_proxy_tcp_timeout: "901s" })).toMatchObject({ isPresent: false });
   expect((await describeWith({ kube_version: "1.31.0" })).actions).toEqual([
     { type: "amend-proxy", image: "registry.k8s.io/kube-proxy:v1.31.0", data: {} },
   ]);
   const applied = { "kube-proxy": stringify({ configuration: { ipvs: { scheduler: "lc" } } }) };
   const [{ data }] = (await describeWith({}, applied)).actions;
-  expect(parse(data["config.conf"]).ipvs).toEqual({ strictARP: true });
+  expect(parse(data["config.conf"]).ipvs).toEqual({ strictARP: true, tcpTimeout: "15m0s" });
 });

@@ -8,6 +8,7 @@ const onWorker = (path: string, content: object | string) => ({
 
 test("a plain cluster meets no obstacle", () => {
   expect(find().obstacles).toEqual([]);
+  expect(find(withFlags("--bind-address=10.0.0.1")).obstacles).toEqual([]);
 });
 
 test.each([
@@ -24,6 +25,10 @@ test.each([
   [
     "one release",
     { server: manifest("kube-apiserver", serverFlags, {}, { image: "registry.k8s.io/kube-apiserver:v1.30.5" }) },
+  ],
+  [
+    "listens only on 10.0.0.1",
+    { ...withFlags("--bind-address=10.0.0.1"), objects: { proxy: { server: "https://127.0.0.1:6443", mode: "ipvs" } } },
   ],
   ["feature gates", { configuration: { featureGates: { RootlessControlPlane: true } } }],
   ["could not reach", { configuration: { controlPlaneEndpoint: "localhost:8443" } }],

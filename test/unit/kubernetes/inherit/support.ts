@@ -53,15 +53,16 @@ export interface Changes {
   readonly files?: Record<string, Record<string, string>>;
   readonly kubeletFlags?: readonly string[];
   readonly server?: object;
+  readonly manager?: object;
+  readonly plugin?: string;
   readonly objects?: object;
   readonly configuration?: object;
 }
 
 function findNode(host: "cp" | "w", changes: Changes) {
   const isServer = host === "cp";
-  const pods = isServer
-    ? [...new Map([...rendered, ["kube-apiserver", changes.server ?? rendered.get("kube-apiserver")]])]
-    : [];
+  const edited = { "kube-apiserver": changes.server, "kube-controller-manager": changes.manager };
+  const pods = isServer ? [...rendered].map(([name, pod]) => [name, edited[name] ?? pod]) : [];
   const files = new Map<string, string>(
     Object.entries({
       "/var/lib/kubelet/config.yaml": stringify(kubeletConfig),
@@ -98,6 +99,7 @@ function findNode(host: "cp" | "w", changes: Changes) {
       apiPort: 6443,
       serviceSubnet: "10.96.0.0/12",
       encryption: "none",
+      networkPlugin: changes.plugin,
     },
     programs: Object.fromEntries(["kubelet", "kubeadm", "ctr"].map(program)),
   };
