@@ -10,9 +10,10 @@ import type { Variables } from "../../inventory/types.ts";
 import type { Strings } from "../../spec/cluster.ts";
 import type { K3sInheritance } from "../../spec/inheritance/k3s.ts";
 import { optionOfVariable, refusedOptions, splitToken } from "../../spec/k3s-options/table.ts";
+import { yamlMapIn } from "../../spec/k3s-options/yaml.ts";
 import { Mismatch } from "../../spec/kinds.ts";
 import { defaultRegistries, k3sPart, pathsOf, usualUnits } from "../layout.ts";
-import { readOptions, yamlMapIn } from "./options.ts";
+import { readOptions } from "./options.ts";
 import { type Doubt, type ForeignService, readService } from "./service.ts";
 
 /** What one host says. Some of it means something only beside what the others say. */

@@ -1,10 +1,9 @@
 import type { Reader } from "../../engine/recognition.ts";
-import { KubekeelError } from "../../errors.ts";
-import { parseYaml } from "../../inventory/documents.ts";
 import type { Value, Variables } from "../../inventory/types.ts";
 import type { Strings } from "../../spec/cluster.ts";
 import { addingFlags, addUp, flagsToOptions, toOptions } from "../../spec/k3s-options/kinds.ts";
 import { optionOfVariable, options, otherNames } from "../../spec/k3s-options/table.ts";
+import { yamlMapIn } from "../../spec/k3s-options/yaml.ts";
 import { isList, isMap, Mismatch } from "../../spec/kinds.ts";
 import { defaultConfigFile } from "../layout.ts";
 import type { Doubt, ForeignService } from "./service.ts";
@@ -99,14 +98,4 @@ function keysOf(text = ""): readonly (readonly [string, Value, boolean])[] {
       .filter(([key]) => !/^(no-flannel|no-deploy|cluster-secret)$/.test(key))
       .map(([key, ...rest]) => [otherNames.get(key) ?? key, ...rest] as const)
   );
-}
-
-export function yamlMapIn(text: string): Variables {
-  try {
-    const parsed = parseYaml(text, "") ?? {};
-    if (isMap(parsed)) return parsed;
-  } catch (error) {
-    if (!(error instanceof KubekeelError)) throw error;
-  }
-  throw new Mismatch({}, "one map in YAML");
 }

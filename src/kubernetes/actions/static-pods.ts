@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import type { ActionContext } from "../../engine/action.ts";
 import { KubekeelError } from "../../errors.ts";
 import { markFile, writeFiles } from "../../host/files.ts";
@@ -12,6 +11,7 @@ import type { Connection } from "../../ssh/types.ts";
 import { fromYaml } from "../documents.ts";
 import { amendManifest } from "../inherit/amendments.ts";
 import { paths } from "../layout.ts";
+import { nextManifest } from "../pod-restart.ts";
 import { manifestPathOf, podDigest, type StaticPod } from "../static-pod.ts";
 
 export interface PodsOnNode {
@@ -41,10 +41,15 @@ export async function runPods(request: PodsOnNode & { readonly wait: boolean }, 
   const report = await examinePods(request, context);
   const runs = request.pods.map((pod) => {
     const path = manifestPathOf(pod);
-    const manifest =
-      pod.manifest ?? amendManifest(report.all("rendered").get(pod.name) ?? "", pod.rendering?.amendments);
-    const isSame = isDeepStrictEqual(essenceOf(manifest), essenceOf(report.all("file").get(path)));
-    return { pod, path, manifest, isSame, before: linesOf(report.text("containers", pod.name)) };
+    const wanted = pod.manifest ?? amendManifest(report.all("rendered").get(pod.name) ?? "", pod.rendering?.amendments);
+    const before = linesOf(report.text("containers", pod.name));
+    const hasRestarted = report.all("restarted").has(pod.name);
+    return {
+      pod,
+      path,
+      before,
+      ...nextManifest(wanted, report.all("file").get(path), hasRestarted ? before[0] : undefined),
+    };
   });
   signal.throwIfAborted();
   await writeFiles(
@@ -72,12 +77,6 @@ export async function awaitPods(request: PodsOnNode, context: ActionContext): Pr
   for (const pod of request.pods) await awaitPod(request, pod, {}, context);
 }
 
-/** What the kubelet tells one pod from another by. */
-function essenceOf(manifest: string | undefined): unknown {
-  const [pod] = fromYaml<{ metadata?: { labels?: object; annotations?: object }; spec?: object }>(manifest);
-  return [pod?.metadata?.labels, pod?.metadata?.annotations, pod?.spec];
-}
-
 /** kubeadm renders into a scratch folder, since it would write a live manifest in place. `config` is shell text. */
 export function renderScript(folder: string, config: string): string {
   return `
@@ -95,7 +94,11 @@ function examinePods({ node, binDir, pods }: PodsOnNode, { connection, signal }:
   const script = sh`
 node=${node}
 file ${pods.map(manifestPathOf)}
-for pod in ${pods.map(({ name }) => name)}; do containers "$pod"; entry containers "$pod"; printf '%s\\n' "\${ids[@]}"; done
+for pod in ${pods.map(({ name }) => name)}; do
+  containers "$pod"; entry containers "$pod"; printf '%s\\n' "\${ids[@]}"
+  # A log is named after the count of restarts.
+  for id in "\${ids[@]}"; do [[ $(readlink /var/log/containers/*-"$id".log) == */0.log ]] || entry restarted "$pod"; done
+done
 `;
   const needsKubeadm = pods.some(({ manifest }) => manifest === undefined);
   return gatherReport(connection, containerListing + (needsKubeadm ? render : "") + script, {

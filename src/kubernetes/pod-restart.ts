@@ -1,0 +1,36 @@
+import { isDeepStrictEqual } from "node:util";
+import { fromYaml, overlay, toYaml } from "./documents.ts";
+
+type Pod = { readonly metadata?: { readonly labels?: object; readonly annotations?: object }; readonly spec?: object };
+
+const stamp = "kubekeel/replaces";
+
+/**
+ * What to write so that a static pod starts anew. If it `isSame` to the kubelet, its container must be stopped. The kubelet
+ * counts that as a crash, and from the second on waits ever longer, up to five minutes. So a pod with a `restarted`
+ * container is made another pod instead. Pure.
+ */
+export function nextManifest(
+  wanted: string,
+  found: string | undefined,
+  restarted: string | undefined,
+): { readonly manifest: string; readonly isSame: boolean } {
+  const [[pod = {}], [present = {}]] = [parsePod(wanted), parsePod(found)];
+  if (found === undefined || !isDeepStrictEqual(essenceOf(pod), essenceOf(present)))
+    return { manifest: wanted, isSame: false };
+  if (!restarted) return { manifest: stamp in (present.metadata?.annotations ?? {}) ? found : wanted, isSame: true };
+  return { manifest: toYaml(overlay(pod, { metadata: { annotations: { [stamp]: restarted } } })), isSame: false };
+}
+
+function parsePod(text: string | undefined): readonly Pod[] {
+  return fromYaml<Pod>(text, { version: "1.1" });
+}
+
+/** What the kubelet tells one pod from another by, but for the stamp. */
+function essenceOf({ metadata, spec }: Pod): unknown {
+  return [
+    metadata?.labels,
+    Object.fromEntries(Object.entries(metadata?.annotations ?? {}).filter(([name]) => name !== stamp)),
+    spec,
+  ];
+}
