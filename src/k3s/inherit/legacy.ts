@@ -9,8 +9,8 @@ import { unitPath } from "../../host/unit-file.ts";
 import type { Variables } from "../../inventory/types.ts";
 import type { Strings } from "../../spec/cluster.ts";
 import type { K3sInheritance } from "../../spec/inheritance/k3s.ts";
+import { yamlMap } from "../../spec/k3s-options/kinds.ts";
 import { optionOfVariable, refusedOptions, splitToken } from "../../spec/k3s-options/table.ts";
-import { yamlMapIn } from "../../spec/k3s-options/yaml.ts";
 import { Mismatch } from "../../spec/kinds.ts";
 import { defaultRegistries, k3sPart, pathsOf, usualUnits } from "../layout.ts";
 import { readOptions } from "./options.ts";
@@ -142,7 +142,7 @@ function checkOptions(given: Variables): readonly Doubt[] {
 function readRegistries(reader: Reader, given: Variables): { content?: Variables; doubts: readonly Doubt[] } {
   if ((given["private-registry"] ?? defaultRegistries) !== defaultRegistries) return { doubts: [] };
   try {
-    const sections = Object.entries(yamlMapIn(reader.text(defaultRegistries) ?? "")).filter(([, one]) => one !== null);
+    const sections = Object.entries(yamlMap(reader.text(defaultRegistries) ?? "")).filter(([, one]) => one !== null);
     return { content: sections.length > 0 ? Object.fromEntries(sections) : undefined, doubts: [] };
   } catch (error) {
     if (!(error instanceof Mismatch)) throw error;

@@ -1,9 +1,8 @@
 import type { Reader } from "../../engine/recognition.ts";
 import type { Value, Variables } from "../../inventory/types.ts";
 import type { Strings } from "../../spec/cluster.ts";
-import { addingFlags, addUp, flagsToOptions, toOptions } from "../../spec/k3s-options/kinds.ts";
+import { addingFlags, addUp, flagsToOptions, toOptions, yamlMap } from "../../spec/k3s-options/kinds.ts";
 import { optionOfVariable, options, otherNames } from "../../spec/k3s-options/table.ts";
-import { yamlMapIn } from "../../spec/k3s-options/yaml.ts";
 import { isList, isMap, Mismatch } from "../../spec/kinds.ts";
 import { defaultConfigFile } from "../layout.ts";
 import type { Doubt, ForeignService } from "./service.ts";
@@ -92,7 +91,7 @@ function keysOf(text = ""): readonly (readonly [string, Value, boolean])[] {
   const asText = (value: Value): Value =>
     isList(value) ? value.map(asText) : value === null || isMap(value) ? value : String(value);
   return (
-    Object.entries(yamlMapIn(text))
+    Object.entries(yamlMap(text))
       .map(([key, value]) => [key.replace(/\+$/, ""), asText(value), key.endsWith("+")] as const)
       // No supported release knows these, and they must not come back to life under their new names.
       .filter(([key]) => !/^(no-flannel|no-deploy|cluster-secret)$/.test(key))

@@ -34,7 +34,7 @@ export function addUp(earlier: Value | undefined, later: Value): Value {
 }
 
 /** A map, or YAML text that holds one. */
-function yamlMap(value: Value): Variables {
+export function yamlMap(value: Value): Variables {
   if (typeof value !== "string") return freeMap.parse(value);
   try {
     const parsed = parseYaml(value, "") ?? {};
