@@ -226,6 +226,17 @@ test("a survivor that still has the other tool's unit is recovered from", async 
   expect(await lab.exec("node1", `${shells.debian}; etcdctl get --print-value-only kept`)).toBe("yes");
 });
 
+test("a CA whose key is lost is replaced", async () => {
+  await openshift(lab, members, "container");
+  await lab.exec("node1", "rm /etc/etcd/ca/ca.key");
+  await adoptQuietly(lab, members, options);
+  expect((await refusal(certsRenew(options)))[0]).toMatchObject({ fix: expect.stringContaining("rotate-ca") });
+  await explained(certsRotateCa(options));
+  await converged(options);
+  await onEach(lab, members, `openssl verify -CAfile ${ssl}/ca.pem /etc/etcd/{peer,server}.crt`);
+  await lab.exec("node1", "openssl pkey -noout -in /etc/ssl/etcd/ssl/ca-key.pem");
+});
+
 test("what kubekeel could not keep is refused, and nothing is written", async () => {
   await debianPackage(lab, members, { WAL_DIR: "/var/lib/etcd/wal" });
   expect(await refusal(adopt(options))).toMatchObject(

@@ -188,10 +188,11 @@ describe("kubeadm from packages, on external etcd", () => {
 
 describe("Kubespray", () => {
   const groups = { etcd: ["node1"], kube_control_plane: ["node1"], kube_node: ["node2"] };
+  const upgraded = { ...kubesprayVariables, kube_version: next };
   const tokenOf = (host: string) => lab.exec(host, "cat /etc/kubernetes/tokens/system:kubectl-node1.token");
 
   beforeAll(async () => {
-    lab = await startLab({ hosts: 2, kubernetes: [release] });
+    lab = await startLab({ hosts: 2, kubernetes: [release, next] });
     await kubesprayCluster(lab, "node1", "node2");
     await kubectlOn(lab, "node1")("create secret generic kept --from-literal=word=precious");
     options = await inventory(groups, kubesprayVariables);
@@ -216,8 +217,17 @@ describe("Kubespray", () => {
     expect(await flagsOf("node1", "kube-apiserver")).toEqual(before);
   });
 
-  test("the Kubernetes CA and the encryption key are rotated", async () => {
+  test("it is renewed and upgraded, with its flags", async () => {
     writer = await startWriter(lab, ["node1"], { pauseMs: 200, shell });
+    const before = await flagsOf("node1", "kube-apiserver");
+    await explained(certsRenew(options));
+    options = await inventory(groups, upgraded);
+    await applied(options);
+    expect((await converged(options)).nodes).toMatchObject([{ version: `v${next}` }, { version: `v${next}` }]);
+    expect(await flagsOf("node1", "kube-apiserver")).toEqual(before);
+  });
+
+  test("the Kubernetes CA and the encryption key are rotated", async () => {
     const authorities = () => onEach(lab, ["node1", "node2"], "cat /etc/kubernetes/ssl/ca.crt");
     const [former] = await authorities();
     await explained(certsRotateCa({ ...options, names: ["ca"] }));
@@ -233,7 +243,7 @@ describe("Kubespray", () => {
     const { name, address } = await lab.addHost();
     await podNetwork(lab, name);
     const token = await tokenOf("node1");
-    options = await inventory({ ...groups, kube_control_plane: ["node1", "node3"] }, kubesprayVariables);
+    options = await inventory({ ...groups, kube_control_plane: ["node1", "node3"] }, upgraded);
     await applied(options);
     await converged(options);
     expect(await tokenOf("node3")).toBe(token);
@@ -248,7 +258,7 @@ describe("Kubespray", () => {
     await podNetwork(lab, (await lab.addHost()).name);
     options = await inventory(
       { etcd: ["node1"], kube_control_plane: ["node1", "node3"], kube_node: ["node4"], former: ["node2"] },
-      kubesprayVariables,
+      upgraded,
     );
     await applied({ ...options, prune: true });
     const { nodes } = await converged(options);
@@ -269,7 +279,7 @@ describe("Kubespray", () => {
     const { location } = await explained(backupCreate({ ...options, to: join(lab.scratch, "backups") }));
     await Promise.all(["node1", "node3", "node4"].map(lab.wipe));
     await Promise.all(["node1", "node4"].map((host) => podNetwork(lab, host)));
-    options = { ...(await inventory({ ...groups, kube_node: ["node4"] }, kubesprayVariables)), prune: true };
+    options = { ...(await inventory({ ...groups, kube_node: ["node4"] }, upgraded)), prune: true };
     const problems = await refusal(restore({ ...options, from: location }));
     expect(problems).toMatchObject([{ code: "secret-lost", cause: expect.stringContaining(scheduling) }]);
 

@@ -343,7 +343,7 @@ describe("is refused", () => {
     ],
     [{ args: "--disable traefik" }, dropIn("disable: [servicelb]"), "the file would win"],
     [{}, dropIn(`token: ${token}`), "sets token"],
-    [{}, { [configPath]: `token: [${token}` }, "one map in YAML"],
+    [{}, { [configPath]: `token: [${token}` }, "valid YAML"],
     [{}, { "/etc/rancher/k3s/registries.yaml": "- a" }, "registries.yaml is not"],
     [{}, override("ExecStart=\nExecStart=/usr/local/bin/k3s server"), "replaces the unit's ExecStart"],
     [{}, override("Environment=K3S_CLUSTER_INIT=true"), "sets K3S_CLUSTER_INIT"],
