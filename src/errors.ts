@@ -98,6 +98,7 @@ export const problemCodes = {
   "control-plane-degraded": "An API server is down, so no other may be disturbed.",
   "api-request-failed": "The Kubernetes API refused a request, or did not answer.",
   "node-not-ready": "A node is missing or not Ready.",
+  "plan-stale": "The hosts or the inventory have changed since a saved plan was made.",
   "apply-pending": "The hosts differ from the inventory, and the command needs them to agree.",
   "unfinished-command": "A `restore`, `recover` or rotation of k3s's is unfinished, and must be run again.",
   "recovery-refused": "The cluster has its quorum, or can get it back without giving up any write.",

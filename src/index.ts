@@ -1,8 +1,9 @@
 export type { BackupManifest } from "./backup/format.ts";
+export type { SavedPlan } from "./cluster/saved-plan.ts";
 export type { Change, Impact, Plan, PlanStep, RunEvent, RunSummary } from "./engine/events.ts";
 export { KubekeelError, type Origin, type Problem, type ProblemCode } from "./errors.ts";
 export { adopt } from "./operations/adopt.ts";
-export { apply } from "./operations/apply.ts";
+export { type ApplyPlanOptions, apply } from "./operations/apply.ts";
 export { type BackupCreateOptions, backupCreate, type CreatedBackup } from "./operations/backup-create.ts";
 export { type BackupListOptions, backupList, type ListedBackup } from "./operations/backup-list.ts";
 export { type BackupVerifyOptions, backupVerify, type VerifiedBackup } from "./operations/backup-verify.ts";

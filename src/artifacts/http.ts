@@ -46,19 +46,47 @@ export function publicUrl(url: URL): string {
   return url.origin + url.pathname;
 }
 
-/** Hands the body to `consume`, and does so again from the start after a fault that may pass. */
+/** Hands the body to `consume`, and does so again from the start after a fault that may pass and cannot be resumed from. */
 export function get<T>(url: URL, options: HttpOptions, consume: (body: Body) => Promise<T>): Promise<T> {
   return retrying(options, async () => {
     const line = new Line(options);
     try {
-      const { headers, chunks } = await followRedirects(url, line);
-      return await consume({ chunks, totalBytes: Number(headers["content-length"]) || undefined });
+      const response = await followRedirects(url, line);
+      const chunks = resuming(url, response, options);
+      return await consume({ chunks, totalBytes: Number(response.headers["content-length"]) || undefined });
     } catch (error) {
       throw line.failure(error);
     } finally {
       line.close();
     }
   });
+}
+
+/** Goes on where a body broke off, if the server can tell that the file is still the same. Progress renews the patience. */
+async function* resuming(url: URL, { headers, chunks }: Response, options: HttpOptions): AsyncIterable<Uint8Array> {
+  const version = [headers.etag, headers["last-modified"]].find(
+    (one) => typeof one === "string" && !one.startsWith("W/"),
+  );
+  if (typeof version !== "string" || headers["accept-ranges"] !== "bytes") return yield* chunks;
+  let line: Line | undefined;
+  for (let offset = 0, retries = 0; ; retries++) {
+    try {
+      const rest = line && (await followRedirects(url, line, { range: `bytes=${offset}-`, "if-range": version }));
+      if (rest && !(rest.status === 206 && String(rest.headers["content-range"]).startsWith(`bytes ${offset}-`))) break;
+      for await (const chunk of rest?.chunks ?? chunks) {
+        offset += chunk.length;
+        retries = 0;
+        yield chunk;
+      }
+      return;
+    } catch (error) {
+      await pauseOrGiveUp(line?.failure(error) ?? transportFailure(error), retries, options);
+    } finally {
+      line?.close();
+    }
+    line = new Line(options);
+  }
+  throw new HttpFailure("the file changed during its download", { mayPass: true });
 }
 
 export async function retrying<T>(options: HttpOptions, attempt: () => Promise<T>): Promise<T> {
@@ -138,13 +166,13 @@ export class Line {
 
 type Dial = (url: URL) => Dispatcher;
 
-async function followRedirects(first: URL, line: Line): Promise<Response> {
+async function followRedirects(first: URL, line: Line, range?: Request["headers"]): Promise<Response> {
   let url = first;
   for (let redirects = 0; redirects <= maxRedirects; redirects++) {
     // A redirect to another server must not carry the password there.
-    const headers = authorization(url.origin === first.origin ? first : url);
+    const headers = { ...authorization(url.origin === first.origin ? first : url), ...range };
     const response = await line.request(url, { method: "GET", headers });
-    if (response.status === 200) return response;
+    if (response.status === 200 || (range && response.status === 206)) return response;
     if (!redirectStatuses.includes(response.status)) throw refusal(response.status);
     url = redirectTarget(url, response.headers.location);
   }

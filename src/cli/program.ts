@@ -1,8 +1,9 @@
-import { Command, CommanderError } from "commander";
+import { Argument, Command, CommanderError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { KubekeelError } from "../errors.ts";
 import { addBackupCommands } from "./backup-commands.ts";
 import { addCertsCommands, addTokensCommands } from "./credential-commands.ts";
+import { addExamples } from "./examples.ts";
 import { addClusterFlags, countFrom, type OutputFlags, repeatable, yes } from "./flags.ts";
 import type { Verb } from "./run.ts";
 
@@ -10,17 +11,6 @@ import type { Verb } from "./run.ts";
 export type ActionOf = <Flags extends OutputFlags>(
   load: () => Promise<Verb<Flags>>,
 ) => (this: Command) => Promise<void>;
-
-const examples = `
-Examples:
-  kubekeel plan -i inventory/
-  kubekeel apply -i inventory/ -u admin -K
-  kubekeel kubeconfig -i inventory/ --merge
-
-Exit status:
-  0  done
-  1  failed or refused
-  2  there are steps (plan --detailed-exitcode), or it is unhealthy (status)`;
 
 /** Resolves to the exit status. */
 export async function runProgram(args: readonly string[]): Promise<number> {
@@ -36,7 +26,6 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     .version(manifest.version, "--version", "print the version")
     .helpOption("-h, --help", "show this help")
     .helpCommand("help [command]", "show a command's help")
-    .addHelpText("after", examples)
     .enablePositionalOptions()
     .configureOutput({ outputError: () => {} })
     .exitOverride();
@@ -46,6 +35,12 @@ export async function runProgram(args: readonly string[]): Promise<number> {
   addTokensCommands(program.command("tokens").description("look after tokens and keys"), actionOf);
   addEtcdCommands(program.command("etcd").description("look after etcd"), actionOf);
   addLabCommands(program.command("lab").description("make and remove disposable local hosts"), actionOf);
+  program
+    .command("completion")
+    .description("print the script that completes commands and flags in a shell")
+    .addArgument(new Argument("<shell>").choices(["bash", "zsh", "fish"]))
+    .action(actionOf(async () => (await import("./commands/completion.ts")).completionVerb(program)));
+  addExamples(program);
 
   try {
     await program.parseAsync(args, { from: "user" });
@@ -71,18 +66,20 @@ function addClusterCommands(program: Command, actionOf: ActionOf): void {
   );
   addClusterFlags(verb("plan", "show what apply would do, and change nothing"), "Inventory", "Connection", "Download")
     .option(...prune)
+    .option("--out <file>", "also save the plan, for review and for `apply FILE`")
     .option("--detailed-exitcode", "exit with 2 if there are steps")
     .action(actionOf(async () => (await import("./commands/plan.ts")).planVerb));
   addClusterFlags(verb("apply", "show the plan, ask, and run it"), "Inventory", "Connection", "Download")
+    .argument("[file]", "a saved plan; refused if the hosts or the inventory have changed since")
     .option(...prune)
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/apply.ts")).applyVerb));
   addClusterFlags(verb("adopt", "take over a cluster that another tool built"), "Inventory", "Connection", "Download")
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/adopt.ts")).adoptVerb));
-  addClusterFlags(verb("status", "show health, versions, expiry and the last runs"), "Inventory", "Connection").action(
-    actionOf(async () => (await import("./commands/status.ts")).statusVerb),
-  );
+  addClusterFlags(verb("status", "show health, versions, expiry and the last runs"), "Inventory", "Connection")
+    .addOption(new Option("--prometheus", "print metrics in Prometheus's text format").conflicts("json"))
+    .action(actionOf(async () => (await import("./commands/status.ts")).statusVerb));
   addClusterFlags(verb("kubeconfig", "print an admin kubeconfig, or merge it into yours"), "Inventory", "Connection")
     .option("--merge", "merge it into $KUBECONFIG or ~/.kube/config")
     .option("--replace", "with --merge, replace another cluster's entries of the same name")

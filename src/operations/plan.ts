@@ -1,10 +1,16 @@
 import { observeCluster } from "../cluster/observe.ts";
-import type { Plan } from "../engine/events.ts";
+import { basisOf, type SavedPlan } from "../cluster/saved-plan.ts";
 import type { PlanOptions } from "./options.ts";
 import { withFleet } from "./session.ts";
 import { converging, showStage } from "./stages.ts";
 
 /** The steps that `apply` would take, with their reasons and diffs. It changes nothing, and downloads nothing. */
-export function plan(options: PlanOptions): Promise<Plan> {
-  return withFleet(options, async (fleet) => showStage(fleet, converging(await observeCluster(fleet))));
+export function plan(options: PlanOptions): Promise<SavedPlan> {
+  return withFleet(options, async (fleet) => {
+    const observation = await observeCluster(fleet);
+    return {
+      ...showStage(fleet, converging(observation)),
+      basis: basisOf(observation, fleet.source.secrets(), options),
+    };
+  });
 }

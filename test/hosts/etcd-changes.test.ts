@@ -1,3 +1,5 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { apply, plan, status } from "../../src/index.ts";
 import {
@@ -9,6 +11,7 @@ import {
   fileStamps,
   healthy,
   inventoryOf,
+  kubekeel,
   members,
   type Options,
   onEach,
@@ -29,7 +32,7 @@ let options: Options;
 beforeAll(async () => {
   lab = await startLab({ hosts: 4 });
   options = await inventoryOf(lab, { etcd: members, etcd_clients: [client] });
-  await applied(options);
+  await applied({ ...options, reviewed: await plan(options) });
 });
 afterAll(() => lab?.down());
 
@@ -63,6 +66,25 @@ async function restartedSince(before: readonly string[]) {
   const after = await processIds(lab);
   return members.filter((_, index) => after[index] !== before[index]);
 }
+
+test("a saved plan runs only on the hosts and settings that it was made from", async () => {
+  const file = join(lab.scratch, "plan.yml");
+  const save = async () => expect(await kubekeel(["plan", "--out", file], options)).toMatchObject({ status: 0 });
+  const run = (...more) => kubekeel(["apply", file, "--yes", ...more], options);
+  const stale = (cause) => ({ status: 1, stderr: expect.stringMatching(`plan-stale.*${cause}`) });
+  await lab.exec(client, "rm /etc/ssl/etcd/ssl/node-node4{,-key}.pem");
+  await save();
+  expect(await readFile(file, "utf8")).toContain("node-node4-key.pem");
+  expect(await run("-e", "etcd_election_timeout=4000")).toMatchObject(stale("settings"));
+  await lab.exec("node2", "touch -d yesterday /etc/etcd.env");
+  expect(await run()).toMatchObject(stale("node2"));
+
+  await save();
+  expect(await run("-v")).toMatchObject({ status: 0, stdout: expect.stringContaining("Critical path:") });
+  expect(await run()).toMatchObject(stale(client));
+  await converged(options);
+  expect((await kubekeel(["status", "--prometheus"], options)).stdout).toMatch(/^kubekeel_healthy\{.*\} 1$/m);
+});
 
 describe("a changed setting", () => {
   test("rolls after a snapshot, one member at a time and the leader last, and loses no write", async () => {

@@ -1,8 +1,10 @@
 import { apply } from "../../operations/apply.ts";
 import { changeVerb } from "../change.ts";
 import { yesOrNo } from "../confirmations.ts";
+import { readPlanFile } from "../plan-file.ts";
 
 export const applyVerb = changeVerb<{ readonly prune?: boolean }>(
-  (options, { prune }) => apply({ ...options, prune }),
+  async (options, { prune }, [file]) =>
+    apply({ ...options, prune, reviewed: file === undefined ? undefined : await readPlanFile(file) }),
   yesOrNo,
 );

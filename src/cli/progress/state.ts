@@ -1,4 +1,4 @@
-import type { RunEvent } from "../../engine/events.ts";
+import type { PlanStep, RunEvent } from "../../engine/events.ts";
 
 export interface RunningStep {
   readonly summary: string;
@@ -16,8 +16,11 @@ export interface HostState {
 }
 
 export interface Timing {
+  readonly id: string;
   readonly host: string;
   readonly service: string;
+  readonly summary: string;
+  readonly after: readonly string[];
   readonly startedAt: number;
   readonly endedAt: number;
 }
@@ -33,10 +36,10 @@ export class RunState {
   phaseStartedAt = 0;
   hostsToObserve = 0;
   stepsEnded = 0;
-  readonly #services = new Map<string, string>();
+  readonly #planned = new Map<string, PlanStep>();
 
   get steps(): number {
-    return this.#services.size;
+    return this.#planned.size;
   }
 
   update(event: RunEvent, now: number): void {
@@ -51,9 +54,9 @@ export class RunState {
         break;
       case "planned":
         this.#forgetLastStage();
-        for (const { id, host, service } of event.plan.steps) {
-          this.#services.set(id, service);
-          this.#host(host).total += 1;
+        for (const step of event.plan.steps) {
+          this.#planned.set(step.id, step);
+          this.#host(step.host).total += 1;
         }
         this.#enter("idle", now);
         break;
@@ -84,7 +87,7 @@ export class RunState {
   }
 
   #forgetLastStage(): void {
-    this.#services.clear();
+    this.#planned.clear();
     this.hosts.clear();
     this.timings.length = 0;
     this.stepsEnded = 0;
@@ -96,8 +99,17 @@ export class RunState {
     if (event.type === "step-done") host.done += 1;
     else host.failed = event.summary;
     this.stepsEnded += 1;
-    const service = this.#services.get(event.id) ?? "other";
-    this.timings.push({ host: event.host, service, startedAt: now - event.durationMs, endedAt: now });
+    const { id, summary } = event;
+    const { service = "other", after = [] } = this.#planned.get(id) ?? {};
+    this.timings.push({
+      id,
+      host: event.host,
+      service,
+      summary,
+      after,
+      startedAt: now - event.durationMs,
+      endedAt: now,
+    });
   }
 
   #enter(phase: RunState["phase"], now: number): void {

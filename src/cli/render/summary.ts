@@ -1,5 +1,5 @@
 import type { RunSummary } from "../../engine/events.ts";
-import type { RunState } from "../progress/state.ts";
+import type { RunState, Timing } from "../progress/state.ts";
 import { count, duration, groupBy, indent, table } from "./text.ts";
 import type { View } from "./view.ts";
 
@@ -16,5 +16,24 @@ export function renderSummary({ done, failed, notRun, durationMs }: RunSummary, 
     failed + notRun === 0
       ? view.green(`Done: ${count(done, "step")} in ${duration(durationMs)}.`)
       : view.red(`Stopped after ${duration(durationMs)}: ${done} done, ${failed} failed, ${notRun} not run.`);
-  return [view.bold(outcome), ...indent(table(services))];
+  return [
+    view.bold(outcome),
+    ...indent(table(services)),
+    ...(view.verbose ? renderCriticalPath(state.timings, view) : []),
+  ];
+}
+
+/** From the step that ended last, back through the one that each had to wait for longest. */
+function renderCriticalPath(timings: readonly Timing[], view: View): string[] {
+  const byId = new Map(timings.map((timing) => [timing.id, timing]));
+  const latest = (some: readonly Timing[]): Timing | undefined => some.toSorted((a, b) => a.endedAt - b.endedAt).at(-1);
+  const path: Timing[] = [];
+  for (let step = latest(timings); step; step = latest(step.after.flatMap((id) => byId.get(id) ?? [])))
+    path.unshift(step);
+  const rows = path.map(({ host, summary, startedAt, endedAt }) => [
+    duration(endedAt - startedAt),
+    view.cyan(host),
+    summary,
+  ]);
+  return rows.length > 0 ? [view.bold("Critical path:"), ...indent(table(rows))] : [];
 }

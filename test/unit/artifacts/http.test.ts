@@ -61,6 +61,39 @@ describe("retries", () => {
   });
 });
 
+describe("a body that breaks off", () => {
+  /** Sends two bytes at a time, of whichever content is current. */
+  const halting = (contentNow) => (request, response) => {
+    const content = contentNow();
+    const etag = `"${content}"`;
+    const from = request.headers["if-range"] === etag ? Number(/\d+/.exec(request.headers.range)[0]) : 0;
+    const range = from > 0 && { "content-range": `bytes ${from}-${content.length - 1}/${content.length}` };
+    response.writeHead(range ? 206 : 200, {
+      etag,
+      "accept-ranges": "bytes",
+      "content-length": content.length - from,
+      ...range,
+    });
+    if (from + 2 >= content.length) response.end(content.slice(from));
+    else response.write(content.slice(from, from + 2));
+  };
+
+  test("is resumed, for as long as it gets further", async () => {
+    const { url, requests } = await serve({
+      "/": status(302, { location: "/file" }),
+      "/file": halting(() => "0123456789"),
+    });
+    expect(await read(url, { silenceMs: 300 })).toBe("0123456789");
+    expect(requests.map(({ headers }) => headers.range)).toContain("bytes=8-");
+  });
+
+  test("is not joined to the rest of another file", async () => {
+    const contents = ["old!"];
+    const { url } = await serve({ "/": halting(() => contents.shift() ?? "NEW?") });
+    expect(await read(url, { silenceMs: 300 })).toBe("NEW?");
+  });
+});
+
 describe("proxies", () => {
   test("are asked for plain HTTP with their own credentials, unless NO_PROXY says not to", async () => {
     const origin = await serve({ "/file": "direct" });

@@ -52,6 +52,28 @@ describe("arguments", () => {
     expect(await run(kubekeel("--version"))).toEqual({ status: 0, stdout: `${manifest.version}\n`, stderr: "" });
   });
 
+  test("a command's help has its examples", async () => {
+    expect((await run(kubekeel("backup", "list", "--help"))).stdout).toMatch(
+      /Examples:\n {2}kubekeel backup list .*\n$/,
+    );
+  });
+
+  test("bash completes commands and flags, and leaves the rest to files", async () => {
+    const typed = ["re", "backup ''", "backup list -i x --fr", "plan -i ''", "completion z"];
+    const script = `source <(${sh`${kubekeel("completion", "bash")}`})
+try() { COMP_WORDS=(kubekeel "$@") COMP_CWORD=$#; _kubekeel; echo "\${COMPREPLY[*]}"; }
+${typed.map((words) => `try ${words}`).join("\n")}`;
+    const { stdout } = await run(inShell(script));
+    expect(stdout.split("\n")).toEqual([
+      "restart restore recover reset",
+      "create list verify",
+      "--from",
+      "",
+      "zsh",
+      "",
+    ]);
+  });
+
   test("a wrong one is a coded error, as JSON too, that does not repeat its value", async () => {
     const { status, stdout, stderr } = await run(kubekeel("plan", "--json", "--password=hunter2"));
     expect(status).toBe(1);
