@@ -1,4 +1,7 @@
+import { stepId } from "../../engine/step.ts";
 import { hasEtcdAuthority } from "../../etcd/layout.ts";
+import { hostsAsAdopted } from "../../k3s/inherit/rewrite.ts";
+import { k3sPart } from "../../k3s/layout.ts";
 import { kubeconfigRows, leafNames } from "../../kubernetes/certificate-table.ts";
 import { paths } from "../../kubernetes/layout.ts";
 import type { ClusterSpec } from "../../spec/cluster.ts";
@@ -29,7 +32,11 @@ export function refuseOtherWork(observation: Observation): void {
   // With the API down for its certificates, these are planned unseen, and skip themselves if they are in order.
   const isBlind = kubernetes ? !kubernetes.health.objects : k3s !== undefined && !k3s.health.nodes;
   const isUnseen = ({ id }: ClusterStep): boolean => isBlind && /^(addon-|node:)/.test(id);
-  refuseIfChanging(pendingSteps(observation).filter((step) => !isOfCredentials(step) && !isUnseen(step)));
+  // An adopted node gets kubekeel's files with its first restart, which changes none of its settings.
+  const handovers = k3s ? hostsAsAdopted(k3s.review).map((host) => stepId(`restart-${k3sPart}`, host)) : [];
+  const isOther = (step: ClusterStep): boolean =>
+    !isOfCredentials(step) && !isUnseen(step) && !handovers.includes(step.id);
+  refuseIfChanging(pendingSteps(observation).filter(isOther));
 }
 
 function isOfCredentials(step: ClusterStep): boolean {

@@ -1,7 +1,7 @@
 // An adopted node runs on the other tool's files until kubekeel has a reason to start it. Then it gets kubekeel's, all at once.
 
 import type { Change } from "../../engine/events.ts";
-import type { ServiceFiles } from "../../engine/legacy.ts";
+import { isAsAdopted, type ServiceFiles } from "../../engine/legacy.ts";
 import { Reader } from "../../engine/recognition.ts";
 import { diffOf, type FileReview, type WantedFile } from "../../engine/wanted-files.ts";
 import { managedNotice, unitPath } from "../../host/unit-file.ts";
@@ -51,6 +51,13 @@ export function meantFiles({ k3s, tokens }: K3sReview, node: K3sNode): ServiceFi
     return { path, kind: "secret", content };
   });
   return { service: k3sPart, wanted };
+}
+
+/** Those still on the other tool's files, of which the inventory asks nothing new. */
+export function hostsAsAdopted(review: K3sReview): readonly string[] {
+  return [...review.servers, ...review.agents]
+    .filter((node) => hasForeignUnit(node) && isAsAdopted(node.observed, meantFiles(review, node)))
+    .map(({ host }) => host);
 }
 
 /** What the other tool's files give k3s now, but for the keys that follow from the cluster's state. */
