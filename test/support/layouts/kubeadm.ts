@@ -102,7 +102,7 @@ export function encryptionConfiguration(): string {
 }
 
 /** `cluster` is laid over the `ClusterConfiguration`. */
-export function kubeadmConfiguration(lab: TestLab, cluster: object): string {
+export function kubeadmConfiguration(lab: TestLab, cluster: object, proxyMode = "nftables"): string {
   const apiVersion = "kubeadm.k8s.io/v1beta4";
   const documents = [
     {
@@ -127,7 +127,7 @@ export function kubeadmConfiguration(lab: TestLab, cluster: object): string {
     {
       apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
       kind: "KubeProxyConfiguration",
-      mode: "nftables",
+      mode: proxyMode,
       oomScoreAdj: 0,
       conntrack: { maxPerCore: 0, tcpEstablishedTimeout: "0s", tcpCloseWaitTimeout: "0s" },
     },

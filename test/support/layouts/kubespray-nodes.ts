@@ -23,7 +23,8 @@ export const kubesprayVariables = {
   kube_service_addresses: "10.233.0.0/18",
   kube_pods_subnet: "10.244.0.0/16",
   kube_network_plugin: "cni",
-  kube_proxy_mode: "nftables",
+  // The lab has no IPVS. For why not nftables, see docs/ca-rotation.md.
+  kube_proxy_mode: "iptables",
   kube_token_auth: true,
   kube_encrypt_secret_data: true,
   kube_log_level: 2,
@@ -173,7 +174,13 @@ done`,
       extraVolumes: mounted("kubescheduler-config", schedulerConfig),
     },
   };
-  await put(lab, first, "/etc/kubernetes/kubeadm-config.yaml", kubeadmConfiguration(lab, cluster), "640");
+  await put(
+    lab,
+    first,
+    "/etc/kubernetes/kubeadm-config.yaml",
+    kubeadmConfiguration(lab, cluster, kubesprayVariables.kube_proxy_mode),
+    "640",
+  );
   await kubeadmInit(lab, first, "/etc/kubernetes/kubeadm-config.yaml");
   await placeBalancer(lab, worker, first);
   await kubeadmJoin(lab, worker, first);
