@@ -53,7 +53,7 @@ function planImage(observed: ObservedHost, versions: Versions): readonly EtcdSte
   const place = {
     runtime,
     namespace: isPod ? undefined : containerNamespace,
-    binDir: (isPod && (node?.runtimeDir ?? members[0]?.inherited?.pod?.runtimeDir)) || spec.binDir,
+    binDir: (isPod && (node ?? members[0]?.inherited?.pod)?.runtimeDir) || spec.binDir,
     pullsInDaemon,
   };
   const daemon = (["start-unit", "await-unit"] as const).map((type) => ({ type, unit: runtime }));
