@@ -212,6 +212,9 @@ describe("Kubespray", () => {
     const { location } = await explained(backupCreate({ ...options, to: join(lab.scratch, "backups") }));
     await kubectlOn(lab, "node1")("delete secret kept");
     await explained(restore({ ...options, from: location }));
+    // This etcd cannot raise its revision, and the plan asks for these restarts.
+    await onEach(lab, ["node1", "node2"], "systemctl restart kubelet");
+    await kubectlOn(lab, "node1")("-n kube-system delete pods -l 'k8s-app in (kube-proxy, kube-dns)'");
     await converged(options);
     expect(await secretOn("node1")).toBe("precious");
     expect(await flagsOf("node1", "kube-apiserver")).toEqual(before);

@@ -15,7 +15,7 @@ export function canBump(version: string): boolean {
 }
 
 export function noteNoBump(version: string): string {
-  return `etcd ${version} cannot raise the revision, so restart every client that watches: it would miss changes.`;
+  return `etcd ${version} cannot raise the revision, so restart every client that watches, any kubelet and kube-proxy too: it would miss changes.`;
 }
 
 /** An earlier restore may have left the cluster far ahead of this backup, so the margin counts from there. */
