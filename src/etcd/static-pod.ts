@@ -69,10 +69,16 @@ processes() {
 
 if [[ $1 == remove ]]; then
   [[ $(systemctl is-system-running) != stopping ]] || exit 0
-  [[ ! -e $manifest ]] || mv -f "$manifest" "$parked/$(cat "$parked/current" 2>/dev/null || echo unknown).yaml"
-  # The kubelet ends the pod, unless it is down itself.
-  while left=$(processes); [[ $left ]]; do
-    ((SECONDS < 10)) || kill -s "$( ((SECONDS < 40)) && echo TERM || echo KILL)" $left || true
+  # A kubelet that has heard from no API server since its start gives up no pod, and would start this one again.
+  forget() { [[ $forgotten ]] || systemctl try-restart kubelet || true; forgotten=1; }
+  forgotten=
+  if [[ -e $manifest ]]; then
+    left=$(processes)
+    mv -f "$manifest" "$parked/$(cat "$parked/current" 2>/dev/null || echo unknown).yaml"
+    [[ $left ]] || forget
+  fi
+  while [[ $(processes) ]]; do
+    ((SECONDS < 10)) || { forget; kill -s "$( ((SECONDS < 40)) && echo TERM || echo KILL)" $(processes) || true; }
     sleep 0.1
   done
   exit 0
