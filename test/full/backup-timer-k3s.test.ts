@@ -44,7 +44,9 @@ test.concurrent("a server backs its embedded etcd up with upstream's programs", 
   await backUpOn("node1", changed(inventory, { ...settings, server_config_yaml }));
 });
 
-test.concurrent("a member that is no server adds a sealed copy of the token, and status tells when that is stale", async () => {
+test.concurrent("a member that is no server adds a sealed copy of the token, and status tells when that is stale", async ({
+  expect,
+}) => {
   const shape = { etcd: ["node2"], servers: ["node3"], agents: [] };
   const options = changed(await k3sInventory(lab, "k3s-ansible", shape, { use_external_database: true }), settings);
   await backUpOn("node2", options);

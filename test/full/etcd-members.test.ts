@@ -32,7 +32,7 @@ test("a run that is killed in the middle of a join, twice, is finished by the ne
       if (event.id?.startsWith("join-etcd:") && event.waitingFor === waitingFor) child.kill("SIGKILL");
     });
   await underLoad(lab, { from: "node1", members }, options, async () => {
-    expect((await killAt("the learner to be listed")).status).toBe(null);
+    expect((await killAt("it to be listed")).status).toBe(null);
     expect(await listed()).toMatch(/, true$/m);
     expect((await killAt("the promotion to be listed")).status).toBe(null);
     await applied(options);
