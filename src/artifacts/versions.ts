@@ -236,3 +236,8 @@ function numbersOf(version: string): number[] {
 function minorOf(version: string): string {
   return version.split(".", 2).join(".");
 }
+
+/** The release of etcd that an image's tag names, if it names one. */
+export function etcdVersionOfImage(image: string): string | undefined {
+  return /:v?(3\.\d+\.\d+)[^/]*$/.exec(image)?.[1];
+}

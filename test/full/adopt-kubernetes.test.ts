@@ -18,7 +18,7 @@ import {
 } from "../support/cluster.ts";
 import { kubectlOn } from "../support/kubernetes.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
-import { adoptQuietly, bare } from "../support/layouts/adopting.ts";
+import { adoptQuietly, bare, inventoryForNodes } from "../support/layouts/adopting.ts";
 import {
   kubeadmJoin,
   kubeadmOnExternalEtcd,
@@ -47,19 +47,7 @@ async function down() {
   await lab?.down();
 }
 
-/** Beside `variables`, it says only what a new host needs to be served by the mirror. */
-async function inventory(groups: Record<string, readonly string[]>, variables: object = {}): Promise<Options> {
-  const names = [
-    "containerd_version",
-    "runc_version",
-    "cni_version",
-    "pod_infra_version",
-    "containerd_extra_runtime_args",
-    "kubeadm_ignore_preflight_errors",
-  ];
-  const needed = Object.fromEntries(names.map((name) => [name, lab.settings[name]]));
-  return bare(lab, await inventoryOf(lab, groups), { ...needed, ...variables });
-}
+const inventory = (groups, variables = {}) => inventoryForNodes(lab, groups, variables);
 
 async function flagsOf(host: string, program: string): Promise<string[]> {
   const line = await lab.exec(host, `tr '\\0' ' ' </proc/$(pgrep -nx ${program.slice(0, 15)})/cmdline`);

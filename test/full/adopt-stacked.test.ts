@@ -2,10 +2,10 @@ import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { backupCreate, certsRenew, certsRotateCa, restore } from "../../src/index.ts";
 import { explained } from "../support/backups.ts";
-import { applied, converged, healthy, inventoryOf, type Options, onEach } from "../support/cluster.ts";
+import { applied, converged, healthy, type Options, onEach } from "../support/cluster.ts";
 import { kubectlOn } from "../support/kubernetes.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
-import { adoptQuietly, bare, variableOn } from "../support/layouts/adopting.ts";
+import { adoptQuietly, inventoryForNodes, variableOn } from "../support/layouts/adopting.ts";
 import { podNetwork, release } from "../support/layouts/kubeadm.ts";
 import { kubeadmStacked } from "../support/layouts/stacked.ts";
 import { showClusterOnFailure } from "../support/nodes.ts";
@@ -21,21 +21,8 @@ let lab: TestLab;
 let options: Options;
 let writer: Writer | undefined;
 
-async function inventory(hosts: readonly string[], variables: object = {}): Promise<Options> {
-  const names = [
-    "containerd_version",
-    "runc_version",
-    "cni_version",
-    "pod_infra_version",
-    "containerd_extra_runtime_args",
-    "kubeadm_ignore_preflight_errors",
-  ];
-  const ofMirror = Object.fromEntries(names.map((name) => [name, lab.settings[name]]));
-  return bare(lab, await inventoryOf(lab, { etcd: hosts, kube_control_plane: hosts, kube_node: hosts }), {
-    ...ofMirror,
-    ...variables,
-  });
-}
+const inventory = (hosts, variables = {}) =>
+  inventoryForNodes(lab, { etcd: hosts, kube_control_plane: hosts, kube_node: hosts }, variables);
 
 const secretOn = async (host: string) => atob(await kubectlOn(lab, host)("get secret kept -o jsonpath={.data.word}"));
 

@@ -2,6 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { parse } from "yaml";
+import { etcdVersionOfImage } from "../../artifacts/versions.ts";
 import type { ObservedHost } from "../../engine/observed-host.ts";
 import type { Reader } from "../../engine/recognition.ts";
 import type { Problem } from "../../errors.ts";
@@ -39,7 +40,7 @@ export function warnOfEditedSources(host: ObservedHost): readonly Problem[] {
 export function versionOfPod({ files }: HostState, { inherited }: MemberLayout): string | undefined {
   try {
     const { image } = parse(files.get(inherited?.pod?.path ?? "") ?? "").spec.containers[0];
-    return /:v?(3\.\d+\.\d+)[^/]*$/.exec(image)?.[1];
+    return etcdVersionOfImage(image);
   } catch {
     return undefined;
   }

@@ -1,3 +1,4 @@
+import { etcdVersionOfImage } from "../../artifacts/versions.ts";
 import type { EtcdContainerSpec, EtcdRuntime } from "../cluster.ts";
 import type { EtcdInheritance } from "../inheritance/etcd.ts";
 import type { Context } from "./context.ts";
@@ -44,7 +45,7 @@ function readImage({ read, versions }: Context, host: string): string {
     `${repository()}:${read.get("etcd_image_tag", host) ?? usualTag(versions.etcd, read.source.inherited?.get(host)?.etcd?.image)}`;
 
   // The upgrade's path, the member's settings and etcdctl all follow etcd_version.
-  const tagged = /:v?(3\.\d+\.\d+)[^/]*$/.exec(image)?.[1];
+  const tagged = etcdVersionOfImage(image);
   const knowsVersion = !read.source.awaitsFacts || read.reading("etcd_version") !== undefined;
   if (tagged && knowsVersion && tagged !== versions.etcd.replace(/-.*/, "")) {
     read.refuse(["etcd_image", "etcd_image_tag", "etcd_version"], {
