@@ -35,6 +35,7 @@ export const problemCodes = {
   "version-unsafe": "A version is known to lose data.",
 
   "ssh-missing": "OpenSSH's client is not installed on this machine.",
+  "too-many-hosts": "This machine's limit of open files has no room for a connection to each host.",
   "host-unreachable": "No SSH connection could be made.",
   "host-key-rejected": "The host's SSH key is unknown or has changed.",
   "login-failed": "The host refused the SSH login.",
@@ -61,6 +62,9 @@ export const problemCodes = {
   "download-failed": "A file could not be downloaded, or the mirror lacks it.",
   "checksum-mismatch": "A file does not match its published checksum.",
   "artifact-invalid": "A download is not what its name promises.",
+  "bundle-damaged": "A bundle is cut short or altered, or the file is no bundle.",
+  "bundle-incomplete": "A bundle lacks something that the hosts need.",
+  "bundle-too-new": "A newer kubekeel wrote the bundle.",
 
   "record-unreadable": "A host's record is damaged, or from a newer kubekeel.",
   "no-cluster": "The hosts hold no cluster.",

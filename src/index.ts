@@ -7,6 +7,7 @@ export { type ApplyPlanOptions, apply } from "./operations/apply.ts";
 export { type BackupCreateOptions, backupCreate, type CreatedBackup } from "./operations/backup-create.ts";
 export { type BackupListOptions, backupList, type ListedBackup } from "./operations/backup-list.ts";
 export { type BackupVerifyOptions, backupVerify, type VerifiedBackup } from "./operations/backup-verify.ts";
+export { type BundleOptions, bundle, type CreatedBundle } from "./operations/bundle.ts";
 export { type CertificateList, certsList, type ListedCertificate } from "./operations/certs-list.ts";
 export { certsRenew } from "./operations/certs-renew.ts";
 export { certsRotateCa, type RotateCaOptions } from "./operations/certs-rotate-ca.ts";

@@ -10,6 +10,10 @@ import { digestOfFile } from "./checksums.ts";
 export interface StoredFile {
   readonly path: string;
   readonly size: number;
+  /** Its SHA-256. */
+  readonly digest: string;
+  /** Where it came from, if anyone may fetch it there. */
+  readonly url?: string;
 }
 
 const digestName = /^[0-9a-f]{64}$/;
@@ -28,7 +32,7 @@ export async function readEntry(folder: string, signal?: AbortSignal): Promise<S
   for (const name of names.filter((each) => digestName.test(each))) {
     const path = join(folder, name);
     const digest = await digestOfFile(path, signal).catch(() => signal?.throwIfAborted());
-    if (digest === name) return { path, size: (await stat(path)).size };
+    if (digest === name) return { path, digest, size: (await stat(path)).size };
   }
   return undefined;
 }
@@ -37,7 +41,7 @@ export async function readEntry(folder: string, signal?: AbortSignal): Promise<S
 export async function writeEntry(
   folder: string,
   content: AsyncIterable<Uint8Array>,
-  verify: (digest: string) => void,
+  verify?: (digest: string) => void,
 ): Promise<StoredFile> {
   const onDisk = <T>(work: Promise<T>): Promise<T> => work.catch((error) => Promise.reject(diskError(folder, error)));
   await onDisk(mkdir(folder, { recursive: true, mode: 0o700 }));
@@ -55,10 +59,10 @@ export async function writeEntry(
     }
     await onDisk(file.close());
     const digest = hash.digest("hex");
-    verify(digest);
+    verify?.(digest);
     const path = join(folder, digest);
     await onDisk(rename(partial, path));
-    return { path, size };
+    return { path, size, digest };
   } finally {
     await file.close();
     await rm(partial, { force: true });

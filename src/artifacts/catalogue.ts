@@ -1,6 +1,8 @@
 import { helmVersion, isAtLeast, type Versions } from "./versions.ts";
 
-export type Architecture = "amd64" | "arm64";
+export const architectureNames = ["amd64", "arm64"] as const;
+
+export type Architecture = (typeof architectureNames)[number];
 export type Program = "etcd" | "containerd" | "runc" | "cni-plugins" | "kubeadm" | "kubelet" | "kubectl";
 
 /** A file as its makers publish it. */
@@ -18,7 +20,12 @@ export interface Download {
   readonly localNames?: readonly string[];
 }
 
-export type Artifact = Download | { readonly image: string };
+export interface Image {
+  readonly image: string;
+  readonly architecture?: Architecture;
+}
+
+export type Artifact = Download | Image;
 
 const versionKeys: Readonly<Record<Program, keyof Versions>> = {
   etcd: "etcd",
@@ -124,17 +131,19 @@ export function helmDownload({ platform, arch }: { readonly platform: string; re
   return { name: `helm ${helmVersion}`, url, checksumUrl: `${url}.sha256sum` };
 }
 
-/** Where a mirror keeps the artifact: `<upstream host>/<path>`, or `images/<last name>_<tag>.tar`. */
+/** Where a mirror keeps the artifact: `<upstream host>/<path>`, or `images/[<architecture>/]<last name>_<tag>.tar`. */
 export function mirrorPath(artifact: Artifact): string {
   if ("url" in artifact) {
     const { host, pathname } = new URL(artifact.url);
     return `${host}${pathname}`;
   }
-  const lastName = artifact.image.replace(/@.*/, "").replace(/.*\//, "");
-  const [name, tag = "latest"] = lastName.split(":");
-  return `images/${name}_${tag}.tar`;
+  const { image, architecture } = artifact;
+  const [tagged = "", digest] = image.split("@");
+  const [name, tag = digest?.replace(":", "-") ?? "latest"] = tagged.replace(/.*\//, "").split(":");
+  return `images/${architecture ? `${architecture}/` : ""}${name}_${tag}.tar`;
 }
 
 export function artifactName(artifact: Artifact): string {
-  return "url" in artifact ? artifact.name : `image ${artifact.image}`;
+  if ("url" in artifact) return artifact.name;
+  return `image ${artifact.image}${artifact.architecture ? ` for ${artifact.architecture}` : ""}`;
 }

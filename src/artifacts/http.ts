@@ -17,6 +17,8 @@ export interface HttpOptions {
   readonly env: Environment;
   readonly signal?: AbortSignal;
   readonly patience?: Patience;
+  /** For `get`. Like a password, they do not follow a redirect to another server. */
+  readonly headers?: Readonly<Record<string, string>>;
 }
 
 export interface Body {
@@ -28,11 +30,17 @@ export interface Body {
 export class HttpFailure extends Error {
   readonly status: number | undefined;
   readonly mayPass: boolean;
+  /** How the server wants its clients to log in. */
+  readonly challenge: string | undefined;
 
-  constructor(reason: string, { status, mayPass }: { status?: number; mayPass: boolean }) {
+  constructor(
+    reason: string,
+    { status, mayPass, challenge }: { status?: number; mayPass: boolean; challenge?: string },
+  ) {
     super(reason);
     this.status = status;
     this.mayPass = mayPass;
+    this.challenge = challenge;
   }
 }
 
@@ -51,7 +59,7 @@ export function get<T>(url: URL, options: HttpOptions, consume: (body: Body) => 
   return retrying(options, async () => {
     const line = new Line(options);
     try {
-      const response = await followRedirects(url, line);
+      const response = await followRedirects(url, line, options);
       const chunks = resuming(url, response, options);
       return await consume({ chunks, totalBytes: Number(response.headers["content-length"]) || undefined });
     } catch (error) {
@@ -71,7 +79,8 @@ async function* resuming(url: URL, { headers, chunks }: Response, options: HttpO
   let line: Line | undefined;
   for (let offset = 0, retries = 0; ; retries++) {
     try {
-      const rest = line && (await followRedirects(url, line, { range: `bytes=${offset}-`, "if-range": version }));
+      const rest =
+        line && (await followRedirects(url, line, options, { range: `bytes=${offset}-`, "if-range": version }));
       if (rest && !(rest.status === 206 && String(rest.headers["content-range"]).startsWith(`bytes ${offset}-`))) break;
       for await (const chunk of rest?.chunks ?? chunks) {
         offset += chunk.length;
@@ -166,14 +175,20 @@ export class Line {
 
 type Dial = (url: URL) => Dispatcher;
 
-async function followRedirects(first: URL, line: Line, range?: Request["headers"]): Promise<Response> {
+async function followRedirects(
+  first: URL,
+  line: Line,
+  options: HttpOptions,
+  range?: Request["headers"],
+): Promise<Response> {
   let url = first;
   for (let redirects = 0; redirects <= maxRedirects; redirects++) {
     // A redirect to another server must not carry the password there.
-    const headers = { ...authorization(url.origin === first.origin ? first : url), ...range };
-    const response = await line.request(url, { method: "GET", headers });
+    const login = url.origin === first.origin ? { ...authorization(first), ...options.headers } : authorization(url);
+    const response = await line.request(url, { method: "GET", headers: { ...login, ...range } });
     if (response.status === 200 || (range && response.status === 206)) return response;
-    if (!redirectStatuses.includes(response.status)) throw refusal(response.status);
+    if (!redirectStatuses.includes(response.status))
+      throw refusal(response.status, response.headers["www-authenticate"]?.toString());
     url = redirectTarget(url, response.headers.location);
   }
   throw new HttpFailure(`more than ${maxRedirects} redirects`, { mayPass: false });
@@ -236,9 +251,13 @@ export function redirectTarget(from: URL, location: unknown): URL {
   throw new HttpFailure(`it redirects to ${target.protocol}//${target.host}, which is not HTTPS`, { mayPass: false });
 }
 
-export function refusal(status: number): HttpFailure {
+export function refusal(status: number, challenge?: string): HttpFailure {
   const mayPass = status === 408 || status === 429 || status >= 500;
-  return new HttpFailure(`the server answered ${status} ${STATUS_CODES[status] ?? ""}`.trim(), { status, mayPass });
+  return new HttpFailure(`the server answered ${status} ${STATUS_CODES[status] ?? ""}`.trim(), {
+    status,
+    mayPass,
+    challenge,
+  });
 }
 
 function transportFailure(error: unknown): HttpFailure {

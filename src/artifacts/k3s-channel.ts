@@ -1,19 +1,27 @@
 import { readFile } from "node:fs/promises";
 import { KubekeelError } from "../errors.ts";
-import { get, HttpFailure, type HttpOptions, publicUrl } from "./http.ts";
+import type { Download } from "./catalogue.ts";
+import { get, HttpFailure, publicUrl } from "./http.ts";
 import { k3sUpdateServer, parseK3sRelease } from "./k3s.ts";
 import { readStart } from "./remote.ts";
-import { type SourceOptions, sourceOf } from "./sources.ts";
+import { type Source, sourceOf } from "./sources.ts";
+import { bundleAt, openStore, type StoreOptions } from "./store.ts";
 
 const channels = `${k3sUpdateServer}/v1-release/channels`;
 
-/** The release that a channel leads to now. Upstream has one list of all channels; a mirror has a file for each. */
-export async function lookUpChannel(channel: string, options: SourceOptions & HttpOptions): Promise<string> {
+/** Upstream has one list of all channels. A mirror has this file for each, which holds a release's name. */
+export function channelFile(channel: string): Download {
+  return { name: `the channel ${channel}`, url: `${channels}/${channel}` };
+}
+
+/** The release that a channel leads to now. */
+export async function lookUpChannel(channel: string, options: StoreOptions): Promise<string> {
   const isMirrored = options.mirror !== undefined;
-  const source = sourceOf(
-    { name: `the channel ${channel}`, url: isMirrored ? `${channels}/${channel}` : channels },
-    options,
-  );
+  const file = channelFile(channel);
+  // Not through the store, whose cache would keep the answer for ever.
+  const source: Source = bundleAt(options.mirror)
+    ? { kind: "local", name: file.name, path: (await openStore(options).fetch(file)).path }
+    : sourceOf(isMirrored ? file : { ...file, url: channels }, options);
   const place = source.kind === "local" ? source.path : publicUrl(source.url);
   const refuse = (code: "download-failed" | "artifact-invalid", why: string): never => {
     const otherwise = isMirrored ? "write a release's name into that file" : "check this machine's network";

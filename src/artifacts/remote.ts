@@ -2,6 +2,7 @@ import { KubekeelError } from "../errors.ts";
 import { entryFolder, readEntry, type StoredFile, writeEntry } from "./cache.ts";
 import { type Checksum, expectedChecksum, requireChecksum } from "./checksums.ts";
 import { type Body, get, HttpFailure, type HttpOptions, publicUrl } from "./http.ts";
+import { MissingError } from "./missing.ts";
 import type { RemoteSource } from "./sources.ts";
 
 export interface Progress {
@@ -26,18 +27,24 @@ export async function fetchThroughCache(source: RemoteSource, options: RemoteOpt
   const { kind, url, fileName, sha256 } = source;
   const identity = [kind, publicUrl(url) + url.search, sha256].join(" ");
   const folder = entryFolder(options.cacheDir, fileName, identity);
-  return (await readEntry(folder, options.signal)) ?? download(source, folder, options);
+  const file = (await readEntry(folder, options.signal)) ?? (await download(source, folder, options));
+  return url.href === publicUrl(url) ? { ...file, url: url.href } : file;
 }
 
 async function download(source: RemoteSource, folder: string, options: RemoteOptions): Promise<StoredFile> {
   const { name, url } = source;
   const expected = await checksumOf(source, options);
-  const verify = (digest: string): void => {
-    if (expected) requireChecksum(expected, digest, `${name} from ${publicUrl(url)}`);
-  };
-  const file = await get(url, options, (body) => writeEntry(folder, reported(body, name, options), verify)).catch(
-    (error) => refuse(source, url, error),
-  );
+  return downloadInto(folder, { name, url, expected }, options).catch((error) => refuse(source, url, error));
+}
+
+/** Rejects with an `HttpFailure` where the server is at fault. */
+export async function downloadInto(
+  folder: string,
+  { name, url, expected }: { readonly name: string; readonly url: URL; readonly expected?: Checksum },
+  options: RemoteOptions,
+): Promise<StoredFile> {
+  const verify = expected && ((digest: string) => requireChecksum(expected, digest, `${name} from ${publicUrl(url)}`));
+  const file = await get(url, options, (body) => writeEntry(folder, reported(body, name, options), verify));
   options.onProgress?.({ name, bytes: file.size, totalBytes: file.size, done: true });
   return file;
 }
@@ -84,7 +91,7 @@ function isAbsent(error: unknown): boolean {
 function refuse(source: RemoteSource, url: URL, error: unknown): never {
   if (!(error instanceof HttpFailure)) throw error;
   const subject = url === source.url ? source.name : `the checksum of ${source.name}`;
-  throw new KubekeelError({
+  throw new (url === source.url && isAbsent(error) ? MissingError : KubekeelError)({
     code: "download-failed",
     cause: `${subject} could not be downloaded from ${publicUrl(url)}: ${error.message}`,
     fix: wayOut(source, url, error),

@@ -27,23 +27,17 @@ export interface RemoteSource {
 }
 
 export interface SourceOptions {
-  /** A directory or URL that replaces upstream, and with it the rewrites. */
+  /** A directory, URL or bundle that replaces upstream, and with it the rewrites. */
   readonly mirror?: string;
   /** Upstream URL prefixes, each with the prefix to use in its place. The longest that fits counts. A `file:` URL is a directory. */
   readonly rewrites: Readonly<Record<string, string>>;
 }
 
-export function sourceOf(artifact: Artifact, { mirror, rewrites }: SourceOptions): Source {
-  if (mirror !== undefined) return inMirror(artifact, mirror);
-  if ("url" in artifact) return upstream(artifact, rewrites);
-  throw new KubekeelError({
-    code: "download-failed",
-    cause: `${artifactName(artifact)} can be had as a file only from a mirror`,
-    fix: "name one with --mirror",
-  });
+export function sourceOf(download: Download, { mirror, rewrites }: SourceOptions): Source {
+  return mirror === undefined ? upstream(download, rewrites) : inMirror(download, mirror);
 }
 
-function inMirror(artifact: Artifact, mirror: string): Source {
+export function inMirror(artifact: Artifact, mirror: string): Source {
   const name = artifactName(artifact);
   if (!mirror.includes("://")) return onDisk(artifact, resolve(mirror, mirrorPath(artifact)));
   if (mirror.startsWith("file:///")) return inMirror(artifact, fileURLToPath(mirror));

@@ -1,39 +1,89 @@
+import { statSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import pLimit from "p-limit";
 import type { StoredFile } from "./cache.ts";
-import { type Artifact, mirrorPath } from "./catalogue.ts";
+import { type Artifact, type Image, mirrorPath } from "./catalogue.ts";
 import { verifyInPlace } from "./local.ts";
+import { unlessMissing } from "./missing.ts";
+import type { RegistryOptions } from "./oci/registry.ts";
 import { fetchThroughCache, type RemoteOptions } from "./remote.ts";
-import { type SourceOptions, sourceOf } from "./sources.ts";
+import { inMirror, type Source, type SourceOptions, sourceOf } from "./sources.ts";
 
 export type { StoredFile } from "./cache.ts";
 export type { Progress } from "./remote.ts";
 
-export interface StoreOptions extends SourceOptions, RemoteOptions {}
+export interface StoreOptions extends SourceOptions, RemoteOptions, RegistryOptions {}
 
 export interface Store {
+  readonly origin: "upstream" | "mirror" | "bundle";
   /** A verified file on this machine, to be read and never changed. Each artifact is fetched once. */
   fetch(artifact: Artifact): Promise<StoredFile>;
 }
 
+type Obtain = (artifact: Artifact) => Promise<StoredFile>;
+
 const concurrentFetches = 4;
 
-/** Touches neither disk nor network until something is fetched, and needs no closing. */
+/** Reads and writes nothing until something is fetched, and needs no closing. */
 export function openStore(options: StoreOptions): Store {
+  const { mirror } = options;
+  const bundle = bundleAt(mirror);
+  const obtain = bundle
+    ? fromBundle(bundle, options)
+    : mirror === undefined
+      ? fromUpstream(options)
+      : fromMirror(mirror, options);
   const limit = pLimit(concurrentFetches);
   const fetches = new Map<string, Promise<StoredFile>>();
-
-  async function obtain(artifact: Artifact): Promise<StoredFile> {
-    options.signal?.throwIfAborted();
-    const source = sourceOf(artifact, options);
-    return source.kind === "local" ? verifyInPlace(source, options.signal) : fetchThroughCache(source, options);
-  }
-
   return {
+    origin: bundle ? "bundle" : mirror === undefined ? "upstream" : "mirror",
     fetch(artifact) {
       const key = mirrorPath(artifact);
-      const fetching = fetches.get(key) ?? limit(obtain, artifact);
+      const fetching =
+        fetches.get(key) ??
+        limit(() => {
+          options.signal?.throwIfAborted();
+          return obtain(artifact);
+        });
       fetches.set(key, fetching);
       return fetching;
     },
+  };
+}
+
+/** The path of a mirror that is one file. */
+export function bundleAt(mirror: string | undefined): string | undefined {
+  try {
+    const path = mirror?.startsWith("file:///") ? fileURLToPath(mirror) : mirror;
+    return path !== undefined && statSync(path).isFile() ? path : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function fromSource(source: Source, options: StoreOptions): Promise<StoredFile> {
+  return source.kind === "local" ? verifyInPlace(source, options.signal) : fetchThroughCache(source, options);
+}
+
+function fromUpstream(options: StoreOptions): Obtain {
+  const pull = async (image: Image): Promise<StoredFile> =>
+    (await import("./oci/archive.ts")).pullArchive(image, options);
+  return (artifact) => ("url" in artifact ? fromSource(sourceOf(artifact, options), options) : pull(artifact));
+}
+
+/** A mirror for one architecture need not name it. */
+function fromMirror(mirror: string, options: StoreOptions): Obtain {
+  const take: Obtain = (artifact) => fromSource(inMirror(artifact, mirror), options);
+  return async (artifact) =>
+    "image" in artifact && artifact.architecture
+      ? ((await unlessMissing(take(artifact))) ?? take({ image: artifact.image }))
+      : take(artifact);
+}
+
+function fromBundle(path: string, options: StoreOptions): Obtain {
+  let opened: Promise<(artifact: Artifact) => StoredFile> | undefined;
+  return async (artifact) => {
+    opened ??= import("./bundle/open.ts").then(({ openBundle }) => openBundle(path, options));
+    return (await opened)(artifact);
   };
 }

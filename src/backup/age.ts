@@ -1,6 +1,6 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from "node:crypto";
+import { type Chunks, inBlocks, splitHead, startingWith } from "../artifacts/chunks.ts";
 import { KubekeelError } from "../errors.ts";
-import { type Chunks, inBlocks, splitHead, startingWith } from "./chunks.ts";
 import { damaged } from "./format.ts";
 
 // age-encryption makes and opens the header, which is all that depends on keys. Its cipher for the payload is

@@ -1,6 +1,6 @@
 import { type FileHandle, mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
-import { join } from "node:path";
-import { chunksOf } from "../artifacts/chunks.ts";
+import { basename, dirname, join } from "node:path";
+import { type Chunks, chunksOf } from "../artifacts/chunks.ts";
 import { KubekeelError } from "../errors.ts";
 import { abandonedAfterMs } from "./names.ts";
 import type { Place, StoredFile } from "./place.ts";
@@ -19,22 +19,7 @@ export function directoryPlace(folder: string): Place {
       }
     },
 
-    async write(name, chunks) {
-      const fail = failing("written", join(folder, name));
-      const staged = join(folder, `.${name}.partial`);
-      await mkdir(folder, { recursive: true, mode: 0o700 }).catch(fail);
-      const file = await open(staged, "wx", 0o600).catch(fail);
-      try {
-        for await (const chunk of chunks) await file.writeFile(chunk).catch(fail);
-        await file.sync().catch(fail);
-        await rename(staged, join(folder, name)).catch(fail);
-      } finally {
-        await file.close();
-        await rm(staged, { force: true });
-      }
-      // Older backups are removed next, so the new name must be on the disk first.
-      await syncFolder(folder).catch(fail);
-    },
+    write: (name, chunks) => writeWhole(join(folder, name), chunks),
 
     remove: (name) => rm(join(folder, name), { force: true }).catch(failing("removed", join(folder, name))),
 
@@ -45,6 +30,27 @@ export function directoryPlace(folder: string): Place {
       }
     },
   };
+}
+
+/** The file appears whole and on the disk, or not at all. */
+export async function writeWhole(path: string, chunks: Chunks, { isPublic = false } = {}): Promise<void> {
+  const fail = failing("written", path);
+  const folder = dirname(path);
+  const staged = join(folder, `.${basename(path)}.partial`);
+  await mkdir(folder, { recursive: true, mode: isPublic ? 0o777 : 0o700 }).catch(fail);
+  // A killed run may have left one.
+  await rm(staged, { force: true }).catch(fail);
+  const file = await open(staged, "wx", isPublic ? 0o666 : 0o600).catch(fail);
+  try {
+    for await (const chunk of chunks) await file.writeFile(chunk).catch(fail);
+    await file.sync().catch(fail);
+    await rename(staged, path).catch(fail);
+  } finally {
+    await file.close();
+    await rm(staged, { force: true });
+  }
+  // Older backups are removed next, so the new name must be on the disk first.
+  await syncFolder(folder).catch(fail);
 }
 
 async function filesIn(folder: string): Promise<readonly (StoredFile & { readonly modified: number })[]> {

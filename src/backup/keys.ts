@@ -1,8 +1,8 @@
 import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
+import { splitHead } from "../artifacts/chunks.ts";
 import { KubekeelError, type Origin } from "../errors.ts";
 import { isEncrypted } from "./age.ts";
-import { splitHead } from "./chunks.ts";
 
 const largestKeyFile = 1 << 20;
 

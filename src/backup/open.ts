@@ -1,6 +1,6 @@
+import { type Chunks, copied, splitHead, startingWith } from "../artifacts/chunks.ts";
 import { KubekeelError } from "../errors.ts";
 import { decrypt, isEncrypted } from "./age.ts";
-import { type Chunks, copied, splitHead, startingWith } from "./chunks.ts";
 import { trailerBytes } from "./digest.ts";
 import { damaged, type StoreKind } from "./format.ts";
 import { type Contents, readArchive } from "./read-archive.ts";

@@ -1,7 +1,8 @@
+import { type Chunks, copied, readAll, splitHead, startingWith } from "../artifacts/chunks.ts";
+import { entriesOf } from "../artifacts/tar.ts";
 import { KubekeelError } from "../errors.ts";
 import { type HostRecord, parseRecord } from "../host/record.ts";
 import { decrypt } from "./age.ts";
-import { type Chunks, copied, readAll, splitHead, startingWith } from "./chunks.ts";
 import { Digest } from "./digest.ts";
 import {
   type BackupManifest,
@@ -15,7 +16,6 @@ import {
   storeNames,
 } from "./format.ts";
 import type { Spool } from "./spool.ts";
-import { entriesOf } from "./tar.ts";
 
 /** All but the store is held in memory. */
 const limits = { entries: 500, textBytes: 32 << 20 };

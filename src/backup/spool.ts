@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { type FileHandle, mkdir, open, statfs, unlink } from "node:fs/promises";
 import { join } from "node:path";
+import { type Chunks, gathered } from "../artifacts/chunks.ts";
 import { KubekeelError } from "../errors.ts";
-import { type Chunks, gathered } from "./chunks.ts";
 import { Digest } from "./digest.ts";
 
 const chunkBytes = 256 * 1024;

@@ -1,7 +1,8 @@
+import { type Chunks, gathered } from "../artifacts/chunks.ts";
+import { packFiles, type TarFile, textFile } from "../artifacts/tar.ts";
 import { KubekeelError } from "../errors.ts";
 import { formatRecord, type HostRecord } from "../host/record.ts";
 import { encrypt } from "./age.ts";
-import { type Chunks, gathered, startingWith } from "./chunks.ts";
 import { Digest } from "./digest.ts";
 import {
   type BackupManifest,
@@ -15,7 +16,6 @@ import {
   secretsPrefix,
   storeNames,
 } from "./format.ts";
-import { packFiles, type TarFile } from "./tar.ts";
 
 /** A copy of the cluster's database on its way from a host. */
 export interface StoreStream extends Omit<TarFile, "name"> {
@@ -68,11 +68,6 @@ async function* filesOf(draft: Draft, onManifest?: (manifest: BackupManifest) =>
   const accepted = parseManifest("the new backup", text);
   onManifest?.(accepted);
   yield textFile(entryNames.manifest, text);
-}
-
-function textFile(name: string, text: string): TarFile {
-  const bytes = Buffer.from(text);
-  return { name, size: bytes.length, chunks: startingWith(bytes) };
 }
 
 async function* checked(host: string, { kind, size, chunks }: StoreStream, digest: Digest): Chunks {

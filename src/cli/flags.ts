@@ -57,7 +57,7 @@ const connectionFlags = (): Option[] => [
   new Option("-f, --forks <count>", "hosts to work on at once (default: 50)").argParser(countFrom(1)),
 ];
 
-const downloadFlags = (): Option[] => [new Option("--mirror <dir|url>", "take files and images from here")];
+const downloadFlags = (): Option[] => [new Option("--mirror <dir|url|bundle>", "take files and images from here")];
 
 /** Ansible's other spellings. */
 const synonyms = {

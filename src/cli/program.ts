@@ -104,6 +104,10 @@ function addClusterCommands(program: Command, actionOf: ActionOf): void {
   addClusterFlags(verb("reset", "delete the cluster from its hosts"), "Inventory", "Connection")
     .option(...yes)
     .action(actionOf(async () => (await import("./commands/reset.ts")).resetVerb));
+  addClusterFlags(verb("bundle", "pack all that the hosts need, for --mirror"), "Inventory", "Connection", "Download")
+    .option("-o, --out <file>", "the archive to write (default: NAME.bundle.tar)")
+    .addOption(repeatable("--arch <name>", "amd64 or arm64, in place of asking the hosts; repeatable"))
+    .action(actionOf(async () => (await import("./commands/bundle.ts")).bundleVerb));
 }
 
 function addEtcdCommands(etcd: Command, actionOf: ActionOf): void {

@@ -1,24 +1,23 @@
 import { randomBytes } from "node:crypto";
 import type { ObservedHost } from "../engine/observed-host.ts";
 import { KubekeelError, type Problem, refuseIfAny } from "../errors.ts";
-import { ansibleFacts } from "../host/ansible-facts.ts";
 import type { HostFacts } from "../host/facts.ts";
 import type { HostRecord } from "../host/record.ts";
 import { examineHost } from "../host/state.ts";
 import type { ClusterSpec } from "../spec/cluster.ts";
 import type { Adoption } from "./adoption/draft.ts";
-import { inheritancesOf } from "./adoption/inheritances.ts";
 import { checkChanges } from "./changes.ts";
-import type { Fleet } from "./fleet.ts";
+import type { Fleet, Survey } from "./fleet.ts";
 import { refuseIfForeign } from "./foreign/refusal.ts";
 import { designHosts } from "./hosts.ts";
-import { checkOneCluster, checkSameCluster, recordsOf, rememberedBy } from "./identity.ts";
+import { checkOneCluster, checkSameCluster, recordsOf } from "./identity.ts";
 import type { Finding } from "./preflight/finding.ts";
 import { checkFit, firewallQuestions } from "./preflight/fit.ts";
 import { checkPlatforms } from "./preflight/platform.ts";
 import { checkReach } from "./preflight/reach.ts";
-import { resolveSpec } from "./resolve.ts";
-import { sortFailures } from "./unreachable.ts";
+import { checkVirtualIp } from "./preflight/virtual-ip.ts";
+import { resolveSpec, seenIn } from "./resolve.ts";
+import { isSilence, sortFailures } from "./unreachable.ts";
 
 /** The hosts as they are, beside what the inventory wants of them. No service has been asked yet. */
 export interface Examination {
@@ -53,6 +52,16 @@ export async function examineCluster<T>(
   const { adoption } = options;
   const survey = adoption ?? (await fleet.survey(options.lockHolder));
   if (!adoption) await refuseIfForeign(fleet, survey);
+  return examineSurveyed(fleet, survey, options, judge);
+}
+
+async function examineSurveyed<T>(
+  fleet: Fleet,
+  survey: Survey,
+  options: ExamineOptions,
+  judge: (examination: Examination) => T,
+): Promise<T> {
+  const { adoption } = options;
   const { facts } = survey;
   const { refusals, unreachable } = sortFailures(survey, fleet.source.hosts, options.doesWithoutAny);
   const records = recordsOf(facts);
@@ -66,15 +75,19 @@ export async function examineCluster<T>(
 
   try {
     const spec = await resolveSpec(fleet, {
-      facts: new Map([...facts].map(([host, own]) => [host, ansibleFacts(own)])),
-      remembered: rememberedBy(records) ?? options.saved?.settings,
-      inherited: inheritancesOf(records, fleet.source.hosts, options.saved),
+      ...seenIn(facts, fleet.source.hosts, options.saved),
       running: adoption?.running,
     });
     refuseIfAny(checkSameCluster(spec, records));
-    const hosts = await examineHosts(fleet, spec, facts);
+    const { hosts, failures } = await examineHosts(fleet, spec, facts);
+    if (failures.length > 0) {
+      // A host that hangs now counts as one that never answered, which may give another spec.
+      const answering = new Map(hosts.map(({ name, facts: own }) => [name, own]));
+      return examineSurveyed(fleet, { facts: answering, failures: [...survey.failures, ...failures] }, options, judge);
+    }
     findings.push(...spec.warnings.map((problem) => ({ ...problem, onlyWarns: true })));
-    findings.push(...checkFit(spec, hosts), ...(await checkReach(fleet, spec, hosts)));
+    const probes = await Promise.all([checkReach(fleet, spec, hosts), checkVirtualIp(fleet, spec.virtualIp, hosts)]);
+    findings.push(...checkFit(spec, hosts), ...probes.flat());
     // What a foreign host told of itself has gaps, and the spec for adopting it says what runs.
     if (!adoption) refuseIfAny(checkChanges(spec, hosts));
     const verdict = judge({
@@ -96,15 +109,23 @@ async function examineHosts(
   fleet: Fleet,
   spec: ClusterSpec,
   facts: ReadonlyMap<string, HostFacts>,
-): Promise<readonly ObservedHost[]> {
+): Promise<{ hosts: readonly ObservedHost[]; failures: readonly Problem[] }> {
+  const failures: Problem[] = [];
   const hosts = await fleet.each(designHosts(spec), async ({ questions, ...design }) => {
-    const own = facts.get(design.spec.name);
+    const { name } = design.spec;
+    const own = facts.get(name);
     if (!own) return [];
-    const asked = [...questions(own), firewallQuestions];
-    const state = await examineHost(fleet.connectionTo(design.spec.name), own, asked, { signal: fleet.signal });
-    return [{ ...state, ...design }];
+    try {
+      const asked = [...questions(own), firewallQuestions];
+      return [{ ...(await examineHost(fleet.connectionTo(name), own, asked, { signal: fleet.signal })), ...design }];
+    } catch (error) {
+      if (!(error instanceof KubekeelError) || !isSilence(error.problems[0])) throw error;
+      failures.push(...error.problems);
+      await fleet.drop(name);
+      return [];
+    }
   });
-  return hosts.flat();
+  return { hosts: hosts.flat(), failures };
 }
 
 function report({ emit }: Fleet, findings: readonly Finding[]): void {

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import pLimit, { type LimitFunction } from "p-limit";
+import { defaultCacheDir } from "../artifacts/cache-dir.ts";
 import type { StoreOptions } from "../artifacts/store.ts";
 import { Channels } from "../engine/channels.ts";
 import type { EventListener } from "../engine/events.ts";
@@ -20,6 +21,7 @@ export interface FleetOptions {
   readonly prune?: boolean;
   /** As `--mirror`, a directory by its whole path. */
   readonly mirror?: string;
+  readonly cacheDir?: string;
   readonly forks: number;
   readonly emit: EventListener;
   readonly env?: Readonly<Record<string, string | undefined>>;
@@ -45,8 +47,7 @@ export class Fleet {
   readonly source: ClusterSource;
   readonly chosen: ReadonlySet<string>;
   readonly prune: boolean;
-  readonly downloads: Pick<StoreOptions, "mirror" | "env">;
-  readonly forks: number;
+  readonly downloads: Omit<StoreOptions, "rewrites">;
   readonly emit: EventListener;
   /** Aborts when the caller cancels, or a lock is lost. */
   readonly signal: AbortSignal;
@@ -59,17 +60,27 @@ export class Fleet {
   readonly #lockLost = new AbortController();
   readonly #limit: LimitFunction;
 
-  constructor({ source, chosen, prune = false, mirror, forks, emit, env, signal }: FleetOptions) {
+  constructor({ source, chosen, prune = false, mirror, cacheDir, forks, emit, env = {}, signal }: FleetOptions) {
     this.source = source;
     this.chosen = chosen;
     this.prune = prune;
-    this.downloads = { mirror, env: env ?? {} };
-    this.forks = forks;
     this.emit = emit;
     this.signal = AbortSignal.any([this.#lockLost.signal, ...(signal ? [signal] : [])]);
     setMaxListeners(0, this.signal);
+    this.downloads = {
+      mirror,
+      env,
+      cacheDir: cacheDir ?? defaultCacheDir(env),
+      signal: this.signal,
+      onProgress: (progress) => emit({ type: "download", ...progress }),
+    };
     this.#connector = openConnector({ env, signal: this.signal });
     this.#limit = pLimit(forks);
+  }
+
+  /** As asked for, or fewer where the open-file limit leaves no room for so many. */
+  get forks(): number {
+    return this.#limit.concurrency;
   }
 
   /**
@@ -83,11 +94,16 @@ export class Fleet {
       .targets()
       .filter(({ name }) => only?.has(name) ?? true)
       .sort((a, b) => (a.name < b.name ? -1 : 1));
+    // A lock has a session of its own.
+    this.#limit.concurrency = this.#connector.reserve(targets.length * (holder ? 2 : 1), this.forks);
     this.emit({ type: "connecting", hosts: targets.map(({ name }) => name) });
     const outcomes = await this.each(targets, (target) =>
       this.#meet(target, holder).then(
         (facts) => ({ known: [[target.name, facts] as const], failures: [] }),
-        (error: unknown) => ({ known: [], failures: problemsOf(error, target.name) }),
+        async (error: unknown) => {
+          await this.drop(target.name);
+          return { known: [], failures: problemsOf(error, target.name) };
+        },
       ),
     );
     this.signal.throwIfAborted();
@@ -129,6 +145,14 @@ export class Fleet {
   async #lock(connection: Connection, holder: string): Promise<void> {
     const lock = await lockHost(connection, holder, this.signal, (error) => this.#lockLost.abort(error));
     this.#locks.set(connection.host, { ...lock, holder });
+  }
+
+  /** For a host that the run does without: when its connection ends, that must not stop the others. */
+  async drop(host: string): Promise<void> {
+    this.unlock(host);
+    this.#locks.delete(host);
+    await this.#connections.get(host)?.close();
+    this.#connections.delete(host);
   }
 
   /** For a host that is about to go down: losing its connection no longer stops the run. */

@@ -12,6 +12,7 @@ import { nodeQuestions } from "../kubernetes/questions.ts";
 import { systemNeeds } from "../kubernetes/system.ts";
 import type { ClusterSpec, HostSpec } from "../spec/cluster.ts";
 import type { K3sNodeSpec, K3sSpec } from "../spec/k3s.ts";
+import { vipQuestions } from "./virtual-ip/layout.ts";
 
 /** What the spec means for one host, across all that runs on it. */
 export interface HostDesign {
@@ -23,10 +24,20 @@ export interface HostDesign {
 
 export function designHosts(spec: ClusterSpec): readonly HostDesign[] {
   const isScheduled = spec.backup?.intervalSeconds !== undefined;
-  return designServices(spec).map((design) => ({
-    ...design,
-    questions: (facts) => [...design.questions(facts), ...timerQuestions(facts, design.layout, isScheduled)],
-  }));
+  const { address = "", port = 0 } = spec.virtualIp ?? {};
+  return designServices(spec).map((design) => {
+    const mayHold = spec.virtualIp && design.spec.roles.includes("control-plane");
+    const layout = mayHold ? { ...design.layout, virtualIp: { address, port } } : design.layout;
+    return {
+      ...design,
+      layout,
+      questions: (facts) => [
+        ...design.questions(facts),
+        ...timerQuestions(facts, layout, isScheduled),
+        ...vipQuestions(facts, layout),
+      ],
+    };
+  });
 }
 
 function designServices({ hosts, etcd, kubernetes, k3s }: ClusterSpec): readonly HostDesign[] {

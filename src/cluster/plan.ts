@@ -36,9 +36,17 @@ import { withStackedDepartures } from "./plan-stacked.ts";
 import type { ResetAction } from "./reset/plan.ts";
 import { planRevived } from "./revival/marks.ts";
 import { noteRenewal, noteUnfinished } from "./rotation/notes.ts";
+import type { VipAction } from "./virtual-ip/actions.ts";
+import { withVirtualIp } from "./virtual-ip/plan.ts";
 
 export type ClusterAction =
-  HostAction | EtcdAction | KubernetesAction | K3sAction | TimerAction | Extract<ResetAction, { type: "remove-files" }>;
+  | HostAction
+  | EtcdAction
+  | KubernetesAction
+  | K3sAction
+  | TimerAction
+  | VipAction
+  | Extract<ResetAction, { type: "remove-files" }>;
 export type ClusterStep = Step<ClusterAction>;
 
 export interface ClusterPlan {
@@ -104,7 +112,12 @@ export function planCluster(observation: Observation): ClusterPlan {
   );
   // A restore, or the loss of all servers, ends a rotation too.
   const resumptions = k3s && !k3s.review.rotation ? planBackupResumption(hosts) : [];
-  const all = [...planRecords(observation), ...recorded, ...planRevived(hosts, idsOf(work)), ...resumptions];
+  const all = [
+    ...planRecords(observation),
+    ...withVirtualIp(observation, recorded),
+    ...planRevived(hosts, idsOf(work)),
+    ...resumptions,
+  ];
   const steps = limitSteps(orderSteps([...all, ...planBackupTimers(observation, all)]), (host) => chosen.has(host));
 
   const isNew = witnessesOf(kubernetes ? kubernetesPart : k3s ? k3sPart : unitNames.main, hosts).length === 0;

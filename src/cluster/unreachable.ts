@@ -6,6 +6,10 @@ import type { Survey } from "./fleet.ts";
 /** A refused login or an unknown host key is an answer, and a mistake to mend before anything changes. */
 const silences: readonly ProblemCode[] = ["host-unreachable", "connection-lost", "timed-out"];
 
+export function isSilence({ code }: Problem): boolean {
+  return silences.includes(code);
+}
+
 export interface Failures {
   readonly refusals: readonly Problem[];
   /** The hosts that the run can do without, each with why it did not answer. */
@@ -27,7 +31,7 @@ export function sortFailures(
   for (const problem of failures) {
     const roles = rolesOf.get(problem.host ?? "");
     const fix = (advice: string): Problem => ({ ...problem, fix: `${problem.fix}; ${advice}` });
-    if (!roles || !silences.includes(problem.code)) refusals.push(problem);
+    if (!roles || !isSilence(problem)) refusals.push(problem);
     else if (!exists) refusals.push(fix("a cluster is built only once every host has answered"));
     else if (!doesWithoutAny && roles.some((role) => role !== "worker"))
       refusals.push(fix(`bring it back or, ${ifGone}`));

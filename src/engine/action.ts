@@ -3,6 +3,7 @@ import { KubekeelError } from "../errors.ts";
 import type { Keyring } from "../pki/keyring.ts";
 import type { Connection } from "../ssh/types.ts";
 import type { Channels } from "./channels.ts";
+import type { Courier } from "./courier.ts";
 import type { StepControl } from "./executor.ts";
 
 export interface ActionContext extends StepControl {
@@ -12,8 +13,7 @@ export interface ActionContext extends StepControl {
   readonly channels: Channels;
   readonly keyring: Keyring;
   readonly store: Store;
-  /** With a mirror, images are pushed to the hosts. Without one, the hosts pull them. */
-  readonly hasMirror: boolean;
+  readonly courier: Courier;
 }
 
 /** An action that finds the step's work already done returns `finished`, and the actions after it are left out. */

@@ -1,8 +1,7 @@
 import type { Download } from "../artifacts/catalogue.ts";
-import { chunksOf } from "../artifacts/chunks.ts";
 import { changing, type FileWrite, markFile, markPath, writeFiles } from "../host/files.ts";
 import { hasImage, type ImageDelivery, importImage, pullImage } from "../host/images.ts";
-import { activateProgram, type Installation, installProgram, stageProgram } from "../host/programs.ts";
+import { activateProgram, type Installation, installProgram, isStaged, stageProgram } from "../host/programs.ts";
 import { marks } from "../host/record.ts";
 import { mustRun } from "../host/script.ts";
 import { configureKernel, hostsLineScript, installPackages, type KernelSettings } from "../host/system.ts";
@@ -10,7 +9,7 @@ import { awaitUnit, enableUnit, reloadUnit, startUnit, stopUnit } from "../host/
 import type { Keyring } from "../pki/keyring.ts";
 import type { Strings } from "../spec/cluster.ts";
 import { sh } from "../ssh/quote.ts";
-import type { Handlers } from "./action.ts";
+import type { ActionContext, Handlers } from "./action.ts";
 import { modeOf, type WantedFile } from "./wanted-files.ts";
 
 /** What can be done to any Linux host. */
@@ -61,28 +60,37 @@ export const hostHandlers: Handlers<HostAction> = {
   "enable-unit": ({ unit }, { connection }) => enableUnit(connection, unit),
   "await-unit": ({ unit, seconds }, { connection, signal }) => awaitUnit(connection, unit, { signal, seconds }),
 
-  async "install-program"({ installation, download }, { connection, store, signal }) {
-    const { path, size } = await store.fetch(download);
-    await installProgram(connection, installation, { input: chunksOf(path), size }, { signal });
-  },
-  async "stage-program"({ installation, download }, { connection, store, signal }) {
-    const { path, size } = await store.fetch(download);
-    await stageProgram(connection, installation, { input: chunksOf(path), size }, { signal });
+  "install-program": ({ installation, download }, { connection, courier, signal }) =>
+    courier.deliver(download, { connection, signal }, (feed) =>
+      installProgram(connection, installation, feed, { signal }),
+    ),
+  async "stage-program"({ installation, download }, { connection, courier, signal }) {
+    if (await isStaged(connection, installation, { signal })) return;
+    await courier.deliver(download, { connection, signal }, (feed) =>
+      stageProgram(connection, installation, feed, { signal }),
+    );
   },
   "activate-program": ({ installation, keep }, { connection }) => activateProgram(connection, installation, keep),
-  async "deliver-image"({ delivery }, { connection, store, hasMirror, signal }) {
-    const { image } = delivery;
-    if (delivery.mayBeThere && (await hasImage(connection, delivery, { signal }))) return;
-    if (hasMirror) await importImage(connection, delivery, chunksOf((await store.fetch({ image })).path), { signal });
-    else await pullImage(connection, delivery, { signal });
-    await writeFiles(connection, [markFile(marks.image(image))]);
-  },
+  "deliver-image": ({ delivery }, context) => deliverImage(delivery, context),
 
   "install-packages": ({ packages, proxy }, { connection }) => installPackages(connection, packages, proxy),
   "configure-kernel": ({ settings }, { connection }) => configureKernel(connection, settings),
   "set-hosts-line": ({ line }, { connection }) =>
     mustRun(connection, "edit /etc/hosts", changing + hostsLineScript(line)),
 };
+
+/** With a mirror, an image is brought to the host. Without one, the host pulls it. */
+export async function deliverImage(delivery: ImageDelivery, context: ActionContext): Promise<void> {
+  const { connection, store, courier, signal } = context;
+  const { image, architecture } = delivery;
+  if (delivery.mayBeThere && (await hasImage(connection, delivery, { signal }))) return;
+  if (store.origin === "upstream") await pullImage(connection, delivery, { signal });
+  else
+    await courier.deliver({ image, architecture }, context, (feed) =>
+      importImage(connection, delivery, feed, { signal }),
+    );
+  await writeFiles(connection, [markFile(marks.image(image))]);
+}
 
 async function fill(file: WantedFile, keyring: Keyring): Promise<FileWrite> {
   if ("linkTo" in file) return file;

@@ -52,6 +52,7 @@ function planImage(observed: ObservedHost, versions: Versions): readonly EtcdSte
   const { node, members } = observed.layout;
   const place = {
     runtime,
+    architecture: architectureOf(observed),
     namespace: isPod ? undefined : containerNamespace,
     binDir: (isPod && (node ?? members[0]?.inherited?.pod)?.runtimeDir) || spec.binDir,
     pullsInDaemon,

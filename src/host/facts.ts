@@ -43,7 +43,7 @@ export interface InterfaceAddress {
   readonly prefixLength: number;
 }
 
-const commands = "ip flock tar gzip curl age iptables conntrack modprobe podman docker apt-get dnf yum";
+const commands = "ip flock tar gzip curl age iptables conntrack modprobe keepalived podman docker apt-get dnf yum";
 const resolvedUpstreams = "/run/systemd/resolve/resolv.conf";
 
 const script = `

@@ -1,10 +1,11 @@
+import type { Architecture } from "../artifacts/catalogue.ts";
 import type { ContainerRuntime } from "../spec/cluster.ts";
 import { sh } from "../ssh/quote.ts";
 import type { Connection, RunOptions } from "../ssh/types.ts";
 import { changing } from "./files.ts";
 import { mustRun } from "./script.ts";
 import { exporting } from "./system.ts";
-import { type Upload, upload } from "./upload.ts";
+import { type Feed, runFed } from "./upload.ts";
 
 export const registriesDir = "/etc/containerd/certs.d";
 
@@ -15,6 +16,7 @@ export function ctr(binDir: string, namespace = "k8s.io"): string {
 
 export interface ImageDelivery {
   readonly image: string;
+  readonly architecture: Architecture;
   /** containerd, unless another is named. */
   readonly runtime?: ContainerRuntime;
   readonly namespace?: string;
@@ -54,7 +56,7 @@ export async function hasImage(connection: Connection, delivery: ImageDelivery, 
 export async function importImage(
   connection: Connection,
   delivery: ImageDelivery,
-  input: Upload["input"],
+  feed: Feed,
   options: RunOptions,
 ): Promise<void> {
   const { has, list, load, tag } = commandsOf(delivery);
@@ -68,7 +70,7 @@ done
 echo "the archive does not hold $image: $imported" >&2
 exit 1
 `;
-  await upload(connection, { purpose: `import ${delivery.image}`, script, input }, options);
+  await runFed(connection, { purpose: `import ${delivery.image}`, script }, feed, options);
 }
 
 export async function pullImage(

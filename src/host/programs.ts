@@ -5,7 +5,7 @@ import { changing, markPath } from "./files.ts";
 import { ledgerPath, marks } from "./record.ts";
 import { linesOf, mustRun } from "./script.ts";
 import type { HostState } from "./state.ts";
-import { type Upload, upload } from "./upload.ts";
+import { type Feed, runFed } from "./upload.ts";
 
 export interface Installation {
   readonly name: string;
@@ -17,7 +17,7 @@ export interface Installation {
   readonly isData?: boolean;
 }
 
-type Source = Pick<Upload, "input"> & { readonly size: number };
+type Source = Feed & { readonly size: number };
 
 /** Unpacks beside the destination and renames, so no program is ever half written, and a running one is not disturbed. */
 export async function installProgram(
@@ -28,10 +28,20 @@ export async function installProgram(
 ): Promise<void> {
   const script = `${preamble(installation)}${unpacking(installation, source)}place\n`;
   const purpose = `install ${installation.name} ${installation.version}`;
-  await upload(connection, { purpose, script, input: source.input }, options);
+  await runFed(connection, { purpose, script }, source, options);
 }
 
-/** Leaves the program on a shelf beside its place, for `activateProgram`. One that is there already is not sent again. */
+export async function isStaged(
+  connection: Connection,
+  installation: Installation,
+  options: RunOptions,
+): Promise<boolean> {
+  return (
+    (await connection.run(sh`[[ -d ${`${shelfOf(installation)}/${installation.version}`} ]]`, options)).status === 0
+  );
+}
+
+/** Leaves the program on a shelf beside its place, for `activateProgram`. */
 export async function stageProgram(
   connection: Connection,
   installation: Installation,
@@ -39,9 +49,8 @@ export async function stageProgram(
   options: RunOptions,
 ): Promise<void> {
   const { name, version } = installation;
-  if ((await connection.run(sh`[[ -d ${`${shelfOf(installation)}/${version}`} ]]`, options)).status === 0) return;
   const script = `${preamble(installation)}${unpacking(installation, source)}shelve "$version"\n`;
-  await upload(connection, { purpose: `deliver ${name} ${version}`, script, input: source.input }, options);
+  await runFed(connection, { purpose: `deliver ${name} ${version}`, script }, source, options);
 }
 
 /** Moves a version from the shelf into place, and clears the shelf. With `keep`, what it replaces is shelved as that. */

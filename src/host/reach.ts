@@ -26,3 +26,18 @@ wait
   const failed = (await mustRun(connection, "probe its peers", script, options)).split("\n");
   return destinations.filter((_, index) => failed.includes(String(index)));
 }
+
+/** The hardware address that answers for an address on one of the host's links. No firewall hides that. */
+export async function neighbourAt(
+  connection: Connection,
+  address: string,
+  options: RunOptions,
+): Promise<string | undefined> {
+  const script = sh`
+address=${address}
+ip neighbour flush to "$address" || true
+echo >"/dev/udp/$address/9" || true
+for _ in {1..10}; do ip neighbour show to "$address" | grep lladdr && break; sleep 0.1; done`;
+  const { stdout } = await connection.run(script, { ...options, timeoutMs: 30_000 });
+  return /lladdr (\S+)/.exec(stdout)?.[1];
+}

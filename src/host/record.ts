@@ -35,6 +35,8 @@ export interface Layout {
   readonly members: readonly MemberLayout[];
   readonly node?: NodeLayout;
   readonly k3s?: K3sLayout;
+  /** Only on the hosts that may hold it. */
+  readonly virtualIp?: { readonly address: string; readonly port: number };
 }
 
 export interface MemberLayout {

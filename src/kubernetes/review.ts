@@ -7,7 +7,7 @@ import { clientUrl, pairPaths } from "../etcd/layout.ts";
 import { unitPath } from "../host/unit-file.ts";
 import { tally } from "../pki/election.ts";
 import { tokenFileName } from "../pki/tokens.ts";
-import type { ClusterSpec, KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
+import type { ClusterSpec, KubernetesSpec, NodeSpec, VirtualIpSpec } from "../spec/cluster.ts";
 import { settleAuthorities } from "./authorities.ts";
 import { type Issuer, nodeCertificates } from "./certificates.ts";
 import { settleCrossSigning } from "./cross-signing.ts";
@@ -102,7 +102,7 @@ export function reviewKubernetes(
     witnesses,
     etcdUrls,
     secrets,
-    endpoint: chooseEndpoint(kubernetes, nodes),
+    endpoint: chooseEndpoint(kubernetes, nodes, spec.virtualIp),
   };
 }
 
@@ -115,10 +115,11 @@ export function checkOwnership({ host, observed }: Node): readonly Problem[] {
   return [{ code: "foreign-cluster", host, cause, fix }];
 }
 
-/** Without an outside balancer it is one control-plane host, and stays that one for as long as the inventory has it. */
-function chooseEndpoint(kubernetes: KubernetesSpec, nodes: readonly Node[]): Address {
+/** Without an outside balancer or a virtual IP it is one control-plane host, and stays that one for as long as the inventory has it. */
+function chooseEndpoint(kubernetes: KubernetesSpec, nodes: readonly Node[], virtualIp?: VirtualIpSpec): Address {
   const { outsideBalancer, apiPort, inherited } = kubernetes;
   if (outsideBalancer) return { host: outsideBalancer.name, port: outsideBalancer.port };
+  if (virtualIp) return { host: virtualIp.address, port: apiPort };
   const controlPlane = nodes
     .filter((node) => node.controlPlane)
     .sort((a, b) => Number(hasApiServer(b)) - Number(hasApiServer(a)));

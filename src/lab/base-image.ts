@@ -9,6 +9,8 @@ const packages = [
   ...["podman", "crun", "netavark"],
   // For scheduled backups.
   "age",
+  // For the API's virtual IP.
+  "keepalived",
   // For Ansible, which can be pointed at the same hosts.
   "python3",
 ];

@@ -40,6 +40,6 @@ async function planStage(fleet: Fleet): Promise<Stage> {
     steps: planAdoption(observation, adoption),
     notes: describeFound(cluster.hosts).map(({ host, service }) => `${host} runs ${service}.`),
     warnings: await warnOfFindings(fleet, survey, cluster),
-    rewrites: observation.spec.downloadRewrites,
+    logistics: observation.spec,
   };
 }

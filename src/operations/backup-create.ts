@@ -1,4 +1,4 @@
-import type { Chunks } from "../backup/chunks.ts";
+import type { Chunks } from "../artifacts/chunks.ts";
 import type { BackupManifest } from "../backup/format.ts";
 import { gatherSecrets } from "../backup/gather-secrets.ts";
 import { readRecipients } from "../backup/keys.ts";

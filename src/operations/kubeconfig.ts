@@ -44,16 +44,18 @@ export function kubeconfig(options: ClusterOptions): Promise<string> {
   });
 }
 
-/** The outside balancer if there is one, or k3s's fixed address if it is up, else an API server that is ready. */
+/** The outside balancer or the virtual IP if there is one, or k3s's fixed address if it is up, else an API server that is ready. */
 async function chooseServer(
   hosts: readonly RecordedHost[],
   servers: readonly Endpoint[],
   channels: Channels,
 ): Promise<string> {
-  const nodes = new Map(hosts.map(({ name, record }) => [name, record.layout.node]));
-  const [balancer] = tally(
-    [...nodes].flatMap(([host, node]) => (node?.outsideBalancer ? [{ host, value: node.outsideBalancer }] : [])),
-  );
+  const fixed = hosts.flatMap(({ name: host, record: { layout } }) => {
+    const value =
+      layout.node?.outsideBalancer ?? (layout.virtualIp && `${layout.virtualIp.address}:${layout.virtualIp.port}`);
+    return value ? [{ host, value }] : [];
+  });
+  const [balancer] = tally(fixed);
   if (balancer) return balancer.value;
   const health = await Promise.all(servers.map((server) => probeApiServer(channels, server)));
   const server = servers.find((_, index) => !health[index]?.fault) ?? servers[0];

@@ -26,11 +26,10 @@ export interface NameOptions {
 export interface PlanOptions extends ClusterOptions {
   /** Removes the members and nodes that have left the inventory. Default: they stay, with a warning. */
   readonly prune?: boolean;
-  /** A directory or URL that replaces the upstream downloads and registries. `plan` asks it only for a channel of k3s. */
+  /** A directory, URL or bundle that replaces the upstream downloads and registries. `plan` asks it only for a channel of k3s. */
   readonly mirror?: string;
-}
-
-export interface ApplyOptions extends PlanOptions, ChangeOptions {
   /** Default: `kubekeel` in `env.XDG_CACHE_HOME`, or in `~/.cache`. */
   readonly cacheDir?: string;
 }
+
+export interface ApplyOptions extends PlanOptions, ChangeOptions {}

@@ -40,7 +40,7 @@ export function restore(options: RestoreOptions): Promise<RunSummary> {
         examineCluster(fleet, examining, (found) => {
           const restoring = { ...found, ...particulars };
           if (isRestored(restoring)) return undefined;
-          return { ...planRestore(restoring), rewrites: found.spec.downloadRewrites, unreachable: found.unreachable };
+          return { ...planRestore(restoring), logistics: found.spec, unreachable: found.unreachable };
         }),
       );
     } finally {

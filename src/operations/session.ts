@@ -12,7 +12,7 @@ const defaultForks = 50;
 
 /** Reads the inventory, lends the work a fleet, and closes it. No event or error leaves here with a secret in it. */
 export async function withFleet<T>(options: PlanOptions, work: (fleet: Fleet) => Promise<T>): Promise<T> {
-  const { env, signal, onEvent, prune, cwd = ".", forks = defaultForks } = options;
+  const { env, signal, onEvent, prune, cacheDir, cwd = ".", forks = defaultForks } = options;
   let source: ClusterSource | undefined;
   let fleet: Fleet | undefined;
   const masked = <V>(value: V): V => mask(value, source?.secrets() ?? []);
@@ -24,7 +24,17 @@ export async function withFleet<T>(options: PlanOptions, work: (fleet: Fleet) =>
     const emit = warningOnce((event) => onEvent?.(masked(event)));
     const mirror =
       options.mirror === undefined || options.mirror.includes("://") ? options.mirror : resolve(cwd, options.mirror);
-    fleet = new Fleet({ source, chosen: chooseHosts(source, options.limit), prune, mirror, forks, emit, env, signal });
+    fleet = new Fleet({
+      source,
+      chosen: chooseHosts(source, options.limit),
+      prune,
+      mirror,
+      cacheDir,
+      forks,
+      emit,
+      env,
+      signal,
+    });
     return await work(fleet);
   } catch (error) {
     const wasCancelled = signal?.aborted && error === signal.reason;

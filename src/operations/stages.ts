@@ -1,10 +1,9 @@
-import { defaultCacheDir } from "../artifacts/cache-dir.ts";
-import { openStore } from "../artifacts/store.ts";
 import type { Fleet } from "../cluster/fleet.ts";
 import type { Observation } from "../cluster/observe.ts";
 import { type ClusterPlan, planCluster } from "../cluster/plan.ts";
 import { presentPlan } from "../cluster/present.ts";
-import { type AnyAction, runSteps, type Supplies } from "../cluster/run.ts";
+import { type AnyAction, runSteps } from "../cluster/run.ts";
+import type { Logistics } from "../cluster/supplies.ts";
 import type { Plan, RunSummary } from "../engine/events.ts";
 import type { Step } from "../engine/step.ts";
 import { KubekeelError, type Problem, refuseIfAny } from "../errors.ts";
@@ -20,13 +19,13 @@ export interface Stage {
   readonly later?: readonly string[];
   /** The hosts that the stage does without. After the last stage, the command fails with these. */
   readonly unreachable?: readonly Problem[];
-  readonly rewrites?: Readonly<Record<string, string>>;
+  readonly logistics?: Logistics;
 }
 
 /** The stage that makes the hosts match the inventory. */
 export function converging(observation: Observation): Stage & ClusterPlan {
   const { spec, unreachable } = observation;
-  return { ...planCluster(observation), unreachable, rewrites: spec.downloadRewrites };
+  return { ...planCluster(observation), unreachable, logistics: spec };
 }
 
 /** Emits the stage's warnings, and gives its plan as others see it. */
@@ -56,7 +55,7 @@ export async function runStages(
     passed.add(outline);
 
     const { done, durationMs } = await confirmAndRun(fleet, shown, { ...options, confirm }, () =>
-      runSteps(fleet, command, stage.steps, suppliesFor(fleet, options, stage)),
+      runSteps(fleet, command, stage.steps, stage.logistics),
     );
     total.done += done;
     total.durationMs += durationMs;
@@ -64,17 +63,6 @@ export async function runStages(
     refuseIfAny(stage.unreachable ?? []);
     return total;
   }
-}
-
-function suppliesFor(fleet: Fleet, { cacheDir, env = {}, mirror }: ApplyOptions, { rewrites = {} }: Stage): Supplies {
-  const store = openStore({
-    cacheDir: cacheDir ?? defaultCacheDir(env),
-    ...fleet.downloads,
-    rewrites,
-    signal: fleet.signal,
-    onProgress: (progress) => fleet.emit({ type: "download", ...progress }),
-  });
-  return { store, hasMirror: mirror !== undefined };
 }
 
 function stuck(command: string, { steps }: Plan): KubekeelError {

@@ -21,10 +21,12 @@ export interface ClusterSpec {
   readonly rollout: RolloutSpec;
   readonly k3s?: K3sSpec;
   readonly backup?: BackupSpec;
+  readonly virtualIp?: VirtualIpSpec;
   /** `kubeadm_ignore_preflight_errors`, in lower case. */
   readonly waivedChecks: readonly string[];
   /** Upstream URL prefixes, each with the prefix that the inventory wants in its place. */
   readonly downloadRewrites: Strings;
+  readonly transfers: TransferSpec;
   /** What the hosts' records keep, and hand back to every later run. */
   readonly remembered: Remembered;
   /** What the dialect's own tool would have set up for this inventory and kubekeel does not, as noun phrases. */
@@ -38,6 +40,23 @@ export interface Remembered {
   readonly defaults: Variables;
   /** The honoured settings that the inventory sets, sorted. */
   readonly owned: readonly string[];
+}
+
+/** An address of the API that moves between the control-plane hosts. */
+export interface VirtualIpSpec {
+  readonly address: string;
+  /** The API servers' own. */
+  readonly port: number;
+  /** By host, where the inventory names one. */
+  readonly interfaces: Strings;
+}
+
+/** How large files reach the hosts. */
+export interface TransferSpec {
+  /** Zero if hosts do not serve each other. */
+  readonly relayPort: number;
+  /** Whether a host may fetch from a download site. */
+  readonly hostsDownload: boolean;
 }
 
 /** How a change goes through the nodes. */

@@ -1,3 +1,4 @@
+import type { Architecture } from "../artifacts/catalogue.ts";
 import { type Problem, refuseIfAny } from "../errors.ts";
 import type { Inventory, Value, Variables } from "../inventory/types.ts";
 import type { Target } from "../ssh/types.ts";
@@ -44,6 +45,8 @@ export interface ClusterSource {
   match(limit: string): readonly string[];
   /** Throws only what is wrong with the settings for backups. */
   backup(): BackupSpec;
+  /** By host, where the inventory states it. */
+  architectures(): ReadonlyMap<string, Architecture>;
   /** Texts to mask. `resolve` may add to them. */
   secrets(): readonly string[];
   /** Never refuses a setting: what `check` would throw is among the warnings. */
@@ -97,6 +100,16 @@ export function readCluster(inventory: Inventory, flags: ConnectionContext["flag
       const backup = buildBackup(read, layout);
       refuseIfAny(read.refusals.list().map((problem) => withoutSecrets(problem, inventory.secrets())));
       return backup;
+    },
+
+    architectures() {
+      const read = readerOf(setup);
+      const stated = hosts.flatMap(({ name: host }) => {
+        const architecture = read.get("host_architecture", host);
+        return architecture ? [[host, architecture] as const] : [];
+      });
+      refuseIfAny(read.refusals.list());
+      return new Map(stated);
     },
 
     secrets() {

@@ -1,3 +1,4 @@
+import { forksWithin, mostProcesses, openFileLimit } from "./allowance.ts";
 import { type Bastion, connectBastion, forHost } from "./bastion.ts";
 import { startClient } from "./client.ts";
 import { PooledConnection } from "./connection.ts";
@@ -18,6 +19,8 @@ export interface ConnectorOptions {
 }
 
 export interface Connector {
+  /** Refuses if so many sessions cannot stay open. Otherwise says how many hosts, of `forks`, there is room to work on. */
+  reserve(sessions: number, forks: number): number;
   connect(target: Target): Promise<Connection>;
   /** Closes every connection, and removes the connector's files. */
   close(): Promise<void>;
@@ -34,6 +37,7 @@ class SshConnector implements Connector {
   readonly #handshakes = new Handshakes();
   readonly #bastions = new Map<string, Promise<Bastion>>();
   readonly #pools: ShellPool[] = [];
+  readonly #fileLimit = openFileLimit();
   #workspace: Workspace | undefined;
 
   constructor(options: ConnectorOptions) {
@@ -41,9 +45,13 @@ class SshConnector implements Connector {
     this.#signal = AbortSignal.any([this.#closing.signal, ...(options.signal ? [options.signal] : [])]);
   }
 
+  reserve(sessions: number, forks: number): number {
+    return forksWithin(this.#fileLimit, sessions, forks);
+  }
+
   connect(target: Target): Promise<Connection> {
     return within(target.name, { signal: this.#signal }, async (signal) => {
-      this.#workspace ??= new Workspace(this.#options.env ?? {});
+      this.#workspace ??= new Workspace(this.#options.env ?? {}, mostProcesses(this.#fileLimit));
       const pool = target.local
         ? await connectLocally(this.#workspace, target, signal)
         : await this.#connectRemotely(this.#workspace, target, signal);
@@ -72,7 +80,11 @@ class SshConnector implements Connector {
     const first = await this.#handshakes.attempt(() => startShell(true, signal), signal);
     // These need a handshake only past MaxSessions, so they do not queue behind other hosts'.
     const further = new Handshakes();
-    return new ShellPool(first, (until) => further.attempt(() => startShell(false, until), until));
+    return new ShellPool(
+      first,
+      (until) => further.attempt(() => startShell(false, until), until),
+      () => workspace.isCrowded,
+    );
   }
 
   async #bastion(workspace: Workspace, target: Target, login: Login, signal: AbortSignal): Promise<Bastion> {
@@ -98,5 +110,5 @@ async function connectLocally(workspace: Workspace, target: Target, signal: Abor
     const child = await workspace.start("/bin/sh", ["-c", loginScriptFor(target)]);
     return logIn({ ...child, log: () => "" }, target, until);
   };
-  return new ShellPool(await startShell(signal), startShell);
+  return new ShellPool(await startShell(signal), startShell, () => workspace.isCrowded);
 }

@@ -3,6 +3,8 @@ import type { Shell } from "./shell.ts";
 
 /** sshd's default MaxSessions. Where the limit is lower, ssh makes a connection of its own for each session past it. */
 const mostShells = 10;
+/** With hundreds of hosts, shells that are kept for nothing would be thousands of processes. */
+const idleMs = 15_000;
 
 interface Waiter {
   readonly forGood: boolean;
@@ -19,11 +21,14 @@ export class ShellPool {
   readonly #startShell: (signal: AbortSignal) => Promise<Shell>;
   readonly #closing = new AbortController();
   readonly #live = new Set<Shell>();
-  readonly #idle = new Set<Shell>();
+  readonly #isCrowded: () => boolean;
+  /** Each with the timer that ends it. */
+  readonly #idle = new Map<Shell, NodeJS.Timeout | undefined>();
   readonly #waiters = new Set<Waiter>();
   #starting = 0;
 
-  constructor(first: Shell, startShell: (signal: AbortSignal) => Promise<Shell>) {
+  constructor(first: Shell, startShell: (signal: AbortSignal) => Promise<Shell>, isCrowded: () => boolean) {
+    this.#isCrowded = isCrowded;
     this.#first = first;
     this.#startShell = startShell;
     setMaxListeners(0, this.#closing.signal);
@@ -42,12 +47,12 @@ export class ShellPool {
   }
 
   prepare(shells: number): void {
-    const room = mostShells - this.#live.size - this.#starting;
+    const room = this.#isCrowded() ? 0 : mostShells - this.#live.size - this.#starting;
     for (let count = Math.min(shells, room); count > 0; count--) void this.#grow();
   }
 
   giveBack(shell: Shell): void {
-    if (this.#live.has(shell)) this.#idle.add(shell);
+    if (this.#live.has(shell)) this.#rest(shell);
     this.#dispatch();
   }
 
@@ -74,11 +79,11 @@ export class ShellPool {
   #dispatch(): void {
     const { aborted, reason } = this.#closing.signal;
     for (const waiter of this.#waiters) {
-      const shell = [...this.#idle].find((idle) => !waiter.forGood || idle !== this.#first);
+      const shell = [...this.#idle.keys()].find((idle) => !waiter.forGood || idle !== this.#first);
       if (aborted) {
         this.#refuse(waiter, reason);
       } else if (shell) {
-        this.#idle.delete(shell);
+        this.#rouse(shell);
         this.#waiters.delete(waiter);
         waiter.resolve(shell);
       }
@@ -100,12 +105,28 @@ export class ShellPool {
     this.#dispatch();
   }
 
+  #rest(shell: Shell): void {
+    const retire = (): void => {
+      this.#idle.delete(shell);
+      void shell.client.end();
+    };
+    this.#idle.set(
+      shell,
+      shell === this.#first ? undefined : setTimeout(retire, this.#isCrowded() ? 0 : idleMs).unref(),
+    );
+  }
+
+  #rouse(shell: Shell): void {
+    clearTimeout(this.#idle.get(shell));
+    this.#idle.delete(shell);
+  }
+
   #add(shell: Shell): void {
     this.#live.add(shell);
-    this.#idle.add(shell);
+    this.#rest(shell);
     void shell.client.exited.then(() => {
       this.#live.delete(shell);
-      this.#idle.delete(shell);
+      this.#rouse(shell);
       if (shell !== this.#first) this.#dispatch();
     });
   }

@@ -33,13 +33,21 @@ export class Workspace {
   readonly #janitorGone = once(this.#janitor, "exit").catch(ignore);
   readonly #children = new Set<Child>();
   readonly #files = new Map<string, string>();
+  readonly #mostChildren: number;
+  readonly #queued: (() => void)[] = [];
   #paths = 0;
   #closed = false;
 
-  constructor(env: Environment) {
+  constructor(env: Environment, mostChildren: number) {
+    this.#mostChildren = mostChildren;
     // Without the agent's socket and PATH, ssh would be of little use to a caller who passed no environment.
     this.#env = Object.keys(env).length > 0 ? env : process.env;
     this.#janitor.stdin.on("error", ignore);
+  }
+
+  /** Idle processes should make room. */
+  get isCrowded(): boolean {
+    return this.#children.size > this.#mostChildren * 0.8;
   }
 
   newPath(): string {
@@ -57,7 +65,11 @@ export class Workspace {
     return path;
   }
 
+  /** Past the most that there may be, it waits for one to end. */
   async start(command: string, args: readonly string[], extraEnv: Environment = {}): Promise<Child> {
+    while (!this.#closed && this.#children.size >= this.#mostChildren) {
+      await new Promise<void>((resume) => this.#queued.push(resume));
+    }
     if (this.#closed) throw new DOMException("the connector is closed", "AbortError");
     // In a session of its own, a child gets no Ctrl-C from the terminal and cannot prompt there.
     const started = spawn(command, args, { detached: true, env: { ...this.#env, ...extraEnv } });
@@ -69,6 +81,8 @@ export class Workspace {
     const exited = once(started, "exit").then(() => {
       this.#janitor.stdin.write(`- ${pid}\n`);
       this.#children.delete(child);
+      // Its pipes close a moment after it.
+      if (this.#queued.length > 0) setImmediate(() => this.#queued.shift()?.());
     });
     const end = async (): Promise<void> => {
       if (this.#children.has(child)) signalGroup(pid);
@@ -82,6 +96,7 @@ export class Workspace {
 
   async close(): Promise<void> {
     this.#closed = true;
+    for (const resume of this.#queued.splice(0)) resume();
     await Promise.all([...this.#children].map((child) => child.end()));
     this.#janitor.stdin.end();
     await this.#janitorGone;

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { startingWith } from "../../src/backup/chunks.ts";
+import { startingWith } from "../../src/artifacts/chunks.ts";
 import { fetchBackup } from "../../src/backup/fetch.ts";
 import { openPlace } from "../../src/backup/place.ts";
 import { archiveOf, sampleRecord, snapshotOf } from "../support/backups.ts";

@@ -2,7 +2,7 @@ import { readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { generateIdentity, identityToRecipient } from "age-encryption";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { startingWith } from "../../src/backup/chunks.ts";
+import { startingWith } from "../../src/artifacts/chunks.ts";
 import { openBackup } from "../../src/backup/open.ts";
 import { backupCreate, backupVerify, status } from "../../src/index.ts";
 import { archiveOf, explained, snapshotOf } from "../support/backups.ts";

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { readAll, startingWith } from "../../src/backup/chunks.ts";
+import { readAll, startingWith } from "../../src/artifacts/chunks.ts";
 import { writeBackup } from "../../src/backup/write.ts";
 
 export const sampleRecord = {

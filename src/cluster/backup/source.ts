@@ -1,4 +1,4 @@
-import { type Chunks, splitHead, startingWith } from "../../backup/chunks.ts";
+import { type Chunks, splitHead, startingWith } from "../../artifacts/chunks.ts";
 import { scratchScript } from "../../backup/scratch.ts";
 import type { StoreStream } from "../../backup/write.ts";
 import type { Endpoint } from "../../engine/channels.ts";

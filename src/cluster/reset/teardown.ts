@@ -10,6 +10,7 @@ import { paths } from "../../kubernetes/layout.ts";
 import { nodeScript } from "../../kubernetes/teardown.ts";
 import { sh } from "../../ssh/quote.ts";
 import type { Connection } from "../../ssh/types.ts";
+import { stopVipScript } from "../virtual-ip/actions.ts";
 import type { ResetAction } from "./plan.ts";
 
 export async function tearDown(connection: Connection, action: ResetAction): Promise<void> {
@@ -24,7 +25,7 @@ function scriptOf(action: Exclude<ResetAction, { type: "remove-k3s" }>): string 
     case "remove-node":
       return nodeScript(action.node);
     case "remove-files":
-      return stopTimerScript + hostsLineScript() + containerdScript + filesScript;
+      return stopTimerScript + stopVipScript + hostsLineScript() + containerdScript + filesScript;
   }
 }
 

@@ -2,6 +2,7 @@ import type { Observation } from "../observe.ts";
 import { isWait, pendingSteps, refuseIfChanging } from "../pending.ts";
 import type { ClusterStep } from "../plan.ts";
 import { k3sSituationOf } from "../plan-k3s.ts";
+import { withHandovers } from "../virtual-ip/plan.ts";
 import { etcdPart } from "./etcd.ts";
 import { k3sPart } from "./k3s.ts";
 import { kubernetesPart } from "./kubernetes.ts";
@@ -30,7 +31,7 @@ export function planRestart(observation: Observation, reboot: boolean): RestartP
     ...(kubernetes ? [kubernetesPart(kubernetes, chosen)] : []),
     ...(k3s ? [k3sPart(k3s)] : []),
   ];
-  const steps = planTurns(parts, { chosen, reboot, rollout: spec.rollout });
+  const steps = withHandovers(observation.hosts, planTurns(parts, { chosen, reboot, rollout: spec.rollout }));
   return {
     steps,
     notes: steps.length > 0 ? [] : ["No host that answers, within --limit, runs a service of the cluster."],

@@ -16,6 +16,7 @@ import {
 } from "./addons.ts";
 import { type DrainAction, drainHandlers } from "./drain.ts";
 import { awaitHeartbeat, awaitKubeletHealth, type Join, joinNode } from "./kubelet.ts";
+import { deliverNetworkImages, type NetworkImages } from "./network.ts";
 import { type NodeRemovalAction, nodeRemovalHandlers } from "./node-removal.ts";
 import { type ApiGuard, awaitCluster, checkOtherApiServers, type Readiness, updateNode } from "./nodes.ts";
 import { type PodTokenAction, podTokenHandlers } from "./pod-tokens.ts";
@@ -52,6 +53,7 @@ export type KubernetesAction =
   | ({ readonly type: "skip-if-applied" | "note-applied" } & Applied)
   | ({ readonly type: "apply-objects"; readonly objects: readonly ApiObject[] } & ThroughApi)
   | ({ readonly type: "apply-network"; readonly input: NetworkInput } & ThroughApi)
+  | ({ readonly type: "deliver-network-images" } & NetworkImages)
   | ({ readonly type: "publish-endpoint"; readonly server: string; readonly authority: Material } & ThroughApi)
   | ({ readonly type: "roll-workload"; readonly path: string; readonly inputs: string } & ThroughApi);
 
@@ -78,6 +80,7 @@ export const kubernetesHandlers: Handlers<KubernetesAction> = {
   "apply-objects": ({ objects, api }, context) => applyObjects(objects, api, context),
   "apply-network": async ({ input, api }, context) =>
     applyObjects(await renderNetwork(input, context.store), api, context),
+  "deliver-network-images": deliverNetworkImages,
   "publish-endpoint": publishEndpoint,
   "roll-workload": rollWorkload,
 };

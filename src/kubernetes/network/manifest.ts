@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { parseAllDocuments, type Tags } from "yaml";
 import type { Download } from "../../artifacts/catalogue.ts";
+import { withRegistry } from "../../artifacts/oci/reference.ts";
 import type { Store } from "../../artifacts/store.ts";
 import { KubekeelError } from "../../errors.ts";
 import type { Strings } from "../../spec/cluster.ts";
@@ -146,6 +147,10 @@ export function containersOf(pod: PodTemplate | undefined): Container[] {
   return [...(pod?.spec.initContainers ?? []), ...(pod?.spec.containers ?? [])];
 }
 
+export function imagesIn(objects: readonly KubernetesObject[]): string[] {
+  return [...new Set(objects.flatMap((object) => containersOf(podOf(object))).map(({ image }) => image))];
+}
+
 export function setEnvironment(container: Container, variables: Strings): void {
   const kept = (container.env ?? []).filter(({ name }) => !Object.hasOwn(variables, name));
   container.env = [...kept, ...Object.entries(variables).map(([name, value]) => ({ name, value }))];
@@ -166,8 +171,7 @@ function podOf(object: KubernetesObject): PodTemplate | undefined {
 }
 
 function rewriteRegistry(image: string, rewrites: Strings): string {
-  const hasRegistry = /^([^/]*[.:][^/]*|localhost)\//.test(image);
-  const whole = hasRegistry ? image : `docker.io/${image.includes("/") ? "" : "library/"}${image}`;
+  const whole = withRegistry(image);
   const [from, to] = Object.entries(rewrites).find(([registry]) => whole.startsWith(`${registry}/`)) ?? [];
   return from && to ? to.replace(/\/+$/, "") + whole.slice(from.length) : image;
 }

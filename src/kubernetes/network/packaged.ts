@@ -5,10 +5,12 @@ import {
   flannelManifest,
   helmDownload,
 } from "../../artifacts/catalogue.ts";
+import { runtimeName } from "../../artifacts/oci/reference.ts";
 import type { Store } from "../../artifacts/store.ts";
 import { checkNetworkVersion } from "../../artifacts/versions.ts";
 import { refuseIfAny } from "../../errors.ts";
-import type { PackagedNetworkSpec } from "../../spec/cluster.ts";
+import type { KubernetesSpec, PackagedNetworkSpec } from "../../spec/cluster.ts";
+import { type Address, balancedAddress } from "../node.ts";
 import type { KubernetesObject, Manifest } from "./manifest.ts";
 
 export type { KubernetesObject } from "./manifest.ts";
@@ -38,6 +40,26 @@ export const calicoEtcdFiles = {
 export interface NetworkPort {
   readonly port: number;
   readonly protocol: "tcp" | "udp";
+}
+
+/** Undefined for a network that is not installed from a release. */
+export function networkInputOf(
+  kubernetes: KubernetesSpec,
+  kubernetesVersion: string,
+  { endpoint, etcdUrls }: { readonly endpoint: Address; readonly etcdUrls: readonly string[] },
+): NetworkInput | undefined {
+  const { network, podSubnet, nodePrefixLength, nodes } = kubernetes;
+  if (!("version" in network)) return undefined;
+  const storesInEtcd = network.plugin === "calico" && network.datastore === "etcd";
+  return {
+    network,
+    kubernetesVersion,
+    podSubnet,
+    nodePrefixLength,
+    apiEndpoint: balancedAddress(kubernetes, endpoint),
+    etcd: { endpoints: storesInEtcd ? etcdUrls : [] },
+    nodeCount: nodes.length,
+  };
 }
 
 /** What `renderNetwork` fetches. */
@@ -86,6 +108,19 @@ export async function renderNetwork(input: NetworkInput, store: Store): Promise<
   manifest.rewriteRegistries(network.registryRewrites);
   manifest.runJobsOnce();
   return manifest.inApplyOrder(networkDaemonSet(network));
+}
+
+const listedImages = new WeakMap<NetworkInput, Promise<readonly string[]>>();
+
+/** As the kubelet names them. Every node's step asks with the same input, which is rendered once. */
+export function networkImages(input: NetworkInput, store: Store): Promise<readonly string[]> {
+  const list = async (): Promise<readonly string[]> => {
+    const { imagesIn } = await import("./manifest.ts");
+    return imagesIn(await renderNetwork(input, store)).map(runtimeName);
+  };
+  const listing = listedImages.get(input) ?? list();
+  listedImages.set(input, listing);
+  return listing;
 }
 
 async function fitRelease(input: NetworkInput, store: Store): Promise<Manifest> {

@@ -17,6 +17,7 @@ import { kubernetesPart } from "../layout.ts";
 import { networkDaemonSet } from "../network/packaged.ts";
 import { type Address, balancedAddress, folderOf, urlOf } from "../node.ts";
 import { daemonSetPath, dnsDeploymentPath, kubeProxyPath } from "../objects.ts";
+import { networkImagesForRunningNodes } from "./images.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
 import { controlPlaneUpgrades, heldBack, whyUpgradeKubelet } from "./upgrade.ts";
 
@@ -217,19 +218,11 @@ function kubeProxy(planning: Planning): Addon | undefined {
   };
 }
 
-function packagedNetwork({ review, health, api }: Planning): Addon | undefined {
-  const { kubernetes, version, etcdUrls } = review;
-  const { network, podSubnet, nodePrefixLength } = kubernetes;
-  if (!("version" in network)) return undefined;
-  const storesInEtcd = network.plugin === "calico" && network.datastore === "etcd";
-  const input = {
-    network,
-    kubernetesVersion: version,
-    podSubnet,
-    nodePrefixLength,
-    apiEndpoint: balancedAddress(kubernetes, review.endpoint),
-    etcd: { endpoints: storesInEtcd ? etcdUrls.main : [] },
-  };
+function packagedNetwork(planning: Planning): Addon | undefined {
+  const { health, api, network: whole } = planning;
+  if (!whole) return undefined;
+  const { nodeCount: _, ...input } = whole;
+  const { network } = input;
   return {
     name: network.plugin,
     summary: `apply ${network.plugin} ${network.version}`,
@@ -238,7 +231,7 @@ function packagedNetwork({ review, health, api }: Planning): Addon | undefined {
       network.plugin === "cilium" ? { ...input, network: { ...network, values: digestOf(network.values) } } : input,
     ),
     isPresent: health.objects?.hasNetwork ?? false,
-    actions: [{ type: "apply-network", api, input: { ...input, nodeCount: kubernetes.nodes.length } }],
+    actions: [...networkImagesForRunningNodes(planning), { type: "apply-network", api, input: whole }],
     workload: daemonSetPath(networkDaemonSet(network)),
   };
 }

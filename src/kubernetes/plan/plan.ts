@@ -3,6 +3,7 @@ import { describeChanges } from "../../engine/wanted-files.ts";
 import { refuseIfAny } from "../../errors.ts";
 import { isKnown } from "../../pki/material.ts";
 import { kubernetesPart } from "../layout.ts";
+import { networkInputOf } from "../network/packaged.ts";
 import { settleRouting } from "../network/routes.ts";
 import type { Node } from "../node.ts";
 import { compareNode, wantedNode } from "../node-object.ts";
@@ -60,6 +61,12 @@ export function makeChoices(situation: KubernetesSituation): Planning {
     admin: servers[0].node,
     api: servers.map(({ endpoint }) => endpoint),
     leaving,
+    network: review.kubernetes.inherited
+      ? undefined
+      : networkInputOf(review.kubernetes, review.version, {
+          endpoint: review.endpoint,
+          etcdUrls: review.etcdUrls.main,
+        }),
     bridge: isBridge
       ? settleRouting(
           review,

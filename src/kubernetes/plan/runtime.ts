@@ -23,7 +23,7 @@ export function planRuntime(planning: Planning, node: Node): readonly Kubernetes
     ...planPrograms(planning, node, held),
     ...containerd,
     ...planImages(
-      planning.review,
+      planning,
       node,
       adoptedRuntimeOf(node, planning.health) ?? (restarts ? held : planning.versions).containerd,
     ),

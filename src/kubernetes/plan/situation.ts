@@ -7,6 +7,7 @@ import type { NodeLayout } from "../../host/record.ts";
 import type { HostState } from "../../host/state.ts";
 import type { HostSpec, RolloutSpec } from "../../spec/cluster.ts";
 import type { KubernetesAction } from "../actions/handlers.ts";
+import type { NetworkInput } from "../network/packaged.ts";
 import type { Routing } from "../network/routes.ts";
 import type { Node } from "../node.ts";
 import type { KubernetesHealth } from "../observe.ts";
@@ -50,6 +51,8 @@ export interface Planning extends KubernetesSituation {
   /** The Nodes that this run removes. */
   readonly leaving: readonly Stray[];
   readonly bridge?: Routing;
+  /** Where kubekeel installs the network from a release. */
+  readonly network?: NetworkInput;
 }
 
 export const ids = {

@@ -2,10 +2,11 @@ import { kubernetesTraits } from "../../artifacts/versions.ts";
 import { describeUpgrades } from "../../engine/program-upgrade.ts";
 import type { Problem } from "../../errors.ts";
 import { isRunning } from "../../host/state.ts";
+import { addonImages } from "../images.ts";
 import type { Node } from "../node.ts";
 import { hasRegistered, isSilent, kubeletVersionOf } from "../objects.ts";
 import { hasRun, otherControlPlaneVersion, upgradesOf, versionsOn } from "../programs.ts";
-import { addonImages, lackingImages } from "./images.ts";
+import { lackingImages } from "./images.ts";
 import { canReport } from "./services.ts";
 import { ids, type KubernetesSituation, type KubernetesStep, type Planning } from "./situation.ts";
 

@@ -1,3 +1,4 @@
+import { withRegistry } from "../../artifacts/oci/reference.ts";
 import { etcdVersionOfImage } from "../../artifacts/versions.ts";
 import type { EtcdContainerSpec, EtcdRuntime } from "../cluster.ts";
 import type { EtcdInheritance } from "../inheritance/etcd.ts";
@@ -61,10 +62,4 @@ function readImage({ read, versions }: Context, host: string): string {
 function usualTag(version: string, found: EtcdInheritance["image"]): string {
   if (found?.version === version) return found.tag;
   return found ? found.tag.replace(/-\d+$/, "-0").replace(found.version, version) : `v${version}`;
-}
-
-/** Only docker takes a name with no registry to mean Docker Hub. */
-function withRegistry(image: string): string {
-  if (!image.includes("/")) return `docker.io/library/${image}`;
-  return /^([^/]*[.:][^/]*|localhost)\//.test(image) ? image : `docker.io/${image}`;
 }

@@ -34,7 +34,7 @@ export function buildKubernetes(context: Context): KubernetesSpec {
     apiPort: read.get("kube_apiserver_port"),
     apiNames: union(
       read.get("supplementary_addresses_in_ssl_keys") ?? [],
-      balancerNames.filter((name) => name !== undefined),
+      [...balancerNames, read.get("kubekeel_vip")].filter((name) => name !== undefined),
     ),
     outsideBalancer,
     localBalancer: outsideBalancer ? undefined : buildLocalBalancer(context),

@@ -42,6 +42,7 @@ function clusterExceptions(context: Context, kubernetes: KubernetesSpec | undefi
     `.${kubernetes.dnsDomain}`,
     kubernetes.outsideBalancer?.name,
     kubernetes.outsideBalancer?.address,
+    context.read.get("kubekeel_vip"),
   ];
   const entries = ["localhost", "127.0.0.1", ...(inCluster ?? []), ...hosts];
   return [...new Set(entries)].filter((entry) => entry !== undefined);

@@ -12,6 +12,8 @@ import { kubelet, node, reserved, runtime } from "./node.ts";
 import { rollout } from "./rollout.ts";
 import { access, admission, audit, encryption, oidc } from "./security.ts";
 import type { Setting } from "./setting.ts";
+import { transfers } from "./transfers.ts";
+import { virtualIp } from "./virtual-ip.ts";
 
 /** Every honoured setting, under its heading on the reference page. */
 export const sections = {
@@ -23,6 +25,7 @@ export const sections = {
   "etcd's tuning": etcdTuning,
   Kubernetes: kubernetes,
   Network: network,
+  "Virtual IP": virtualIp,
   "Network plugins": plugins,
   "kube-proxy": kubeProxy,
   "API server": apiServer,
@@ -41,6 +44,7 @@ export const sections = {
   Backups: backup,
   Images: images,
   Downloads: downloads,
+  Transfers: transfers,
   k3s: k3sCluster,
   "k3s's downloads": k3sDownloads,
   "k3s's nodes": k3sNodes,

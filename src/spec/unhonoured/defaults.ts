@@ -24,7 +24,7 @@ export const usualValues: Readonly<Record<string, Usual>> = {
   ...alike(
     [true, false],
     `enable_nodelocaldns enable_dns_autoscaler enable_network_policy dashboard_enabled kubeadm_enabled
-    kubeadm_control_plane kubelet_authorization_mode_webhook runc_enabled`,
+    kubeadm_control_plane kubelet_authorization_mode_webhook runc_enabled download_run_once`,
   ),
   ...alike(
     [true],
@@ -37,7 +37,7 @@ export const usualValues: Readonly<Record<string, Usual>> = {
     [],
     `enable_nodelocaldns_secondary enable_coredns_k8s_external enable_coredns_k8s_endpoint_pod_names searchdomains
     nameservers disable_host_nameservers remove_default_searchdomains dynamic_kubelet_configuration kubeconfig_localhost
-    kubectl_localhost system_upgrade download_run_once download_localhost https_proxy_cert_file unsafe_show_logs
+    kubectl_localhost system_upgrade https_proxy_cert_file unsafe_show_logs
     skip_http_proxy_on_os_packages allow_unsupported_distribution_setup ignore_assert_errors eviction_hard_control_plane
     kube_reserved ansible_become_flags ansible_become_exe ansible_private_key enable_cdi
     nri_enabled disable_ipv6_dns use_localhost_as_kubeapi_loadbalancer`,

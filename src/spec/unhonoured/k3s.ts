@@ -33,7 +33,7 @@ export const k3sLimits: readonly Limit[] = [
 
 /** What techno-tim's playbook installs beside k3s when the variable is set. */
 export const k3sAddons: Readonly<Record<string, string>> = {
-  kube_vip_tag_version: "kube-vip, which would hold the fixed address",
+  kube_vip_tag_version: "kube-vip, whose part `kubekeel_vip` can take",
   metal_lb_ip_range: "MetalLB",
   calico_iface: "Calico",
   cilium_iface: "Cilium",

@@ -53,7 +53,10 @@ export const limits: readonly Limit[] = [
     harmless: off("k3s_version k3s_release_version rke2_version"),
   },
   { why: "leaves SELinux's mode as it is", harmless: { preinstall_selinux_state: ["permissive", "disabled"] } },
-  { why: "does not run kube-vip", harmless: off("kube_vip_enabled") },
+  {
+    why: "does not run kube-vip; `kubekeel_vip` holds an address for the API with keepalived",
+    harmless: off("kube_vip_enabled"),
+  },
   { why: "sets up no cloud provider", harmless: off("cloud_provider external_cloud_provider") },
   {
     why: "installs containerd with runc, and no other runtime",

@@ -143,6 +143,7 @@ function nodeActions(run: Run, host: Host) {
       run.demand("command-failed", isReady({ host: host.name }));
       runKubeadm(world, phase, config);
     },
+    "deliver-network-images"() {},
     "apply-network": ({ input }) => void world.patch(daemonSetPath(networkDaemonSet(input.network)), {}),
     "roll-workload"({ path }) {
       run.demand("api-request-failed", isApiUp(world) && world.objects.has(path));

@@ -5,7 +5,11 @@ import { stage } from "./stage.ts";
 // Import this first. It puts the model where the product would reach a host, the network or the clock.
 
 vi.mock("../../../src/ssh/connect.ts", () => ({
-  openConnector: () => ({ connect: async (target) => stage.world.connect(target), close: async () => undefined }),
+  openConnector: () => ({
+    reserve: (_, forks) => forks,
+    connect: async (target) => stage.world.connect(target),
+    close: async () => undefined,
+  }),
 }));
 
 vi.mock("../../../src/engine/lock.ts", async (original) => ({
@@ -38,6 +42,7 @@ vi.mock("../../../src/etcd/log-position.ts", () => ({
 vi.mock("../../../src/host/reach.ts", () => ({
   unreachableFrom: async ({ machine }, destinations) =>
     destinations.filter(({ address }) => !stage.world.dial(machine, address)),
+  neighbourAt: async ({ machine }, address) => stage.world.dial(machine, address)?.name,
 }));
 
 vi.mock("../../../src/artifacts/k3s-channel.ts", () => ({

@@ -5,12 +5,13 @@ import type { Layout } from "../../dialects/layout.ts";
 import type { K3sSpec } from "../../k3s.ts";
 import type { SettingsReader } from "../../reader.ts";
 import { k3sDownloads } from "../../settings/k3s.ts";
-import { clusterName, readRewrites, remember } from "../cluster.ts";
+import { buildTransfers, clusterName, readRewrites, remember } from "../cluster.ts";
 import type { Context } from "../context.ts";
 import { buildEtcd } from "../etcd.ts";
 import { buildHosts, readAddresses } from "../hosts.ts";
 import { buildRollout } from "../rollout.ts";
 import { readVersions, versionsInUse } from "../versions.ts";
+import { buildVirtualIp } from "../virtual-ip.ts";
 import { agreeOn } from "./agreement.ts";
 import { buildDatastore } from "./datastore.ts";
 import { buildEndpoint, namesOfServers } from "./endpoint.ts";
@@ -82,9 +83,11 @@ export function buildK3sCluster(
     versions,
     etcd,
     k3s,
+    virtualIp: buildVirtualIp(context, { ...k3s, port: k3s.httpsPort }),
     rollout: buildRollout(read),
     waivedChecks: read.get("kubeadm_ignore_preflight_errors") ?? [],
     downloadRewrites: { ...readRewrites(read), ...readRewrites(read, k3sDownloads), ...rewrites },
+    transfers: buildTransfers(read),
     remembered: remember(read, inUse, ownedBefore),
   };
 }

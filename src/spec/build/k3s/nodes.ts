@@ -98,7 +98,7 @@ export function buildNodes(
     const fixed = [endpoint.registration?.address ?? ""].filter(
       (each) => !adopting || node.list("tls-san").includes(each),
     );
-    const names = [...ownNames, ...fixed].filter(isDialable);
+    const names = [...ownNames, ...fixed, read.get("kubekeel_vip") ?? ""].filter(isDialable);
     const ofServer = { "https-listen-port": endpoint.httpsPort, "tls-san": union(names, node.list("tls-san")) };
     const config = present({
       ...Object.fromEntries(Object.entries(node.all).filter(([key]) => !ownedKeys.test(key))),

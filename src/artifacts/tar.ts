@@ -1,5 +1,5 @@
 import { createTarDecoder, createTarPacker, type TarHeader } from "modern-tar";
-import type { Chunks } from "./chunks.ts";
+import { type Chunks, startingWith } from "./chunks.ts";
 
 export interface TarFile {
   readonly name: string;
@@ -10,16 +10,21 @@ export interface TarFile {
 
 const blockBytes = 512;
 
+export function textFile(name: string, text: string | Uint8Array): TarFile {
+  const bytes = Buffer.from(text);
+  return { name, size: bytes.length, chunks: startingWith(bytes) };
+}
+
 /**
  * Each file is asked for only once the one before has been read to its end. Whatever goes into the packer is taken out
  * at once: megabytes that wait in its queue outlive the young generation, and the process grows by many times as much.
  */
-export async function* packFiles(files: AsyncIterable<TarFile>, mtime: Date): Chunks {
+export async function* packFiles(files: AsyncIterable<TarFile> | Iterable<TarFile>, mtime: Date, mode = 0o600): Chunks {
   const { readable, controller } = createTarPacker();
   const reader = readable.getReader();
   const next = async (): Promise<Uint8Array> => (await reader.read()).value ?? new Uint8Array();
   for await (const { name, size, chunks } of files) {
-    const writer = controller.add({ name, size, mtime, type: "file", mode: 0o600 }).getWriter();
+    const writer = controller.add({ name, size, mtime, type: "file", mode }).getWriter();
     yield await next();
     for await (const chunk of chunks) {
       if (chunk.length === 0) continue;

@@ -1,0 +1,40 @@
+import type { Handlers } from "../../engine/action.ts";
+import { markPath } from "../../host/files.ts";
+import { marks } from "../../host/record.ts";
+import { mustRun } from "../../host/script.ts";
+import { teardownFunctions } from "../../host/teardown.ts";
+import { unitFailure } from "../../host/units.ts";
+import { sh } from "../../ssh/quote.ts";
+import { vipPaths, vipUnit } from "./layout.ts";
+
+export type VipAction =
+  { readonly type: "hand-vip-over"; readonly address: string } | { readonly type: "check-vip" | "remove-vip" };
+
+/** Needs `teardownFunctions`. */
+export const stopVipScript = sh`
+if own ${vipUnit}; then halt ${vipUnit}; fi
+`;
+
+export const vipHandlers: Handlers<VipAction> = {
+  // keepalived tells its peers that it is leaving, and comes back as one of those that wait.
+  "hand-vip-over": ({ address }, { connection }) =>
+    mustRun(
+      connection,
+      "hand the virtual IP over",
+      sh`[[ -z $(ip -o address show to ${`${address}/32`}) ]] || systemctl try-restart ${vipUnit}`,
+    ),
+
+  // systemd calls the unit started before keepalived has read anything.
+  async "check-vip"(_, { connection, signal }) {
+    const script = sh`keepalived --config-test --use-file ${vipPaths.config}`;
+    const { status, stderr } = await connection.run(script, { signal, timeoutMs: 30_000 });
+    if (status !== 0)
+      throw await unitFailure(connection, vipUnit, `keepalived refuses its configuration: ${stderr.trim()}`);
+  },
+
+  // The unit's file goes last, since the planner tells by it that there is something to remove.
+  async "remove-vip"(_, { connection }) {
+    const script = sh`rm -f -- ${markPath(marks.owed(vipUnit))} ${Object.values(vipPaths)}; systemctl daemon-reload`;
+    await mustRun(connection, "remove the virtual IP", teardownFunctions + stopVipScript + script);
+  },
+};
