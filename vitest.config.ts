@@ -20,6 +20,7 @@ export default defineConfig({
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: minutes, hookTimeout: minutes } },
       onRealHosts("hosts", 1),
       onRealHosts("full", 2),
+      { test: { name: "bench", include: ["bench/*.model.ts"], testTimeout: 10 * minutes } },
     ],
   },
 });

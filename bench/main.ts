@@ -4,12 +4,21 @@ import { benchMembers } from "./changes-members.ts";
 import { benchNodes } from "./changes-nodes.ts";
 import { benchRestart } from "./changes-restart.ts";
 import { benchCluster } from "./cluster.ts";
+import { benchEtcd } from "./etcd.ts";
+import { benchCertificates, benchFleet } from "./fleet.ts";
 import { benchInventory } from "./inventory.ts";
 import { benchK3s } from "./k3s.ts";
+import { benchPlanning } from "./planning.ts";
+import { benchStart } from "./start.ts";
 
 const benchmarks: Record<string, (count?: number) => Promise<void>> = {
+  start: benchStart,
   inventory: benchInventory,
+  planning: benchPlanning,
   cluster: benchCluster,
+  etcd: benchEtcd,
+  certificates: benchCertificates,
+  fleet: benchFleet,
   members: benchMembers,
   nodes: benchNodes,
   restart: benchRestart,

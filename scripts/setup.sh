@@ -110,8 +110,22 @@ install_tool() {
   echo "$prefix" >"$prefix/.installed"
 }
 
+# Unpacked, not installed: the package would start a registry on this machine.
+unpack_registry() {
+  local prefix=$tools/docker-registry
+  [[ -x $prefix/usr/bin/docker-registry ]] && return
+  say "unpacking docker-registry"
+  as_owner mkdir -p "$prefix"
+  (
+    cd "$prefix"
+    apt-get download -qq docker-registry 2>/dev/null || { apt-get update -qq && apt-get download -qq docker-registry; }
+    as_owner dpkg-deb --extract ./*.deb .
+    rm ./*.deb
+  )
+}
+
 build() {
-  local sources=(src package.json package-lock.json tsconfig.json tsdown.config.ts)
+  local sources=(src package.json package-lock.json tsconfig.json tsdown.config.ts scripts/licenses.ts)
   [[ -e dist/cli.js && -z $(find "${sources[@]}" -newer dist/cli.js -print -quit) ]] && return
   say "building"
   as_owner npm run --silent build -- --log-level warn
@@ -125,5 +139,6 @@ if [[ ${npm_lifecycle_event:-} != demo ]]; then
   install_tool ansible ansible-core
   install_tool helm kubernetes-helm
   install_tool seaweedfs seaweedfs
+  unpack_registry
 fi
 build

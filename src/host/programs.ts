@@ -113,10 +113,13 @@ rm -rf -- "$stage"; mkdir -- "$stage"; cd -- "$stage"
 `;
 }
 
-function unpacking({ name, archiveFolder, isData }: Installation, { size }: Source): string {
+function unpacking({ name, archiveFolder, isData }: Installation, source: Source): string {
+  // A link saves copying a hundred megabytes, if the file system is the same. Under SELinux it would keep the wrong label.
+  const link = "path" in source ? sh`[[ ! -e /sys/fs/selinux/enforce ]] && ln -- ${source.path} ${name} 2>/dev/null || ` : "";
+  const copy = link + sh`cat >${name}`;
   const receive =
     archiveFolder === undefined
-      ? sh`cat >${name}; [[ $(stat -c %s ${name}) == ${size} ]]; chmod 755 ${name}`
+      ? copy + sh`; [[ $(stat -c %s ${name}) == ${source.size} ]]; chmod 755 ${name}`
       : sh`tar -xz --no-same-owner; cd ${archiveFolder}`;
   return `${receive}
 programs=()

@@ -62,6 +62,8 @@ export interface TestLab {
   tryExec(host: HostRef, script: string, input?: string | Uint8Array): Promise<CommandResult>;
   /** Runs one of this machine's programs on the lab's network. */
   run(command: readonly string[], input?: string | Uint8Array): Promise<CommandResult>;
+  /** All that this machine has sent to the hosts. What they send each other does not count. */
+  bytesSent(): Promise<number>;
   /** A power cut: the hosts fall silent, and close no connection. */
   crash(hosts: readonly HostRef[]): Promise<void>;
   /** Boots crashed hosts from their disks, and waits until they take a login. */
@@ -121,6 +123,10 @@ export async function startLab(options: TestLabOptions): Promise<TestLab> {
       return stdout.replace(/\n$/, "");
     },
     run: (command, input) => capture([...onBridge(name), ...command], input),
+    async bytesSent() {
+      const { stdout } = await capture([...onBridge(name), "ip", "-json", "-statistics", "link", "show", "br0"]);
+      return JSON.parse(stdout)[0].stats64.tx.bytes;
+    },
     crash: (refs) => crashHosts(lab, refs.map(host), context),
     boot: (refs) => bootHosts(lab, refs.map(host), context),
     async bootOnceDown(ref) {

@@ -5,6 +5,7 @@ import { KubekeelError } from "../../errors.ts";
 import { changing } from "../../host/files.ts";
 import { mustRun } from "../../host/script.ts";
 import type { Material } from "../../pki/material.ts";
+import type { Strings } from "../../spec/cluster.ts";
 import { sh } from "../../ssh/quote.ts";
 import { type ApiObject, KubernetesApi } from "../client.ts";
 import { digestOf, toYaml } from "../documents.ts";
@@ -15,14 +16,21 @@ export interface KubeadmPhase {
   readonly binDir: string;
   readonly phase: readonly string[];
   readonly config: string;
+  /** By file name, for a `config` that names `patchesDir`. */
+  readonly patches?: Strings;
 }
 
+export const patchesDir = "/run/kubekeel.patches";
+
 export async function runKubeadm(
-  { binDir, phase, config }: KubeadmPhase,
+  { binDir, phase, config, patches = {} }: KubeadmPhase,
   { connection }: ActionContext,
 ): Promise<void> {
+  const writing = Object.entries(patches).map(
+    ([name, text]) => sh`mkdir -p ${patchesDir}; printf %s ${text} >${`${patchesDir}/${name}`}\n`,
+  );
   const script = sh`${`${binDir}/kubeadm`} init phase ${phase} --config <(printf %s ${config}) >/dev/null`;
-  await mustRun(connection, `run kubeadm's phase ${phase.join(" ")}`, changing + script);
+  await mustRun(connection, `run kubeadm's phase ${phase.join(" ")}`, changing + writing.join("") + script);
 }
 
 export interface Applied {

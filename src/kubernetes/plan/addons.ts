@@ -1,11 +1,12 @@
+import { isAtLeast } from "../../artifacts/versions.ts";
 import { formedStepId } from "../../engine/formed.ts";
 import { installStepId } from "../../engine/program-review.ts";
 import { idsOf, placeAfter } from "../../engine/step.ts";
 import { diffOf } from "../../engine/wanted-files.ts";
 import { KubekeelError } from "../../errors.ts";
 import { tally } from "../../pki/election.ts";
-import type { KubernetesSpec } from "../../spec/cluster.ts";
-import { configMap } from "../actions/addons.ts";
+import type { KubernetesSpec, Strings } from "../../spec/cluster.ts";
+import { configMap, patchesDir } from "../actions/addons.ts";
 import { owesReaders } from "../authorities.ts";
 import { balancerPod } from "../balancer.ts";
 import { digestOf, fromYaml, toYaml } from "../documents.ts";
@@ -107,10 +108,11 @@ function planAddon(planning: Planning, addon: Addon): readonly KubernetesStep[] 
 function kubeadm(
   { review, admin }: Planning,
   phase: readonly string[],
-  { endpoint, documents = [] }: { endpoint?: Address; documents?: readonly object[] } = {},
+  { endpoint, documents = [], patches }: { endpoint?: Address; documents?: readonly object[]; patches?: Strings } = {},
 ): KubernetesStep["actions"][number] {
-  const config = toYaml(initConfiguration(review, admin), clusterConfiguration(review, admin, endpoint), ...documents);
-  return { type: "kubeadm", binDir: folderOf(admin, "kubeadm"), phase, config };
+  const init = { ...initConfiguration(review, admin), ...(patches && { patches: { directory: patchesDir } }) };
+  const config = toYaml(init, clusterConfiguration(review, admin, endpoint), ...documents);
+  return { type: "kubeadm", binDir: folderOf(admin, "kubeadm"), phase, config, patches };
 }
 
 function joinRules(planning: Planning): Addon {
@@ -236,6 +238,17 @@ function packagedNetwork(planning: Planning): Addon | undefined {
   };
 }
 
+/** With kubeadm's probe, a pod that is ready may stay out of its Service for ten seconds. It still has 30 s to fail. */
+const eagerDns = {
+  "corednsdeployment+strategic.json": JSON.stringify({
+    spec: {
+      template: {
+        spec: { containers: [{ name: "coredns", readinessProbe: { periodSeconds: 1, failureThreshold: 30 } }] },
+      },
+    },
+  }),
+};
+
 function coreDns(planning: Planning): Addon {
   const { review, health, api } = planning;
   const corefile = corefileOf(review.kubernetes);
@@ -246,7 +259,7 @@ function coreDns(planning: Planning): Addon {
     isPresent: health.objects?.hasDns ?? false,
     actions: [
       { type: "apply-objects", api, objects: [configMap("coredns", { Corefile: corefile })] },
-      kubeadm(planning, ["addon", "coredns"]),
+      kubeadm(planning, ["addon", "coredns"], { patches: isAtLeast(review.version, "1.31") ? eagerDns : undefined }),
     ],
     workload: dnsDeploymentPath,
   };
