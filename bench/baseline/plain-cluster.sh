@@ -104,19 +104,33 @@ END
 
 start_control_plane() {
   write /etc/kubernetes/kubeadm.yaml <<END
-{apiVersion: kubeadm.k8s.io/v1beta4, kind: InitConfiguration,
-  localAPIEndpoint: {advertiseAddress: $host}, bootstrapTokens: [{token: $token}]}
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+localAPIEndpoint: {advertiseAddress: $host}
+bootstrapTokens: [{token: $token}]
 ---
-{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: v$kube_version,
-  controlPlaneEndpoint: "${servers[0]}:6443", networking: {podSubnet: 10.244.0.0/16}, dns: {imageTag: v$coredns_version},
-  encryptionAlgorithm: ECDSA-P256, etcd: {external: {endpoints: [$(printf '"https://%s:2379", ' "${servers[@]}")],
-  caFile: $pki/etcd/ca.crt, certFile: $pki/etcd/all.crt, keyFile: $pki/etcd/all.key}}}
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: v$kube_version
+controlPlaneEndpoint: ${servers[0]}:6443
+networking: {podSubnet: 10.244.0.0/16}
+dns: {imageTag: v$coredns_version}
+encryptionAlgorithm: ECDSA-P256
+etcd:
+  external: {endpoints: [$(printf '"https://%s:2379", ' "${servers[@]}")],
+    caFile: $pki/etcd/ca.crt, certFile: $pki/etcd/all.crt, keyFile: $pki/etcd/all.key}
 ---
-{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, oomScoreAdj: 0,
-  imageGCHighThresholdPercent: 100, evictionHard: {imagefs.available: 0%, nodefs.available: 0%}}
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+oomScoreAdj: 0
+imageGCHighThresholdPercent: 100
+evictionHard: {imagefs.available: 0%, nodefs.available: 0%}
 ---
-{apiVersion: kubeproxy.config.k8s.io/v1alpha1, kind: KubeProxyConfiguration, mode: nftables, oomScoreAdj: 0,
-  conntrack: {maxPerCore: 0, tcpCloseWaitTimeout: 0s, tcpEstablishedTimeout: 0s}}
+apiVersion: kubeproxy.config.k8s.io/v1alpha1
+kind: KubeProxyConfiguration
+mode: nftables
+oomScoreAdj: 0
+conntrack: {maxPerCore: 0, tcpCloseWaitTimeout: 0s, tcpEstablishedTimeout: 0s}
 END
   for phase in {certs,kubeconfig,control-plane}' all' kubelet-start; do kubeadm_phase "$phase"; done
   until kubectl get node '$(hostname)' &>/dev/null; do ((SECONDS < 600)) && sleep 0.5 || return; done

@@ -1,4 +1,9 @@
 import type { Problem } from "../errors.ts";
+import { recent } from "../recent.ts";
+
+const numbersOf = recent(String, (version: string): readonly number[] =>
+  version.split(".", 3).map((part) => Number.parseInt(part, 10)),
+);
 
 /** Release numbers, with no leading `v`. */
 export interface Versions {
@@ -225,12 +230,10 @@ function isWithin(version: string, from: string, to: string): boolean {
 
 function compareTo(version: string, bound: string): number {
   const numbers = numbersOf(version);
-  const differences = numbersOf(bound).map((number, place) => (numbers[place] ?? 0) - number);
-  return differences.find((difference) => difference !== 0) ?? 0;
-}
-
-function numbersOf(version: string): number[] {
-  return version.split(".", 3).map((part) => Number.parseInt(part, 10));
+  for (const [place, number] of numbersOf(bound).entries()) {
+    if ((numbers[place] ?? 0) !== number) return (numbers[place] ?? 0) - number;
+  }
+  return 0;
 }
 
 function minorOf(version: string): string {

@@ -1,3 +1,5 @@
+import { recent } from "../recent.ts";
+
 const hidden = "********";
 
 /** Masking a shorter text would give it away, and garble everything else. */
@@ -11,17 +13,20 @@ export function mask<T>(value: T, secrets: readonly string[]): T {
   const forms = [...new Set(secrets.flatMap(formsOf))]
     .filter(({ length }) => length >= shortestSecret)
     .sort((a, b) => b.length - a.length);
-  const maskText = (text: string): string =>
+  const maskText = recent(String, (text: string): string =>
     forms
       .reduce((masked, form) => masked.replaceAll(form, hidden), text)
-      .replace(/(:\/\/[^\s/:@]*:)[^\s/]+@/g, `$1${hidden}@`);
+      .replace(/(:\/\/[^\s/:@]*:)[^\s/]+@/g, `$1${hidden}@`),
+  );
 
   const walk = (part: unknown, field: string): unknown => {
     if (typeof part === "string" && field === "diff") return maskDiff(maskText(part));
     if (typeof part === "string") return freeText.has(field) ? maskText(part) : part;
     if (Array.isArray(part)) return part.map((item) => walk(item, field));
     if (typeof part !== "object" || part === null) return part;
-    return Object.fromEntries(Object.entries(part).map(([key, item]) => [key, walk(item, key)]));
+    const copy: Record<string, unknown> = { ...part };
+    for (const key of Object.keys(copy)) copy[key] = walk(copy[key], key);
+    return copy;
   };
   return walk(value, "") as T;
 }

@@ -7,22 +7,26 @@ export function orderSteps<A>(steps: readonly Step<A>[]): readonly Step<A>[] {
   if (byId.size !== steps.length) throw new Error("two steps share an ID");
   const planned = (ids: readonly string[] = []): readonly string[] => ids.filter((id) => byId.has(id));
 
-  const ordered = new Map<string, Step<A>>();
-  const entered = new Set<string>();
+  const ordered: Step<A>[] = [];
+  const isPlaced = new Map<string, boolean>();
   const visit = (id: string): void => {
     const step = byId.get(id);
-    if (!step || ordered.has(id)) return;
-    if (entered.has(id)) throw new Error(`step ${id} waits for itself`);
-    entered.add(id);
-    predecessorsOf(step).forEach(visit);
-    ordered.set(id, { ...step, needs: planned(step.needs), after: planned(step.after) });
+    if (!step || isPlaced.get(id)) return;
+    if (isPlaced.has(id)) throw new Error(`step ${id} waits for itself`);
+    isPlaced.set(id, false);
+    const [needs, after] = [planned(step.needs), planned(step.after)];
+    needs.forEach(visit);
+    after.forEach(visit);
+    isPlaced.set(id, true);
+    ordered.push({ ...step, needs, after });
   };
   for (const { id } of steps) visit(id);
-  return [...ordered.values()];
+  return ordered;
 }
 
 /** Keeps the steps on the chosen hosts, in the order that they had through the others. Takes ordered steps. */
 export function limitSteps<A>(steps: readonly Step<A>[], isChosen: (host: string) => boolean): readonly Step<A>[] {
+  if (steps.every(({ host, clusterWide }) => clusterWide || isChosen(host))) return steps;
   const dropped = new Map<string, { step: Step<A>; standIns: readonly string[] }>();
   const kept: Step<A>[] = [];
   const problems = new Map<string, Problem>();

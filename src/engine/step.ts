@@ -28,7 +28,7 @@ export function idsOf(steps: readonly Step<unknown>[]): readonly string[] {
 }
 
 export function predecessorsOf({ needs = [], after = [] }: Step<unknown>): readonly string[] {
-  return [...new Set([...needs, ...after])];
+  return [...new Set(needs.concat(after))];
 }
 
 export function placeAfter<A>(step: Step<A>, ids: readonly string[]): Step<A> {

@@ -1,4 +1,3 @@
-import ipaddr from "ipaddr.js";
 import type { Value, Variables } from "../inventory/types.ts";
 import type { HostFacts, InterfaceAddress } from "./facts.ts";
 
@@ -18,8 +17,7 @@ const distributionNames: Readonly<Record<string, string>> = {
 export function ansibleFacts(host: HostFacts): Variables {
   const interfaces = [...new Set(host.addresses.map((address) => address.interface))];
   const distribution = distributionNames[host.os.id] ?? host.os.id;
-  const facts: Variables = {
-    ...Object.fromEntries(interfaces.map((name) => [name.replace(/[-:]/g, "_"), describeInterface(host, name)])),
+  const facts: Record<string, Value> = {
     interfaces,
     default_ipv4: describeDefaultRoute(host),
     all_ipv4_addresses: host.addresses.filter(isIpv4).map(({ address }) => address),
@@ -39,8 +37,10 @@ export function ansibleFacts(host: HostFacts): Variables {
     processor_vcpus: host.processors,
     memtotal_mb: host.memoryMb,
   };
-  const prefixed = Object.entries(facts).map(([name, value]) => [`ansible_${name}`, value]);
-  return { ...Object.fromEntries(prefixed), ansible_facts: facts };
+  for (const name of interfaces) facts[name.replace(/[-:]/g, "_")] ??= describeInterface(host, name);
+  const prefixed: Record<string, Value> = { ansible_facts: facts };
+  for (const [name, value] of Object.entries(facts)) prefixed[`ansible_${name}`] = value;
+  return prefixed;
 }
 
 function isIpv4({ address }: InterfaceAddress): boolean {
@@ -66,12 +66,13 @@ function describeDefaultRoute({ defaultRoute, addresses }: HostFacts): Value {
 }
 
 function describeIpv4({ address, prefixLength }: InterfaceAddress): Variables {
-  const subnet = `${address}/${prefixLength}`;
+  const octets = address.split(".").map(Number);
+  const mask = octets.map((_, place) => (0xff00 >> Math.min(8, Math.max(0, prefixLength - 8 * place))) & 0xff);
   return {
     address,
     prefix: String(prefixLength),
-    netmask: ipaddr.IPv4.subnetMaskFromPrefixLength(prefixLength).toString(),
-    network: ipaddr.IPv4.networkAddressFromCIDR(subnet).toString(),
-    broadcast: ipaddr.IPv4.broadcastAddressFromCIDR(subnet).toString(),
+    netmask: mask.join("."),
+    network: mask.map((bits, place) => (octets[place] ?? 0) & bits).join("."),
+    broadcast: mask.map((bits, place) => (octets[place] ?? 0) | (0xff ^ bits)).join("."),
   };
 }

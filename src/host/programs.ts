@@ -1,3 +1,4 @@
+import { recent } from "../recent.ts";
 import { sh } from "../ssh/quote.ts";
 import type { Connection, RunOptions } from "../ssh/types.ts";
 import type { HostFacts } from "./facts.ts";
@@ -115,7 +116,8 @@ rm -rf -- "$stage"; mkdir -- "$stage"; cd -- "$stage"
 
 function unpacking({ name, archiveFolder, isData }: Installation, source: Source): string {
   // A link saves copying a hundred megabytes, if the file system is the same. Under SELinux it would keep the wrong label.
-  const link = "path" in source ? sh`[[ ! -e /sys/fs/selinux/enforce ]] && ln -- ${source.path} ${name} 2>/dev/null || ` : "";
+  const link =
+    "path" in source ? sh`[[ ! -e /sys/fs/selinux/enforce ]] && ln -- ${source.path} ${name} 2>/dev/null || ` : "";
   const copy = link + sh`cat >${name}`;
   const receive =
     archiveFolder === undefined
@@ -140,7 +142,7 @@ export interface InstalledFile {
 
 /** The version that kubekeel installed. */
 export function installedVersion(facts: HostFacts, name: string): string | undefined {
-  return linesOf(facts.marks.get(marks.program(name)))[0];
+  return parseMark(facts.marks.get(marks.program(name)) ?? "").version;
 }
 
 /** The version that is there now, which for a program that someone replaced is the one that it reports. */
@@ -182,8 +184,13 @@ export function damagedFile(host: HostState, name: string): string | undefined {
 }
 
 function filesOf(facts: HostFacts, name: string): readonly InstalledFile[] {
-  return linesOf(facts.marks.get(marks.program(name)))
-    .slice(1)
+  return parseMark(facts.marks.get(marks.program(name)) ?? "").files;
+}
+
+const parseMark = recent(String, (text: string): { version?: string; files: readonly InstalledFile[] } => {
+  const [version, ...lines] = linesOf(text);
+  const files = lines
     .map((line) => line.split(" "))
     .map(([size, modified, ...path]) => ({ path: path.join(" "), size: Number(size), modified: Number(modified) }));
-}
+  return { version, files };
+});

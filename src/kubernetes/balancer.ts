@@ -1,5 +1,6 @@
 import type { WantedFile } from "../engine/wanted-files.ts";
 import { managedNotice } from "../host/unit-file.ts";
+import { perObject } from "../recent.ts";
 import type { KubernetesSpec, NodeSpec } from "../spec/cluster.ts";
 import { toYaml } from "./documents.ts";
 import { paths } from "./layout.ts";
@@ -43,7 +44,7 @@ export function balancerConfig({ type, port }: Balancer, servers: readonly Addre
   return { path: `${paths.balancerDir}/${file}`, kind: "public", content, restarts: [balancerPod] };
 }
 
-export function balancerManifest({ type, image }: Balancer): string {
+export const balancerManifest = perObject(({ type, image }: Balancer): string => {
   const { command, mountPath } = flavours[type];
   const container = {
     name: balancerPod,
@@ -67,7 +68,7 @@ export function balancerManifest({ type, image }: Balancer): string {
       volumes: [{ name: "config", hostPath: { path: paths.balancerDir, type: "Directory" } }],
     },
   });
-}
+});
 
 function haproxyConfig(port: number, servers: readonly string[]): string {
   const lines = (prefix: string, options: string): string =>

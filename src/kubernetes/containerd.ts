@@ -6,6 +6,7 @@ import type { WantedFile } from "../engine/wanted-files.ts";
 import type { HostFacts } from "../host/facts.ts";
 import type { Questions } from "../host/state.ts";
 import { commandLine, environmentFile, managedNotice, serviceFile, unitPath } from "../host/unit-file.ts";
+import { asJson, recent } from "../recent.ts";
 import type { ContainerdSpec, RegistrySpec } from "../spec/cluster.ts";
 import { overlay } from "./documents.ts";
 import { paths } from "./layout.ts";
@@ -76,9 +77,7 @@ export function formerRegistryFiles(node: Pick<Node, "containerd">, ownFiles: Re
   );
 }
 
-function toToml(table: object): string {
-  return `${managedNotice}${stringify(table).trimEnd()}\n`;
-}
+const toToml = recent(asJson, (table: object): string => `${managedNotice}${stringify(table).trimEnd()}\n`);
 
 function configuration({ containerd, observed }: ContainerdHost, version: string, pauseImage?: string): object {
   const { configVersion } = containerdTraits(version);
@@ -109,8 +108,8 @@ function registryHosts({ server, mirrors }: RegistrySpec): object {
   return { server, host: Object.fromEntries(hosts) };
 }
 
-function containerdUnit(binDir: string): string {
-  return serviceFile(
+const containerdUnit = recent(String, (binDir: string): string =>
+  serviceFile(
     { Description: "containerd container runtime", After: "local-fs.target", StartLimitIntervalSec: "0" },
     {
       Type: "notify",
@@ -126,5 +125,5 @@ function containerdUnit(binDir: string): string {
       TasksMax: "infinity",
       OOMScoreAdjust: "-999",
     },
-  );
-}
+  ),
+);

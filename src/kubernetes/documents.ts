@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import { type DocumentOptions, type ParseOptions, parseAllDocuments, stringify } from "yaml";
+import { asJson, recent } from "../recent.ts";
 
 /** Kubernetes reads YAML 1.1, in which a bare `on` or `0644` is not text. */
-export function toYaml(...documents: readonly unknown[]): string {
+export const toYaml = recent(asJson, (...documents: readonly unknown[]): string => {
   const options = {
     version: "1.1",
     compat: "core",
@@ -11,7 +12,7 @@ export function toYaml(...documents: readonly unknown[]): string {
     indentSeq: false,
   } as const;
   return documents.map((document) => stringify(document, options)).join("---\n");
-}
+});
 
 /** The documents of a file found on a host. One that is damaged is as good as none. */
 export function fromYaml<T>(text: string | undefined, options: ParseOptions & DocumentOptions = {}): readonly T[] {
@@ -33,7 +34,7 @@ export function overlay(under: Tree, over: Tree): Tree {
     const below = under[key];
     return [key, isTree(below) && isTree(value) ? overlay(below, value) : value];
   });
-  return { ...under, ...Object.fromEntries(merged) };
+  return merged.length > 0 ? { ...under, ...Object.fromEntries(merged) } : under;
 }
 
 export function digestOf(value: unknown): string {

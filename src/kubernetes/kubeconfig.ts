@@ -1,4 +1,5 @@
 import { base64, joined, type KeyPair, type Material } from "../pki/material.ts";
+import { recent } from "../recent.ts";
 import { fromYaml } from "./documents.ts";
 
 export interface Kubeconfig {
@@ -59,7 +60,12 @@ interface KubeconfigFile {
   readonly users?: readonly { readonly user?: Readonly<Record<string, unknown>> }[];
 }
 
-export function parseKubeconfig(text: string | undefined): FoundKubeconfig {
+export function parseKubeconfig(text = ""): FoundKubeconfig {
+  // The workers' differ in nothing else.
+  return parseOnce(text.replace(/system:node:[\w.-]+/g, "node"));
+}
+
+const parseOnce = recent(String, (text: string): FoundKubeconfig => {
   const [file] = fromYaml<KubeconfigFile>(text);
   const cluster = file?.clusters?.[0]?.cluster;
   const user = file?.users?.[0]?.user;
@@ -71,4 +77,4 @@ export function parseKubeconfig(text: string | undefined): FoundKubeconfig {
     certificate: decode(user?.["client-certificate-data"]),
     key: decode(user?.["client-key-data"]),
   };
-}
+});

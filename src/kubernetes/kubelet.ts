@@ -102,10 +102,16 @@ function kubeletUnit({ name, kubeletFlags, observed }: Node): string {
   );
 }
 
+/** Each review has nodes of its own. Many planners ask, and the answer costs a signature. */
+const identityFaults = new WeakMap<Node, string | undefined>();
+
 /** Why the kubelet cannot log in as it is. While it can, it renews its certificate by itself. */
-export function whyNoIdentity({ authorities, now }: KubernetesReview, { observed }: Node): string | undefined {
-  const pair = observed.files.get(paths.kubeletClient);
-  return whyUnusable({ certificate: pair, key: pair }, authorities.ca, now);
+export function whyNoIdentity({ authorities, now }: KubernetesReview, node: Node): string | undefined {
+  if (!identityFaults.has(node)) {
+    const pair = node.observed.files.get(paths.kubeletClient);
+    identityFaults.set(node, whyUnusable({ certificate: pair, key: pair }, authorities.ca, now));
+  }
+  return identityFaults.get(node);
 }
 
 export function kubeletLogin(review: KubernetesReview, node: Node): Omit<Kubeconfig, "credentials"> {

@@ -1,4 +1,5 @@
 import { kubernetesTraits } from "../artifacts/versions.ts";
+import { recent } from "../recent.ts";
 import type { Strings, Taint } from "../spec/cluster.ts";
 import { fromYaml } from "./documents.ts";
 import { criSocket } from "./layout.ts";
@@ -21,6 +22,8 @@ interface Owned {
   readonly labels?: readonly string[];
   readonly taints?: readonly string[];
 }
+
+const parseOwned = recent(String, (text: string): Owned => fromYaml<Owned>(text)[0] ?? {});
 
 export const taintId = ({ key, effect }: Taint): string => `${key}:${effect}`;
 
@@ -73,7 +76,7 @@ export interface NodeDifference {
 export function compareNode(wanted: WantedNode, found: NodeObject | undefined): NodeDifference | undefined {
   const { labels = {}, annotations = {}, resourceVersion } = found?.metadata ?? {};
   const taints = found?.spec?.taints ?? [];
-  const [owned = {}] = fromYaml<Owned>(annotations[ownedAnnotation]);
+  const owned = parseOwned(annotations[ownedAnnotation] ?? "");
   const showTaint = ({ key, value, effect }: Taint): string => `taint ${key}${value ? `=${value}` : ""}:${effect}`;
 
   const newLabels = Object.entries(wanted.labels).filter(([key, value]) => labels[key] !== value);

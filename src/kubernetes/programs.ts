@@ -3,6 +3,7 @@ import type { WantedProgram } from "../engine/program-review.ts";
 import { findUpgrades, type ProgramUpgrade } from "../engine/program-upgrade.ts";
 import { presentVersion } from "../host/programs.ts";
 import { unitPath } from "../host/unit-file.ts";
+import { recent } from "../recent.ts";
 import { containerdPrograms } from "./containerd.ts";
 import { type Component, componentNames, manifestPath, paths } from "./layout.ts";
 import { folderOf, type Node } from "./node.ts";
@@ -35,10 +36,12 @@ export function upgradesOf(node: Node, unit: "containerd" | "kubelet", versions:
   return isInUse ? findUpgrades(observed, programsOf(node, unit), versionsOn(node, versions)) : [];
 }
 
+const imagePattern = recent(String, (name: Component) => new RegExp(`/${name}:v(\\d+\\.\\d+\\.\\d+(-[a-z]+\\.\\d+)?)`));
+
 /** By its manifest, which is also what a `kubeadm upgrade` by hand changes. */
 export function componentVersion({ observed }: Node, name: Component): string | undefined {
-  const image = new RegExp(`/${name}:v(\\d+\\.\\d+\\.\\d+(-[a-z]+\\.\\d+)?)`);
-  return image.exec(observed.files.get(manifestPath(name)) ?? "")?.[1];
+  const manifest = observed.files.get(manifestPath(name));
+  return manifest === undefined ? undefined : imagePattern(name).exec(manifest)?.[1];
 }
 
 /** Another version than `wanted` that a part of the host's control plane has. */

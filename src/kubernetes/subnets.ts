@@ -1,10 +1,9 @@
 import ipaddr from "ipaddr.js";
+import { rangeOf, toAddress } from "../spec/addresses.ts";
 
 /** The address that lies `offset` past the start of an IPv4 subnet. */
 export function addressIn(subnet: string, offset: number): string {
-  const bytes = Buffer.from(ipaddr.IPv4.networkAddressFromCIDR(subnet).toByteArray());
-  bytes.writeUInt32BE(bytes.readUInt32BE() + offset);
-  return bytes.join(".");
+  return toAddress(rangeOf(subnet).first + offset);
 }
 
 export function contains(subnet: string, address: string): boolean {

@@ -8,9 +8,14 @@ import { converging, showStage } from "./stages.ts";
 export function plan(options: PlanOptions): Promise<SavedPlan> {
   return withFleet(options, async (fleet) => {
     const observation = await observeCluster(fleet);
+    let basis: SavedPlan["basis"] | undefined;
     return {
       ...showStage(fleet, converging(observation)),
-      basis: basisOf(observation, fleet.source.secrets(), options),
+      // Most plans are only read, and this is a digest of every host.
+      get basis() {
+        basis ??= basisOf(observation, fleet.source.secrets(), options);
+        return basis;
+      },
     };
   });
 }

@@ -75,7 +75,7 @@ export function overlap(one: string, other: string): boolean {
   return a.first <= b.last && b.first <= a.last;
 }
 
-function rangeOf(cidr: string): { first: number; last: number } {
+export function rangeOf(cidr: string): { first: number; last: number } {
   const size = 2 ** (32 - prefixLength(cidr));
   const first = Math.floor(toNumber(cidr.slice(0, cidr.indexOf("/"))) / size) * size;
   return { first, last: first + size - 1 };
@@ -85,6 +85,6 @@ function toNumber(address: string): number {
   return address.split(".").reduce((sum, octet) => sum * 256 + Number(octet), 0);
 }
 
-function toAddress(number: number): string {
+export function toAddress(number: number): string {
   return [24, 16, 8, 0].map((shift) => (number >>> shift) & 255).join(".");
 }

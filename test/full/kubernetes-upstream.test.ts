@@ -1,29 +1,18 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { once } from "node:events";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { kubeconfig, plan } from "../../src/index.ts";
-import { onBridge } from "../../src/lab/network.ts";
 import { applied, inventoryOf, type Options, watchCommand } from "../support/cluster.ts";
 import { kubectlOn } from "../support/kubernetes.ts";
 import { oldestKubernetes, startLab, type TestLab } from "../support/lab.ts";
+import { serveUpstream } from "../support/upstream-server.ts";
 
 // The other way of doing most things: the oldest kubeadm, no mirror, an outside balancer, and the operator's own network.
 
-const port = 5000;
-const servers: ChildProcess[] = [];
+let servers = [];
 let lab: TestLab;
 let variables: object;
 let options: Options;
-
-async function serve(prefix: readonly string[], address: string, onPort: number): Promise<void> {
-  const script = join(import.meta.dirname, "../support/upstream.ts");
-  const [program, ...args] = [...prefix, process.execPath, "--import=tsx", script, lab.mirror, address, String(onPort)];
-  const server = spawn(program, args, { stdio: ["pipe", "pipe", "inherit"] });
-  servers.push(server);
-  await once(server.stdout, "data");
-}
 
 const withoutMirror = async (groups): Promise<Options> => ({
   ...(await inventoryOf(lab, groups, variables)),
@@ -32,18 +21,17 @@ const withoutMirror = async (groups): Promise<Options> => ({
 
 beforeAll(async () => {
   lab = await startLab({ hosts: 3, kubernetes: [oldestKubernetes] });
-  const gateway = await lab.exec("node1", "ip route show default | cut -d ' ' -f 3");
-  const localPort = 20_000 + (process.pid % 10_000);
-  await Promise.all([serve(onBridge(lab.name), gateway, port), serve([], "127.0.0.1", localPort)]);
+  servers = await Promise.all([serveUpstream(lab, "gateway"), serveUpstream(lab, "loopback")]);
+  const [registry, files] = servers;
 
   variables = {
     etcd_election_timeout: 5000,
-    github_url: `http://127.0.0.1:${localPort}/github.com`,
-    dl_k8s_io_url: `http://127.0.0.1:${localPort}/dl.k8s.io`,
+    github_url: `${files.url}/github.com`,
+    dl_k8s_io_url: `${files.url}/dl.k8s.io`,
     containerd_registries_mirrors: [
       {
         prefix: "registry.k8s.io",
-        mirrors: [{ host: `http://${gateway}:${port}`, capabilities: ["pull", "resolve"] }],
+        mirrors: [{ host: registry.url, capabilities: ["pull", "resolve"] }],
       },
     ],
     kube_network_plugin: "cni",
@@ -54,7 +42,7 @@ beforeAll(async () => {
 });
 
 afterAll(async () => {
-  for (const server of servers) server.stdin?.end();
+  for (const server of servers) server.stop();
   await lab?.down();
 });
 

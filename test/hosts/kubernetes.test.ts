@@ -1,7 +1,7 @@
 import { mkdtemp, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { apply, kubeconfig, plan, reset, status } from "../../src/index.ts";
+import { apply, bundle, type CreatedBundle, kubeconfig, plan, reset, status } from "../../src/index.ts";
 import {
   applied,
   changed,
@@ -18,11 +18,12 @@ import {
 import { kubectlOn, localApiStatus, processes, startProbing, startWorkload } from "../support/kubernetes.ts";
 import { startLab, type TestLab } from "../support/lab.ts";
 
-// One cluster serves all of these, in order: building it takes longer than most of them.
+// One cluster serves all of these, in order: building it takes longer than most of them. It is built from a bundle alone.
 
 const controlPlane = ["node1", "node2", "node3"];
 const workers = ["node4", "node5"];
 const all = [...controlPlane, ...workers];
+const virtualIp = "10.77.0.240";
 const variables = {
   // Kubespray's own timings: a busy machine must not cause elections that the tests would blame on a step.
   etcd_heartbeat_interval: 250,
@@ -32,6 +33,7 @@ const variables = {
   kube_encrypt_secret_data: true,
   kubernetes_audit: true,
   supplementary_addresses_in_ssl_keys: ["api.example.test"],
+  kubekeel_vip: virtualIp,
   node_labels: { "example.test/rack": "a" },
   node_taints: ["example.test/slow=yes:PreferNoSchedule"],
 };
@@ -39,6 +41,8 @@ const variables = {
 let lab: TestLab;
 let options: Options;
 let kubectl: ReturnType<typeof kubectlOn>;
+let made: CreatedBundle;
+let bytesSent: number;
 let expectAnswer: () => Promise<void>;
 
 beforeAll(async () => {
@@ -49,10 +53,25 @@ beforeAll(async () => {
     { etcd: controlPlane, kube_control_plane: controlPlane, kube_node: workers },
     variables,
   );
+  made = await bundle({ ...options, out: join(lab.scratch, "bundle.tar") });
+  options = { ...options, mirror: made.location };
   await applied(options);
+  bytesSent = await lab.bytesSent();
 });
 
 afterAll(() => lab?.down());
+
+const holdersOfVirtualIp = async (hosts = controlPlane) => {
+  const found = await onEach(lab, hosts, `ip -o address show to ${virtualIp}`);
+  return hosts.filter((_, index) => found[index] !== "");
+};
+
+test("each file of the bundle has left this machine about once, and none is left in a host's depot", async () => {
+  expect(bytesSent).toBeLessThan(made.size * 1.2);
+  expect(await onEach(lab, all, "ls /var/lib/kubekeel | grep depot || ss -Hltn 'sport = 10280'")).toEqual(
+    all.map(() => ""),
+  );
+});
 
 test("3 etcd members and 3 events members are healthy, and 5 nodes Ready", async () => {
   const report = await status(options);
@@ -122,9 +141,12 @@ test("labels, taints, extra names, auditing and encryption at rest are as the in
     .not.toBe("");
 });
 
-test("the kubeconfig works from outside the cluster", async () => {
+test("the kubeconfig works from outside the cluster, through the virtual IP", async () => {
   const path = join(lab.scratch, "kubeconfig");
-  await writeFile(path, await kubeconfig(options));
+  const text = await kubeconfig(options);
+  expect(text).toContain(`server: https://${virtualIp}:6443`);
+  expect(await holdersOfVirtualIp()).toHaveLength(1);
+  await writeFile(path, text);
   const program = join(lab.scratch, "kubectl");
   const released = join(lab.mirror, `dl.k8s.io/release/v${lab.settings.kube_version}/bin/linux`);
   await lab.run(["install", join(released, (await readdir(released))[0], "kubectl"), program]);
@@ -186,8 +208,10 @@ test("a changed API flag rolls through the API servers alone, with the API alway
   await converged(options);
 });
 
-test.each(controlPlane)("with %s crashed, the API answers on every worker", async (host) => {
+test("with the holder of the virtual IP crashed, the API answers there and on every worker", async () => {
+  const [host] = await holdersOfVirtualIp();
   await lab.crash([host]);
+  await expect.poll(() => localApiStatus(lab, "node4", `https://${virtualIp}:6443/version`), patience).toBe("200");
   const readNode = (worker: string) =>
     lab.exec(
       worker,
@@ -200,6 +224,7 @@ test.each(controlPlane)("with %s crashed, the API answers on every worker", asyn
   }
   await lab.boot([host]);
   await expect.poll(() => localApiStatus(lab, host, "https://127.0.0.1:6443/readyz"), patience).toBe("200");
+  await expect.poll(holdersOfVirtualIp, patience).toHaveLength(1);
 });
 
 test("after a power cut of all hosts the cluster comes back alone", async () => {
@@ -258,7 +283,8 @@ test("reset keeps volume data and leaves nothing running", async () => {
   );
   await reset(options);
   expect(await lab.exec("node4", "cat /srv/volume/data")).toBe("precious");
-  const leftovers = `ps -eo comm= | grep -E 'etcd|kube|containerd|haproxy|coredns' || true
+  const leftovers = `ps -eo comm= | grep -E 'etcd|kube|containerd|haproxy|coredns|keepalived' || true
     find /etc/kubernetes /etc/ssl/etcd /var/lib/kubekeel /var/lib/kubelet/* /usr/local/bin/* /opt/cni 2>/dev/null || true`;
+  expect(await holdersOfVirtualIp()).toEqual([]);
   expect(await onEach(lab, all, leftovers)).toEqual(all.map(() => ""));
 });

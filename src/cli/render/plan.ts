@@ -3,8 +3,10 @@ import { printable } from "./printable.ts";
 import { count, groupBy, hostList, indent, naturalOrder, pad, paragraphs, widest, widthOf, wrap } from "./text.ts";
 import type { View } from "./view.ts";
 
-export function renderPlan(unsafePlan: Plan, view: View): string[] {
-  const plan = printable(unsafePlan);
+export function renderPlan(unsafe: Plan, view: View): string[] {
+  // By name, since a saved plan's basis is worked out when it is read.
+  const { format, cluster, steps, unreachable, later } = unsafe;
+  const plan = printable({ format, cluster, steps, unreachable, later, notes: unsafe.notes });
   const notes = plan.notes.flatMap((note) =>
     wrap(note, view.width - 6).map((line, index) => `${index === 0 ? view.cyan("Note:") : "     "} ${line}`),
   );

@@ -1,3 +1,4 @@
+import { perObject } from "../../recent.ts";
 // In an adopted cluster what runs takes the place of the defaults, and only what the inventory says is laid over it.
 
 import { isAtLeast } from "../../artifacts/versions.ts";
@@ -14,13 +15,13 @@ import type { Part } from "./component.ts";
 
 export type Getter = Pick<SettingsReader, "get">;
 
-export function inheritedCluster({ source }: SettingsReader): InheritedCluster | undefined {
+export const inheritedCluster = perObject(({ source }: SettingsReader): InheritedCluster | undefined => {
   for (const host of source.audiences.nodes) {
     const cluster = source.inherited?.get(host)?.node?.cluster;
     if (cluster) return cluster;
   }
   return undefined;
-}
+});
 
 /** While `adopt` plans, the spec must say what runs, so that the next plan shows where the inventory differs. */
 function isAdopting({ source }: SettingsReader): boolean {

@@ -119,5 +119,5 @@ vi.mock("../../../src/pki/keyring.ts", async (original) => {
 
 vi.mock("../../../src/kubernetes/documents.ts", async (original) => {
   const real = await original();
-  return { ...real, toYaml: memo(real.toYaml), fromYaml: memo(real.fromYaml) };
+  return { ...real, fromYaml: memo(real.fromYaml) };
 });

@@ -1,5 +1,8 @@
+import { generateKeyPairSync } from "node:crypto";
 import { expect, test } from "vitest";
+import { issueAuthority } from "../../../src/pki/issue.ts";
 import { Keyring } from "../../../src/pki/keyring.ts";
+import { holdsKey, parseCertificate } from "../../../src/pki/parse.ts";
 import { dayMs, settleLeaf } from "../../../src/pki/verdict.ts";
 import { makeAuthority, makeLeaf, refusal, server } from "./support.ts";
 
@@ -56,4 +59,12 @@ test("without the CA's key a valid pair is kept, and any other is refused", () =
   const keyless = { authority: { ...authority, key: undefined } };
   expect(settle(sound, keyless)).toEqual(sound);
   expect(() => settle({}, keyless)).toThrow(expect.objectContaining(refusal("secret-lost")));
+});
+
+test("a key fits its own certificate alone, in either encoding", async () => {
+  const keys = [0, 1].map(() => generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey);
+  const [own, other] = keys.map((key) => ["pkcs8", "sec1"].map((type) => key.export({ type, format: "pem" })));
+  const certificate = parseCertificate(await issueAuthority(own[0], "ca", 1));
+  expect([...own, ...other].map((key) => holdsKey(certificate, key))).toEqual([true, true, false, false]);
+  expect(holdsKey(certificate, own[0].replace("MIG", "MIH"))).toBe(false);
 });
