@@ -134,6 +134,7 @@ export class Line {
   readonly #ended = new AbortController();
   readonly #options: HttpOptions;
   readonly #silence: NodeJS.Timeout;
+  #dial: Promise<Dial> | undefined;
   readonly #hangUp = (): void => this.#ended.abort();
 
   constructor(options: HttpOptions) {
@@ -145,7 +146,8 @@ export class Line {
 
   async request(url: URL, { method, headers, body }: Request): Promise<Response> {
     this.#options.signal?.throwIfAborted();
-    const dial = await dialler(this.#options.env, this.#ended);
+    this.#dial ??= dialler(this.#options.env, this.#ended);
+    const dial = await this.#dial;
     const response = await dial(url).request({
       method,
       origin: url.origin,

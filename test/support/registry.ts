@@ -44,8 +44,8 @@ export async function startRegistry(folder: string) {
   writeFileSync(join(folder, "config.yml"), JSON.stringify(config));
 
   // It ends with its input, however the test ends.
-  const script = '"$@" >/dev/null & read -r _; kill $!';
-  const server = spawn("sh", ["-c", script, "sh", program, "serve", join(folder, "config.yml")]);
+  const script = '"$@" >/dev/null & exec 2>&-; read -r _; kill $!';
+  const server = spawn("sh", ["-c", script, "sh", program, "serve", join(folder, "config.yml")], { env: {} });
   const host = await new Promise<string>((resolve, reject) => {
     const lines = createInterface({ input: server.stderr });
     lines.on("line", (line) => {

@@ -61,7 +61,7 @@ function config({ address }: VirtualIpSpec, link: string, own: string, peers: re
   const unicast = `  unicast_src_ip ${own}\n  unicast_peer {\n${listed.map((peer) => `    ${peer}\n`).join("")}  }\n`;
   return `${managedNotice}global_defs {
   vrrp_version 3
-  script_user root
+  script_user nobody
   enable_script_security
 }
 

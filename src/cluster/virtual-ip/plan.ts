@@ -7,6 +7,7 @@ import { reviewUnit } from "../../engine/unit-review.ts";
 import { reviewFiles } from "../../engine/wanted-files.ts";
 import { isRunning } from "../../host/state.ts";
 import { missingPackages } from "../../host/system.ts";
+import { ids } from "../../kubernetes/plan/situation.ts";
 import type { VirtualIpSpec } from "../../spec/cluster.ts";
 import type { Observation } from "../observe.ts";
 import type { VipAction } from "./actions.ts";
@@ -77,7 +78,8 @@ function planHolder(vip: VirtualIpSpec, host: ObservedHost, peers: readonly stri
       reason,
       impact: "none",
       changes,
-      after: [recordStepId(host.name), systemStepId(host.name)],
+      // Its API server's certificate is to name the address first.
+      after: [recordStepId(host.name), systemStepId(host.name), ids.secrets(host.name)],
       actions: [
         ...(packages.length > 0
           ? [{ type: "install-packages", packages, proxy: host.spec.proxyEnvironment } as const]

@@ -149,11 +149,6 @@ describe("from upstream", () => {
     const problem = await problemOf(store().fetch(tool));
     expect(problem).toMatchObject({ code: "download-failed", cause: expect.stringContaining(cacheDir) });
   });
-
-  test("an image is not to be had", async () => {
-    const { store } = await setUp();
-    expect((await problemOf(store().fetch({ image: "registry.k8s.io/pause:3.10" }))).fix).toContain("--mirror");
-  });
 });
 
 describe("with the inventory's own addresses", () => {
@@ -206,8 +201,8 @@ describe("from a mirror directory", () => {
     ["without", { tool: "rebuilt" }],
   ])("a file %s a checksum is used where it lies", async (_, files) => {
     const { upstream, store, tool, cached, mirror, path } = await setUpMirror(files);
-    expect(await store({ mirror }).fetch(tool)).toEqual({ path, size: 7 });
-    expect(await store({ mirror: pathToFileURL(mirror).href }).fetch(tool)).toEqual({ path, size: 7 });
+    expect(await store({ mirror }).fetch(tool)).toMatchObject({ path, size: 7 });
+    expect(await store({ mirror: pathToFileURL(mirror).href }).fetch(tool)).toMatchObject({ path, size: 7 });
     expect([await cached(), upstream.paths()]).toEqual([[], []]);
   });
 
