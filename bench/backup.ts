@@ -2,9 +2,8 @@ import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { generateIdentity, identityToRecipient } from "age-encryption";
 import { startLab, type TestLab } from "../test/support/lab.ts";
-import { describe, measured, median, timed } from "./measure.ts";
+import { describe, measured, median, rounds, timed } from "./measure.ts";
 
-const rounds = Number(process.env.KUBEKEEL_BENCH_ROUNDS ?? 3);
 const members = ["node1", "node2", "node3"];
 const withEtcdctl = "set -a; . /etc/etcd.env;";
 

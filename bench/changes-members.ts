@@ -1,19 +1,14 @@
-import { join, resolve } from "node:path";
 import { startLab } from "../test/support/lab.ts";
 import { startWriter } from "../test/support/writer.ts";
-
-const kubekeel = [process.execPath, join(resolve(import.meta.dirname, ".."), "dist/cli.js")];
+import { measured } from "./measure.ts";
 
 /** With etcd's default timings, under a writing client. Each time is that of the whole command. */
 export async function benchMembers(): Promise<void> {
   const lab = await startLab({ hosts: 4 });
   const apply = async (etcd: readonly string[]): Promise<string> => {
     const inventory = await lab.writeInventory({ etcd });
-    const started = performance.now();
-    const command = [...kubekeel, "apply", "-i", inventory, "--mirror", lab.mirror, "--prune", "--yes"];
-    const { status, stderr } = await lab.run(command);
-    if (status !== 0) throw new Error(stderr);
-    return `${((performance.now() - started) / 1000).toFixed(1)} s`;
+    const { seconds } = await measured(lab, ["apply", "-i", inventory, "--mirror", lab.mirror, "--prune", "--yes"]);
+    return `${seconds.toFixed(1)} s`;
   };
   try {
     const members = ["node1", "node2", "node3"];

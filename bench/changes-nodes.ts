@@ -1,10 +1,8 @@
-import { resolve } from "node:path";
 import type { RunEvent } from "../src/index.ts";
 import { startLab, type TestLab } from "../test/support/lab.ts";
-import { describe } from "./measure.ts";
+import { builtCommand, describe, rounds } from "./measure.ts";
 
-const kubekeel = [process.execPath, resolve(import.meta.dirname, "../dist/cli.js")];
-const rounds = Number(process.env.KUBEKEEL_BENCH_ROUNDS ?? 3);
+const kubekeel = [process.execPath, builtCommand];
 const controlPlane = ["node1", "node2", "node3"];
 
 async function timeApply(lab: TestLab, workers: readonly string[]) {

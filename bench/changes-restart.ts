@@ -1,9 +1,9 @@
 import { apply, restart } from "../src/index.ts";
 import { startLab, type TestLab } from "../test/support/lab.ts";
 import { startWriter } from "../test/support/writer.ts";
+import { rounds } from "./measure.ts";
 
 const members = ["node1", "node2", "node3"];
-const rounds = Number(process.env.KUBEKEEL_BENCH_ROUNDS ?? 3);
 
 /** As API servers do, a client holds a watch on each member. It comes back by itself after a restart. */
 async function holdWatches(lab: TestLab): Promise<void> {

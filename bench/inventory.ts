@@ -1,9 +1,11 @@
 import { spawnSync } from "node:child_process";
 import { closeSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { oversizedInventories } from "../test/support/oversized-inventories.ts";
+import { ansibleTools as tools } from "./ansible.ts";
+import { builtCommand } from "./measure.ts";
 
 type Files = Record<string, string>;
 
@@ -13,10 +15,8 @@ interface Cost {
   readonly megabytes: number;
 }
 
-const root = resolve(import.meta.dirname, "..");
-const tools = join(root, "node_modules/.cache/tools/ansible/bin");
 const listArguments = ["--list", "-i", "hosts"];
-const kubekeel = [process.execPath, join(root, "dist/cli.js"), "inventory", ...listArguments];
+const kubekeel = [process.execPath, builtCommand, "inventory", ...listArguments];
 const ansible = [join(tools, "ansible-inventory"), ...listArguments];
 
 // Node.js cannot tell a child's processor time or peak memory, and Ansible brings a Python that can.

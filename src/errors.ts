@@ -100,6 +100,7 @@ export const problemCodes = {
   "backup-unverified": "A backup is whole, but there is no host to try restoring it on.",
   "service-failed": "A service did not start.",
   "control-plane-degraded": "An API server is down, so no other may be disturbed.",
+  "virtual-ip-failed": "No host holds the API's virtual IP, or several do.",
   "api-request-failed": "The Kubernetes API refused a request, or did not answer.",
   "node-not-ready": "A node is missing or not Ready.",
   "plan-stale": "The hosts or the inventory have changed since a saved plan was made.",

@@ -17,7 +17,7 @@ export interface HttpOptions {
   readonly env: Environment;
   readonly signal?: AbortSignal;
   readonly patience?: Patience;
-  /** For `get`. Like a password, they do not follow a redirect to another server. */
+  /** For `get`. Like a password, `authorization` does not follow a redirect to another server. */
   readonly headers?: Readonly<Record<string, string>>;
 }
 
@@ -183,11 +183,12 @@ async function followRedirects(
   options: HttpOptions,
   range?: Request["headers"],
 ): Promise<Response> {
+  const { authorization: _, ...harmless } = options.headers ?? {};
   let url = first;
   for (let redirects = 0; redirects <= maxRedirects; redirects++) {
     // A redirect to another server must not carry the password there.
     const login = url.origin === first.origin ? { ...authorization(first), ...options.headers } : authorization(url);
-    const response = await line.request(url, { method: "GET", headers: { ...login, ...range } });
+    const response = await line.request(url, { method: "GET", headers: { ...harmless, ...login, ...range } });
     if (response.status === 200 || (range && response.status === 206)) return response;
     if (!redirectStatuses.includes(response.status))
       throw refusal(response.status, response.headers["www-authenticate"]?.toString());

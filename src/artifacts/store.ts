@@ -12,7 +12,10 @@ import { inMirror, type Source, type SourceOptions, sourceOf } from "./sources.t
 export type { StoredFile } from "./cache.ts";
 export type { Progress } from "./remote.ts";
 
-export interface StoreOptions extends SourceOptions, RemoteOptions, RegistryOptions {}
+export interface StoreOptions extends SourceOptions, RemoteOptions, RegistryOptions {
+  /** Stores that share this unpack their bundle once. */
+  readonly unpacked?: { bundle?: Promise<(artifact: Artifact) => StoredFile> };
+}
 
 export interface Store {
   readonly origin: "upstream" | "mirror" | "bundle";
@@ -81,9 +84,9 @@ function fromMirror(mirror: string, options: StoreOptions): Obtain {
 }
 
 function fromBundle(path: string, options: StoreOptions): Obtain {
-  let opened: Promise<(artifact: Artifact) => StoredFile> | undefined;
+  const { unpacked = {} } = options;
   return async (artifact) => {
-    opened ??= import("./bundle/open.ts").then(({ openBundle }) => openBundle(path, options));
-    return (await opened)(artifact);
+    unpacked.bundle ??= import("./bundle/open.ts").then(({ openBundle }) => openBundle(path, options));
+    return (await unpacked.bundle)(artifact);
   };
 }

@@ -9,7 +9,7 @@ import type { Adoption } from "./adoption/draft.ts";
 import { checkChanges } from "./changes.ts";
 import type { Fleet, Survey } from "./fleet.ts";
 import { refuseIfForeign } from "./foreign/refusal.ts";
-import { designHosts } from "./hosts.ts";
+import { designHosts, type HostDesign } from "./hosts.ts";
 import { checkOneCluster, checkSameCluster, recordsOf } from "./identity.ts";
 import type { Finding } from "./preflight/finding.ts";
 import { checkFit, firewallQuestions } from "./preflight/fit.ts";
@@ -17,7 +17,7 @@ import { checkPlatforms } from "./preflight/platform.ts";
 import { checkReach } from "./preflight/reach.ts";
 import { checkVirtualIp } from "./preflight/virtual-ip.ts";
 import { resolveSpec, seenIn } from "./resolve.ts";
-import { isSilence, sortFailures } from "./unreachable.ts";
+import { notingSilence, sortFailures, type UnlessSilent } from "./unreachable.ts";
 
 /** The hosts as they are, beside what the inventory wants of them. No service has been asked yet. */
 export interface Examination {
@@ -79,15 +79,17 @@ async function examineSurveyed<T>(
       running: adoption?.running,
     });
     refuseIfAny(checkSameCluster(spec, records));
-    const { hosts, failures } = await examineHosts(fleet, spec, facts);
+    const failures: Problem[] = [];
+    const unlessSilent = notingSilence(fleet, failures);
+    const hosts = await examineHosts(fleet, spec, facts, unlessSilent);
+    const ofReach = failures.length > 0 ? [] : await checkReach(fleet, spec, hosts, unlessSilent);
     if (failures.length > 0) {
       // A host that hangs now counts as one that never answered, which may give another spec.
-      const answering = new Map(hosts.map(({ name, facts: own }) => [name, own]));
+      const answering = new Map([...facts].filter(([name]) => !failures.some(({ host }) => host === name)));
       return examineSurveyed(fleet, { facts: answering, failures: [...survey.failures, ...failures] }, options, judge);
     }
     findings.push(...spec.warnings.map((problem) => ({ ...problem, onlyWarns: true })));
-    const probes = await Promise.all([checkReach(fleet, spec, hosts), checkVirtualIp(fleet, spec.virtualIp, hosts)]);
-    findings.push(...checkFit(spec, hosts), ...probes.flat());
+    findings.push(...checkFit(spec, hosts), ...ofReach, ...(await checkVirtualIp(fleet, spec.virtualIp, hosts)));
     // What a foreign host told of itself has gaps, and the spec for adopting it says what runs.
     if (!adoption) refuseIfAny(checkChanges(spec, hosts));
     const verdict = judge({
@@ -109,23 +111,17 @@ async function examineHosts(
   fleet: Fleet,
   spec: ClusterSpec,
   facts: ReadonlyMap<string, HostFacts>,
-): Promise<{ hosts: readonly ObservedHost[]; failures: readonly Problem[] }> {
-  const failures: Problem[] = [];
-  const hosts = await fleet.each(designHosts(spec), async ({ questions, ...design }) => {
-    const { name } = design.spec;
-    const own = facts.get(name);
+  unlessSilent: UnlessSilent,
+): Promise<readonly ObservedHost[]> {
+  const examine = async ({ questions, ...design }: HostDesign): Promise<readonly ObservedHost[]> => {
+    const own = facts.get(design.spec.name);
     if (!own) return [];
-    try {
-      const asked = [...questions(own), firewallQuestions];
-      return [{ ...(await examineHost(fleet.connectionTo(name), own, asked, { signal: fleet.signal })), ...design }];
-    } catch (error) {
-      if (!(error instanceof KubekeelError) || !isSilence(error.problems[0])) throw error;
-      failures.push(...error.problems);
-      await fleet.drop(name);
-      return [];
-    }
-  });
-  return { hosts: hosts.flat(), failures };
+    const asked = [...questions(own), firewallQuestions];
+    return [
+      { ...(await examineHost(fleet.connectionTo(design.spec.name), own, asked, { signal: fleet.signal })), ...design },
+    ];
+  };
+  return (await fleet.each(designHosts(spec), (design) => unlessSilent(design.spec.name, examine(design)))).flat();
 }
 
 function report({ emit }: Fleet, findings: readonly Finding[]): void {

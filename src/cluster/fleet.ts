@@ -72,6 +72,7 @@ export class Fleet {
       env,
       cacheDir: cacheDir ?? defaultCacheDir(env),
       signal: this.signal,
+      unpacked: {},
       onProgress: (progress) => emit({ type: "download", ...progress }),
     };
     this.#connector = openConnector({ env, signal: this.signal });

@@ -26,23 +26,33 @@ export async function gatherSupplies(
 ): Promise<{ readonly store: Store; readonly courier: Courier }> {
   const store = openStore({ ...fleet.downloads, rewrites: logistics?.downloadRewrites ?? {} });
   const demand = new Map<string, Set<string>>();
-  const failures = new Set<unknown>();
-  const noting = (work: Promise<unknown>): Promise<unknown> => work.catch((error: unknown) => failures.add(error));
   const fetch = async ({ artifact, host }: Need): Promise<void> => {
     const { digest } = await store.fetch(artifact);
     if (host !== undefined) demand.set(digest, (demand.get(digest) ?? new Set<string>()).add(host));
   };
-  const supply = async (action: AnyAction, host: string): Promise<unknown> =>
-    Promise.all((await needsOf(action, host, store)).map((need) => noting(fetch(need))));
-  await Promise.all(steps.flatMap(({ actions, host }) => actions.map((action) => noting(supply(action, host)))));
-  fleet.signal.throwIfAborted();
-  refuseIfAny([...failures].flatMap((error) => problemsOf(error)));
+  const listings = steps.flatMap(({ actions, host }) => actions.map((action) => needsOf(action, host, store)));
+  const needs = await Promise.all(listings.map((listing) => listing.catch(() => [])));
+  await refuseFailures(fleet, [...listings, ...needs.flat().map(fetch)]);
 
   const routes: Routes | undefined = logistics && { ...logistics.transfers, hosts: logistics.hosts };
   return {
     store,
-    courier: new Courier({ store, routes, demand, warn: (problem) => fleet.emit({ type: "warning", problem }) }),
+    courier: new Courier({
+      store,
+      routes,
+      demand,
+      forks: fleet.forks,
+      warn: (problem) => fleet.emit({ type: "warning", problem }),
+    }),
   };
+}
+
+/** Waits for all, and refuses with each that failed. A file that many hosts need is named once. */
+export async function refuseFailures({ signal }: Fleet, fetches: readonly Promise<unknown>[]): Promise<void> {
+  const outcomes = await Promise.allSettled(fetches);
+  signal.throwIfAborted();
+  const failures = new Set(outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : [])));
+  refuseIfAny([...failures].flatMap((error) => problemsOf(error)));
 }
 
 async function needsOf(action: AnyAction, host: string, store: Store): Promise<readonly Need[]> {

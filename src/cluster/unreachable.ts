@@ -1,13 +1,22 @@
-import type { Problem, ProblemCode } from "../errors.ts";
+import { KubekeelError, type Problem, type ProblemCode } from "../errors.ts";
 import { marks } from "../host/record.ts";
 import type { ClusterSource } from "../spec/read.ts";
-import type { Survey } from "./fleet.ts";
+import type { Fleet, Survey } from "./fleet.ts";
 
 /** A refused login or an unknown host key is an answer, and a mistake to mend before anything changes. */
 const silences: readonly ProblemCode[] = ["host-unreachable", "connection-lost", "timed-out"];
 
-export function isSilence({ code }: Problem): boolean {
-  return silences.includes(code);
+/** What a host answers, or nothing if it has fallen silent. */
+export type UnlessSilent = <R>(host: string, asking: Promise<readonly R[]>) => Promise<readonly R[]>;
+
+export function notingSilence(fleet: Fleet, failures: Problem[]): UnlessSilent {
+  return (host, asking) =>
+    asking.catch(async (error: unknown) => {
+      if (!(error instanceof KubekeelError) || !silences.includes(error.code)) throw error;
+      failures.push({ ...error.problems[0], host });
+      await fleet.drop(host);
+      return [];
+    });
 }
 
 export interface Failures {
@@ -31,7 +40,7 @@ export function sortFailures(
   for (const problem of failures) {
     const roles = rolesOf.get(problem.host ?? "");
     const fix = (advice: string): Problem => ({ ...problem, fix: `${problem.fix}; ${advice}` });
-    if (!roles || !isSilence(problem)) refusals.push(problem);
+    if (!roles || !silences.includes(problem.code)) refusals.push(problem);
     else if (!exists) refusals.push(fix("a cluster is built only once every host has answered"));
     else if (!doesWithoutAny && roles.some((role) => role !== "worker"))
       refusals.push(fix(`bring it back or, ${ifGone}`));

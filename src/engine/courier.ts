@@ -18,6 +18,8 @@ export interface CourierOptions {
   readonly routes?: Routes;
   /** By a file's digest, the hosts that will ask for it. */
   readonly demand: ReadonlyMap<string, ReadonlySet<string>>;
+  /** How many hosts are worked on at once. */
+  readonly forks: number;
   readonly warn: (problem: Problem) => void;
 }
 
@@ -26,7 +28,7 @@ const largeBytes = 4 << 20;
 const fetchesPerServer = 4;
 /** A host that has failed with so many peers is sent its files, and so is every host once so many have failed and none succeeded. */
 const mostMisses = 2;
-/** A detour that is slower than this, or than the operator's link would be, is given up. */
+/** A detour is given up if it is slower than a host's share of the operator's link, taken to be no faster than this. */
 const fairBytesPerSecond = 2 << 20;
 
 interface Station {
@@ -116,14 +118,12 @@ export class Courier {
     );
   }
 
-  /** A host is to hold the file, and serve it, while more hosts await it than its holders can serve at once. */
   async #receive(
     parcel: Parcel,
     station: Station,
     transfer: (isToHold: boolean) => Promise<boolean>,
   ): Promise<boolean> {
-    const others = parcel.awaited.size - Number(parcel.awaited.has(station.spec.name));
-    const isWanted = this.#mayRelay(station) && others > (parcel.holders.size + parcel.arriving) * fetchesPerServer;
+    const isWanted = this.#isToHold(parcel, station);
     if (isWanted) parcel.arriving += 1;
     try {
       const serving = isWanted && this.#serve(station);
@@ -134,6 +134,16 @@ export class Courier {
       if (isWanted) parcel.arriving -= 1;
       for (const wake of this.#waiting.splice(0)) wake();
     }
+  }
+
+  /** While more hosts ask for the file than its holders can serve at once. Each server is a session until the run ends. */
+  #isToHold({ awaited, holders, arriving }: Parcel, station: Station): boolean {
+    const { forks } = this.#options;
+    const asking = Math.min(forks, awaited.size - Number(awaited.has(station.spec.name)));
+    const sources = holders.size + arriving;
+    const servers = [...this.#stations.values()].filter(({ server }) => server).length;
+    const hasRoom = sources === 0 || station.server !== undefined || servers * fetchesPerServer < forks;
+    return this.#mayRelay(station) && hasRoom && asking > sources * fetchesPerServer;
   }
 
   async #serve(station: Station): Promise<boolean> {
@@ -187,7 +197,8 @@ export class Courier {
     from: { readonly url: string; readonly environment: Station["spec"]["proxyEnvironment"] },
     signal: AbortSignal,
   ): Promise<boolean> {
-    const leastBytesPerSecond = Math.min(fairBytesPerSecond, this.#uplinkBytesPerSecond) / Math.max(1, awaited.size);
+    const sharers = Math.max(1, Math.min(awaited.size, this.#options.forks));
+    const leastBytesPerSecond = Math.min(fairBytesPerSecond, this.#uplinkBytesPerSecond) / sharers;
     return fetchToDepot(connection, { ...from, digest, size, leastBytesPerSecond }, { signal });
   }
 

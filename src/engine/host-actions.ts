@@ -65,7 +65,7 @@ export const hostHandlers: Handlers<HostAction> = {
       installProgram(connection, installation, feed, { signal }),
     ),
   async "stage-program"({ installation, download }, { connection, courier, signal }) {
-    if (await isStaged(connection, installation, { signal })) return;
+    if (await isStaged(connection, installation, { signal, timeoutMs: 60_000 })) return;
     await courier.deliver(download, { connection, signal }, (feed) =>
       stageProgram(connection, installation, feed, { signal }),
     );

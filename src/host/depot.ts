@@ -6,7 +6,7 @@ import type { Connection, RunOptions } from "../ssh/types.ts";
 import { changing } from "./files.ts";
 import { recordDir } from "./record.ts";
 import { exporting } from "./system.ts";
-import { runFed, type Upload } from "./upload.ts";
+import { feedStallMs, runFed, type Upload } from "./upload.ts";
 
 export const depotDir = `${recordDir}/depot`;
 
@@ -49,7 +49,8 @@ export async function fetchToDepot(connection: Connection, fetch: Fetch, options
   const { url, digest, size, environment, leastBytesPerSecond } = fetch;
   const curl = sh`curl --disable --silent --fail --globoff --location --connect-timeout 4 \
     --max-filesize ${size} --speed-time 10 --speed-limit ${Math.ceil(leastBytesPerSecond)} --url ${url}`;
-  return (await connection.run(exporting(environment) + keeping(digest, curl), options)).status === 0;
+  const timeoutMs = feedStallMs + Math.min(size / leastBytesPerSecond, 3600) * 1000;
+  return (await connection.run(exporting(environment) + keeping(digest, curl), { ...options, timeoutMs })).status === 0;
 }
 
 /** Without a digest, the whole folder, with whatever a killed run left there. */
@@ -90,6 +91,11 @@ for _ in {1..500}; do
   fi
   sleep 0.01
 done 2>/dev/null`);
-  const isServing = await Promise.race([once(stream, "data").then(() => true), ended.then(() => false)]);
+  const serving = once(stream, "data", { signal: AbortSignal.timeout(30_000) }).then(
+    () => true,
+    () => false,
+  );
+  const isServing = await Promise.race([serving, ended.then(() => false)]);
+  if (!isServing) stream.destroy();
   return isServing ? { stop: () => void stream.end() } : undefined;
 }

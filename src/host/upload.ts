@@ -20,7 +20,7 @@ export interface Upload {
 export type Feed = Pick<Upload, "input"> | { readonly path: string };
 
 /** A host with a hung disk still answers SSH's keep-alives. */
-const feedStallMs = 600_000;
+export const feedStallMs = 600_000;
 
 export async function runFed(
   connection: Connection,

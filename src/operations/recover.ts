@@ -20,7 +20,7 @@ export function recover(options: RecoverOptions): Promise<RunSummary> {
     refuseLimit(fleet, "recover");
     return revive(fleet, "recover", options, async () => {
       const wreck = await observeWreck(fleet, lockHolder("recover"));
-      return isRebuilt(wreck) ? undefined : planRecovery(wreck, options.from);
+      return { found: wreck, stage: isRebuilt(wreck) ? undefined : planRecovery(wreck, options.from) };
     });
   });
 }

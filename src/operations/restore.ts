@@ -39,8 +39,10 @@ export function restore(options: RestoreOptions): Promise<RunSummary> {
       return await revive(fleet, "restore", options, () =>
         examineCluster(fleet, examining, (found) => {
           const restoring = { ...found, ...particulars };
-          if (isRestored(restoring)) return undefined;
-          return { ...planRestore(restoring), logistics: found.spec, unreachable: found.unreachable };
+          return {
+            found,
+            stage: isRestored(restoring) ? undefined : { ...planRestore(restoring), unreachable: found.unreachable },
+          };
         }),
       );
     } finally {

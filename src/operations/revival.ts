@@ -1,3 +1,5 @@
+import { requireBundleForBlankHosts } from "../cluster/bundle/gather.ts";
+import type { Examination } from "../cluster/examine.ts";
 import type { Fleet } from "../cluster/fleet.ts";
 import { observeCluster } from "../cluster/observe.ts";
 import { convergesLater, planBringUp, startsLater } from "../cluster/revival/bring-up.ts";
@@ -16,7 +18,7 @@ export function revive(
   fleet: Fleet,
   command: "restore" | "recover",
   options: ApplyOptions,
-  planReplacing: () => Promise<Stage | undefined>,
+  planReplacing: () => Promise<{ readonly found: Pick<Examination, "spec" | "hosts">; readonly stage?: Stage }>,
 ): Promise<RunSummary> {
   const doesWithoutAny = command === "recover";
   let isFirst = true;
@@ -24,7 +26,10 @@ export function revive(
     const replacing = isFirst ? await planReplacing() : undefined;
     const resumes = isFirst;
     isFirst = false;
-    if (replacing) return { ...replacing, later: [startsLater, convergesLater] };
+    if (replacing?.stage) {
+      await requireBundleForBlankHosts(fleet, replacing.found);
+      return { ...replacing.stage, logistics: replacing.found.spec, later: [startsLater, convergesLater] };
+    }
     const observation = await observeCluster(fleet, lockHolder(command), {}, { doesWithoutAny });
     const stage = converging(observation);
     const notes = [...(resumes ? [resuming] : []), ...stage.notes];

@@ -8,6 +8,7 @@ import { etcdStatus } from "../cluster/status/etcd.ts";
 import { certificateStatus, lastSnapshot } from "../cluster/status/files.ts";
 import { kubernetesStatus } from "../cluster/status/kubernetes.ts";
 import { lockStatus } from "../cluster/status/lock.ts";
+import { vipStatus } from "../cluster/virtual-ip/status.ts";
 import type { ClusterOptions } from "./options.ts";
 import { withFleet } from "./session.ts";
 import type { StatusReport } from "./status-report.ts";
@@ -26,7 +27,7 @@ export function status(options: ClusterOptions): Promise<StatusReport> {
     const certificates = certificateStatus(hosts, now);
     const backup = backupStatus(hosts, now);
     const foreign = describeFound(hosts);
-    const found = [recorded, revivalStatus(hosts), etcd, kubernetes, certificates, backup].flatMap(
+    const found = [recorded, revivalStatus(hosts), etcd, kubernetes, vipStatus(hosts), certificates, backup].flatMap(
       (part) => part.problems,
     );
     const problems = mask(foreign.length > 0 ? found.map(asForeign) : found, fleet.source.secrets());

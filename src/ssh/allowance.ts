@@ -6,8 +6,8 @@ import { KubekeelError } from "../errors.ts";
 const filesPerProcess = 3;
 /** For Node.js itself, the inventory and downloads. */
 const filesOtherwise = 96;
-/** The tunnels to etcd and the API, which last as long as the run. */
-const tunnels = 24;
+/** The tunnels to etcd and the API, and the hosts that are the first to serve a file. These last as long as the run. */
+const sharedSessions = 36;
 /** What one host's steps use at once, beyond its connection. */
 const sessionsPerFork = 5;
 
@@ -30,9 +30,9 @@ export function mostProcesses(limit: number): number {
 
 /** How many hosts can be worked on at once, beside the sessions that last as long as the run. */
 export function forksWithin(limit: number, lasting: number, wanted: number): number {
-  const forks = Math.floor((mostProcesses(limit) - lasting - tunnels) / sessionsPerFork);
+  const forks = Math.floor((mostProcesses(limit) - lasting - sharedSessions) / sessionsPerFork);
   if (forks >= 1) return Math.min(wanted, forks);
-  const needed = (lasting + tunnels + sessionsPerFork) * filesPerProcess + filesOtherwise;
+  const needed = (lasting + sharedSessions + sessionsPerFork) * filesPerProcess + filesOtherwise;
   throw new KubekeelError({
     code: "too-many-hosts",
     cause: `these hosts need ${needed} open files on this machine, and its limit is ${limit}`,

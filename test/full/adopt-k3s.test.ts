@@ -1,7 +1,7 @@
 // Each cluster is built by the test, as its tool would, and only then meets kubekeel.
 import { mkdtemp, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { adopt, apply, backupCreate, certsRenew, plan, recover, restore, tokensRotate } from "../../src/index.ts";
 import {
@@ -15,7 +15,7 @@ import {
   touched,
 } from "../support/cluster.ts";
 import { dataDir, type K3sLab, nodeConfig, serverConfig, startK3sLab } from "../support/k3s/lab.ts";
-import { clusterIdentity, etcdMembers, kubectl, nodes, printJournals, readyNodes } from "../support/k3s/probes.ts";
+import { clusterIdentity, etcdMembers, kubectl, nodes, readyNodes, trailOnFailure } from "../support/k3s/probes.ts";
 import { installK3s, type K3sTool, k3sLayouts, type NodeWish } from "../support/layouts/k3s.ts";
 import { startWriter } from "../support/writer.ts";
 
@@ -24,20 +24,13 @@ const configPath = "/etc/rancher/k3s/config.yaml";
 let lab: K3sLab;
 let options: Options;
 let isUsed = false;
-let trail: string[] = [];
 /** All that kubekeel has told the user. */
 let said = "";
 
 beforeAll(async () => {
   lab = await startK3sLab({ hosts: 4 });
 });
-beforeEach(({ onTestFailed }) => {
-  trail = [];
-  onTestFailed(async () => {
-    console.log(trail.join("\n"));
-    await printJournals(lab);
-  });
-});
+const onEvent = trailOnFailure(() => lab);
 afterAll(() => lab?.down());
 
 async function blankHosts() {
@@ -47,12 +40,11 @@ async function blankHosts() {
 }
 
 function run(command, more = {}) {
-  const onEvent = (event) => {
-    const { type, id = "", waitingFor = "", problem } = event;
-    trail.push(`${new Date().toISOString().slice(11, -1)} ${type} ${id} ${waitingFor}${problem?.cause ?? ""}`);
+  const listen = (event) => {
+    onEvent(event);
     said += JSON.stringify(event);
   };
-  return command({ ...options, onEvent, ...more }).catch((error) => {
+  return command({ ...options, onEvent: listen, ...more }).catch((error) => {
     throw new Error(JSON.stringify(error.problems ?? error.stack, null, 2), { cause: error });
   });
 }

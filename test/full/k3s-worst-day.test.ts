@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { X509Certificate } from "node:crypto";
 import { join } from "node:path";
-import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import {
   apply,
   backupCreate,
@@ -17,7 +17,7 @@ import { issueCertificate } from "../../src/pki/issue.ts";
 import { changed, converged, type Options, onEach, refusal, watchCommand } from "../support/cluster.ts";
 import { clusterPassword, k3sInventory } from "../support/k3s/inventories.ts";
 import { dataDir, type K3sLab, startK3sLab } from "../support/k3s/lab.ts";
-import { clusterIdentity, etcdMembers, kubectl, printJournals, readyNodes } from "../support/k3s/probes.ts";
+import { clusterIdentity, etcdMembers, kubectl, readyNodes, trailOnFailure } from "../support/k3s/probes.ts";
 
 const [servers, agents] = [["node1", "node2", "node3"], ["node4"]];
 const tls = `${dataDir}/server/tls`;
@@ -25,7 +25,6 @@ const settings = { extra_server_args: "--cluster-init --secrets-encryption" };
 const newPassword = "another-password-for-the-tests";
 let lab: K3sLab;
 let options: Options;
-let trail: string[] = [];
 
 beforeAll(async () => {
   lab = await startK3sLab({ hosts: 4 });
@@ -33,18 +32,10 @@ beforeAll(async () => {
   await run(apply);
   await kubectl(lab, "node1", "create secret generic kept --from-literal=value=safe");
 });
-beforeEach(({ onTestFailed }) => {
-  trail = [];
-  onTestFailed(async () => {
-    console.log(trail.join("\n"));
-    await printJournals(lab);
-  });
-});
+const onEvent = trailOnFailure(() => lab);
 afterAll(() => lab?.down());
 
 function run(command, more = {}) {
-  const onEvent = ({ type, id = "", waitingFor = "", problem }) =>
-    trail.push(`${new Date().toISOString().slice(11, -1)} ${type} ${id} ${waitingFor}${problem?.cause ?? ""}`);
   return command({ ...options, onEvent, ...more }).catch((error) => {
     throw new Error(JSON.stringify(error.problems, null, 2), { cause: error });
   });

@@ -1,7 +1,7 @@
 // Runs on the stand-in, or on the real k3s if KUBEKEEL_K3S_MIRROR is set. So it knows nothing of the stand-in.
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { apply, etcdDefrag, kubeconfig, plan, reset, restart, status } from "../../src/index.ts";
 import {
   applied as applying,
@@ -25,32 +25,23 @@ import {
   kubectl,
   mishaps,
   nodes,
-  printJournals,
   readyNodes,
   starts,
+  trailOnFailure,
 } from "../support/k3s/probes.ts";
 
 const { servers, agents } = fullShape;
 let lab: K3sLab;
 let options: Options;
 let isUsed = false;
-let trail: string[];
 
 beforeAll(async () => {
   lab = await startK3sLab({ hosts: 5 });
 });
-beforeEach(({ onTestFailed }) => {
-  trail = [];
-  onTestFailed(async () => {
-    console.log(trail.join("\n"));
-    await printJournals(lab);
-  });
-});
+const onEvent = trailOnFailure(() => lab);
 afterAll(() => lab?.down());
 
 function applied(run: Options) {
-  const onEvent = ({ type, id = "", waitingFor = "", problem }) =>
-    trail.push(`${new Date().toISOString().slice(11, -1)} ${type} ${id} ${waitingFor}${problem?.cause ?? ""}`);
   return applying({ ...run, onEvent });
 }
 

@@ -4,11 +4,14 @@ import { type Artifact, artifactName, mirrorPath } from "../../artifacts/catalog
 import { startingWith } from "../../artifacts/chunks.ts";
 import { channelFile } from "../../artifacts/k3s-channel.ts";
 import { unlessMissing } from "../../artifacts/missing.ts";
-import { openStore } from "../../artifacts/store.ts";
-import { problemsOf, refuseIfAny } from "../../errors.ts";
+import { openStore, type Store } from "../../artifacts/store.ts";
+import { architectureOf } from "../../engine/program-review.ts";
 import { networkImages, networkInputOf } from "../../kubernetes/network/packaged.ts";
+import type { ClusterSpec } from "../../spec/cluster.ts";
+import type { Examination } from "../examine.ts";
 import type { Fleet } from "../fleet.ts";
-import { bundleContents, registryMirrorsOf } from "./contents.ts";
+import { refuseFailures } from "../supplies.ts";
+import { bundleContents, type Platform, registryMirrorsOf } from "./contents.ts";
 import type { BundleSurvey } from "./survey.ts";
 
 /** Downloads a bundle's files, and says where each is on this machine. It refuses with all that cannot be had. */
@@ -16,29 +19,22 @@ export async function gatherBundle(
   fleet: Fleet,
   { spec, platformsOf }: BundleSurvey,
 ): Promise<ReadonlyMap<BundledFile, string>> {
-  const { kubernetes, versions, k3s, remembered } = spec;
+  const { k3s, remembered } = spec;
   const store = openStore({
     ...fleet.downloads,
     rewrites: spec.downloadRewrites,
     registryMirrors: registryMirrorsOf(spec),
   });
-  // No address bears on which images there are.
-  const anywhere = { endpoint: { host: "localhost", port: 1 }, etcdUrls: [] };
-  const network =
-    kubernetes && !kubernetes.inherited ? networkInputOf(kubernetes, versions.kubernetes, anywhere) : undefined;
-  const { needed, spare } = bundleContents(spec, platformsOf, network ? await networkImages(network, store) : []);
+  const { needed, spare } = bundleContents(spec, platformsOf, await networkImagesOf(spec, store));
 
   const found = new Map<string, readonly [Artifact, StoredFile]>();
   const keep = (artifact: Artifact, file: StoredFile | undefined): void => {
     if (file) found.set(mirrorPath(artifact), [artifact, file]);
   };
-  const outcomes = await Promise.allSettled([
+  await refuseFailures(fleet, [
     ...needed.map(async (artifact) => keep(artifact, await store.fetch(artifact))),
     ...spare.map(async (artifact) => keep(artifact, await unlessMissing(store.fetch(artifact)))),
   ]);
-  fleet.signal.throwIfAborted();
-  const failures = new Set(outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : [])));
-  refuseIfAny([...failures].flatMap((error) => problemsOf(error)));
 
   const channel = remembered.defaults.k3s_channel;
   if (k3s && channel) {
@@ -54,4 +50,32 @@ export async function gatherBundle(
         file.path,
       ]),
   );
+}
+
+/** For a command in stages: the first changes the hosts, and only a later one knows what it installs on the blank ones. */
+export async function requireBundleForBlankHosts(
+  fleet: Fleet,
+  { spec, hosts }: Pick<Examination, "spec" | "hosts">,
+): Promise<void> {
+  const store = openStore({ ...fleet.downloads, rewrites: {} });
+  const blank = new Map(
+    hosts.filter(({ facts }) => facts.ownFiles.size === 0 && !facts.record).map((host) => [host.name, host]),
+  );
+  if (store.origin !== "bundle" || blank.size === 0) return;
+  const platformsOf = (name: string): readonly Platform[] => {
+    const host = blank.get(name);
+    return host ? [{ architecture: architectureOf(host), glibc: host.facts.glibc }] : [];
+  };
+  const { needed } = bundleContents(spec, platformsOf, await networkImagesOf(spec, store));
+  await refuseFailures(
+    fleet,
+    needed.map((artifact) => store.fetch(artifact)),
+  );
+}
+
+async function networkImagesOf({ kubernetes, versions }: ClusterSpec, store: Store): Promise<readonly string[]> {
+  // No address bears on which images there are.
+  const anywhere = { endpoint: { host: "localhost", port: 1 }, etcdUrls: [] };
+  const network = kubernetes && networkInputOf(kubernetes, versions.kubernetes, anywhere);
+  return network ? networkImages(network, store) : [];
 }

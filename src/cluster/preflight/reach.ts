@@ -3,6 +3,7 @@ import { type Destination, unreachableFrom } from "../../host/reach.ts";
 import type { ClusterSpec } from "../../spec/cluster.ts";
 import type { K3sSpec } from "../../spec/k3s.ts";
 import type { Fleet } from "../fleet.ts";
+import type { UnlessSilent } from "../unreachable.ts";
 import type { Finding } from "./finding.ts";
 import { checkAddresses } from "./fit.ts";
 import { k3sPortsOn } from "./k3s.ts";
@@ -18,6 +19,7 @@ export async function checkReach(
   fleet: Fleet,
   { k3s }: ClusterSpec,
   hosts: readonly ObservedHost[],
+  unlessSilent: UnlessSilent,
 ): Promise<readonly Finding[]> {
   // A wrong `ip` is reported as that, and whoever really has the address is not dialled.
   const servers = hosts
@@ -28,10 +30,8 @@ export async function checkReach(
       peer === host ? [] : [...newRoutes(host, peer), ...(k3s ? newK3sRoutes(k3s, host, peer) : [])],
     );
     if (routes.length === 0) return [];
-    const blocked = await unreachableFrom(fleet.connectionTo(host.name), routes, {
-      signal: fleet.signal,
-      timeoutMs: 30_000,
-    });
+    const options = { signal: fleet.signal, timeoutMs: 30_000 };
+    const blocked = await unlessSilent(host.name, unreachableFrom(fleet.connectionTo(host.name), routes, options));
     return blocked.map(
       ({ peer, service, address, port }): Finding => ({
         code: "peer-unreachable",

@@ -1,14 +1,19 @@
 import type { Handlers } from "../../engine/action.ts";
+import { waitUntil } from "../../engine/wait.ts";
+import { KubekeelError } from "../../errors.ts";
 import { markPath } from "../../host/files.ts";
 import { marks } from "../../host/record.ts";
 import { mustRun } from "../../host/script.ts";
 import { teardownFunctions } from "../../host/teardown.ts";
 import { unitFailure } from "../../host/units.ts";
 import { sh } from "../../ssh/quote.ts";
-import { vipPaths, vipUnit } from "./layout.ts";
+import { vipPaths, vipPidFile, vipUnit } from "./layout.ts";
+import { notOneHolder } from "./status.ts";
 
 export type VipAction =
-  { readonly type: "hand-vip-over"; readonly address: string } | { readonly type: "check-vip" | "remove-vip" };
+  | { readonly type: "await-vip"; readonly address: string; readonly hosts: readonly string[] }
+  | { readonly type: "hand-vip-over"; readonly address: string }
+  | { readonly type: "check-vip" | "remove-vip" };
 
 /** Needs `teardownFunctions`. */
 export const stopVipScript = sh`
@@ -30,6 +35,22 @@ export const vipHandlers: Handlers<VipAction> = {
     const { status, stderr } = await connection.run(script, { signal, timeoutMs: 30_000 });
     if (status !== 0)
       throw await unitFailure(connection, vipUnit, `keepalived refuses its configuration: ${stderr.trim()}`);
+  },
+
+  async "await-vip"({ address, hosts }, context) {
+    // One that has just started listens for four seconds before it would take the address.
+    const script = sh`
+while (($(date +%s) - $(stat -c %Y ${vipPidFile} || echo 0) < 5)); do sleep 0.2; done
+ip -o address show to ${`${address}/32`}`;
+    let holders: readonly string[] = [];
+    const check = async (): Promise<string | undefined> => {
+      const found = await Promise.all(
+        hosts.map((host) => mustRun(context.connectionTo(host), "list its addresses", script)),
+      );
+      holders = hosts.filter((_, index) => found[index] !== "");
+      return holders.length === 1 ? undefined : `one host to hold it, not ${holders.length}`;
+    };
+    await waitUntil({ seconds: 20, check, failure: () => new KubekeelError(notOneHolder(address, holders)) }, context);
   },
 
   // The unit's file goes last, since the planner tells by it that there is something to remove.

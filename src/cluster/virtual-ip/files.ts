@@ -3,13 +3,13 @@ import type { WantedFile } from "../../engine/wanted-files.ts";
 import { managedNotice, serviceFile } from "../../host/unit-file.ts";
 import type { VirtualIpSpec } from "../../spec/cluster.ts";
 import { sh } from "../../ssh/quote.ts";
-import { interfaceFor, vipPaths, vipUnit } from "./layout.ts";
+import { interfaceFor, vipPaths, vipPidFile, vipUnit } from "./layout.ts";
 
 /** The unit has no setting in it, so every change is a reload, which does not move the address. */
 const unit = serviceFile(
   { Description: "The virtual IP of the Kubernetes API" },
   {
-    ExecStart: `/usr/sbin/keepalived --dont-fork --vrrp --use-file ${vipPaths.config} --pid /run/${vipUnit}.pid --vrrp_pid /run/${vipUnit}-vrrp.pid`,
+    ExecStart: `/usr/sbin/keepalived --dont-fork --vrrp --use-file ${vipPaths.config} --pid ${vipPidFile} --vrrp_pid /run/${vipUnit}-vrrp.pid`,
     ExecReload: "/bin/kill -HUP $MAINPID",
     ExecStopPost: `-/bin/bash ${vipPaths.script} release`,
     KillMode: "mixed",
@@ -22,6 +22,7 @@ const unit = serviceFile(
 export function vipFiles(vip: VirtualIpSpec, host: ObservedHost, peers: readonly string[]): readonly WantedFile[] {
   const link = interfaceFor(vip, host) ?? "";
   const own = host.spec.address;
+  const advertising = host.facts.addresses.find(({ address }) => address === own)?.interface ?? link;
   const file = (path: string, content: string): WantedFile => ({ path, kind: "public", content, restarts: [vipUnit] });
   return [
     file(vipPaths.script, script(vip, link, own)),
@@ -29,7 +30,7 @@ export function vipFiles(vip: VirtualIpSpec, host: ObservedHost, peers: readonly
       vipPaths.config,
       config(
         vip,
-        link,
+        { link, advertising },
         own,
         peers.filter((peer) => peer !== own),
       ),
@@ -40,6 +41,10 @@ export function vipFiles(vip: VirtualIpSpec, host: ObservedHost, peers: readonly
 
 export function peersIn({ files }: ObservedHost): readonly string[] {
   return /unicast_peer \{([^}]*)\}/.exec(files.get(vipPaths.config) ?? "")?.[1]?.match(/[\d.]+/g) ?? [];
+}
+
+export function configuredAddress({ files }: ObservedHost): string | undefined {
+  return /virtual_ipaddress \{\s*([\d.]+)/.exec(files.get(vipPaths.config) ?? "")?.[1];
 }
 
 function script({ address, port }: VirtualIpSpec, link: string, own: string): string {
@@ -55,7 +60,12 @@ esac`}\n`;
  * All hosts have one priority, so the address never moves back. A host whose API server is not ready has a lower one, and
  * does not drop out: while etcd elects a leader, none is ready. Unicast keeps the adverts from the site's own routers.
  */
-function config({ address }: VirtualIpSpec, link: string, own: string, peers: readonly string[]): string {
+function config(
+  { address }: VirtualIpSpec,
+  { link, advertising }: Readonly<Record<"link" | "advertising", string>>,
+  own: string,
+  peers: readonly string[],
+): string {
   // With no peer at all, keepalived would turn to multicast.
   const listed = peers.length > 0 ? peers : [own];
   const unicast = `  unicast_src_ip ${own}\n  unicast_peer {\n${listed.map((peer) => `    ${peer}\n`).join("")}  }\n`;
@@ -76,12 +86,12 @@ vrrp_script api_ready {
 
 vrrp_instance api {
   state BACKUP
-  interface ${link}
+  interface ${advertising}
   virtual_router_id ${Number(address.split(".")[3]) || 255}
   priority 100
   advert_int 1
 ${unicast}  virtual_ipaddress {
-    ${address}/32
+    ${address}/32 dev ${link}
   }
   track_script {
     api_ready

@@ -9,6 +9,8 @@ import type { VirtualIpSpec } from "../../spec/cluster.ts";
 /** A unit and files of its own, so that a keepalived which the operator runs is left alone. */
 export const vipUnit = "kubekeel-vip";
 
+export const vipPidFile = `/run/${vipUnit}.pid`;
+
 export const vipPaths = {
   config: "/etc/keepalived/kubekeel.conf",
   script: "/etc/keepalived/kubekeel.sh",

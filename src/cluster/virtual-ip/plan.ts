@@ -43,10 +43,14 @@ export function withVirtualIp<A extends { readonly type: string }>(
     needs: idsOf([...first, ...removals]),
     after: idsOf(work),
   }));
-  const others = withHandovers(hosts, work).map((step) =>
-    step.impact === "none" ? step : placeAfter(step, idsOf(first)),
+  const mayDialIt = ({ impact, actions }: Step<A>): boolean =>
+    impact !== "none" || actions.some(({ type }) => type === "join" || type === "publish-endpoint");
+  const others = withHandovers(
+    hosts,
+    work.map((step) => (mayDialIt(step) ? placeAfter(step, idsOf(first)) : step)),
   );
-  return [...first, ...others, ...removals, ...last];
+  const all = [...first, ...others, ...removals, ...last];
+  return first[0] ? [...all, { ...planCheck(vip, holders, first[0].host), after: idsOf(all) }] : all;
 }
 
 /** The address leaves a host before its API server restarts. */
@@ -98,6 +102,19 @@ const reloading: VipStep["actions"] = [
   { type: "enable-unit", unit: vipUnit },
   { type: "reload-unit", unit: vipUnit },
 ];
+
+function planCheck({ address }: VirtualIpSpec, holders: readonly ObservedHost[], host: string): VipStep {
+  return {
+    id: "await-virtual-ip",
+    host,
+    service,
+    summary: `wait until one host holds ${address}`,
+    reason: "hosts that cannot hear each other all take it",
+    impact: "none",
+    clusterWide: true,
+    actions: [{ type: "await-vip", address, hosts: holders.map(({ name }) => name) }],
+  };
+}
 
 function planForgetting(vip: VirtualIpSpec, host: ObservedHost, peers: readonly string[]): VipStep {
   const files = vipFiles(vip, host, peers).filter(({ path }) => path === vipPaths.config);

@@ -42,14 +42,14 @@ export interface NetworkPort {
   readonly protocol: "tcp" | "udp";
 }
 
-/** Undefined for a network that is not installed from a release. */
+/** Undefined for a network that kubekeel does not install from a release. */
 export function networkInputOf(
   kubernetes: KubernetesSpec,
   kubernetesVersion: string,
   { endpoint, etcdUrls }: { readonly endpoint: Address; readonly etcdUrls: readonly string[] },
 ): NetworkInput | undefined {
   const { network, podSubnet, nodePrefixLength, nodes } = kubernetes;
-  if (!("version" in network)) return undefined;
+  if (!("version" in network) || kubernetes.inherited) return undefined;
   const storesInEtcd = network.plugin === "calico" && network.datastore === "etcd";
   return {
     network,

@@ -61,12 +61,10 @@ export function makeChoices(situation: KubernetesSituation): Planning {
     admin: servers[0].node,
     api: servers.map(({ endpoint }) => endpoint),
     leaving,
-    network: review.kubernetes.inherited
-      ? undefined
-      : networkInputOf(review.kubernetes, review.version, {
-          endpoint: review.endpoint,
-          etcdUrls: review.etcdUrls.main,
-        }),
+    network: networkInputOf(review.kubernetes, review.version, {
+      endpoint: review.endpoint,
+      etcdUrls: review.etcdUrls.main,
+    }),
     bridge: isBridge
       ? settleRouting(
           review,

@@ -1,3 +1,4 @@
+import { beforeEach } from "vitest";
 // What the tests see of a cluster. All of it is documented behaviour of k3s, so that it holds for the real one.
 import type { TestLab } from "../lab.ts";
 import { dataDir } from "./lab.ts";
@@ -95,4 +96,18 @@ export async function printJournals(lab: TestLab): Promise<void> {
     const text = lines.filter((line) => shown.has(line)).map((line) => line.slice(0, 400));
     console.log(`--- ${name}\n${text.join("\n")}`);
   }
+}
+
+/** Gives a listener for a command's events. A test that fails prints them, and the hosts' journals. */
+export function trailOnFailure(labOf: () => TestLab): (event) => void {
+  let trail: string[] = [];
+  beforeEach(({ onTestFailed }) => {
+    trail = [];
+    onTestFailed(async () => {
+      console.log(trail.join("\n"));
+      await printJournals(labOf());
+    });
+  });
+  return ({ type, id = "", waitingFor = "", problem }) =>
+    void trail.push(`${new Date().toISOString().slice(11, -1)} ${type} ${id} ${waitingFor}${problem?.cause ?? ""}`);
 }

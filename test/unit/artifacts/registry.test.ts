@@ -88,3 +88,10 @@ test("a manifest that is not the one asked for by digest, or names no digests, i
   expect(await problemOf(pull(registry, `tool@${asked}`))).toMatchObject({ code: "checksum-mismatch" });
   expect((await problemOf(pull(registry, "tool:v2"))).cause).toContain("no SHA-256");
 });
+
+test("the formats that it accepts are named again after a redirect, as registry.k8s.io makes", async () => {
+  const backend = await serve(files);
+  const redirects = Object.keys(files).map((path) => [path, status(307, { location: backend.url + path })]);
+  await pull(await serve(Object.fromEntries(redirects)));
+  expect(backend.requests[0].headers.accept).toContain("image.index.v1");
+});

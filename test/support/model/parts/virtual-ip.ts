@@ -20,6 +20,7 @@ export const units: Part["units"] = {
 
 export const handlers: Part["handlers"] = (run, host) => ({
   "check-vip"() {},
+  "await-vip"() {},
   "hand-vip-over": () => run.note("handed the virtual IP over on", host.name),
   "remove-vip"() {
     run.stop(host, vipUnit);
