@@ -34,6 +34,7 @@
       ansible.builtin.slurp: { src: "{{ folder }}/{{ item }}" }
       loop: "{{ ['ca.pem'] + due | product(['.pem', '-key.pem']) | map('join') | list if due else [] }}"
       delegate_to: "{{ issuer }}"
+      throttle: 8 # They share one connection to the issuer, whose sshd allows ten sessions on it.
       register: issued
       no_log: true
 
