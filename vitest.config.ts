@@ -17,7 +17,15 @@ const onRealHosts = (name: string, groupOrder: number) => ({
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: minutes, hookTimeout: minutes } },
+      {
+        test: {
+          name: "unit",
+          include: ["test/unit/**/*.test.ts"],
+          testTimeout: minutes,
+          hookTimeout: minutes,
+          maxWorkers: "100%",
+        },
+      },
       onRealHosts("hosts", 1),
       onRealHosts("full", 2),
       { test: { name: "bench", include: ["bench/*.model.ts"], testTimeout: 10 * minutes } },

@@ -1,8 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { KubekeelError } from "../errors.ts";
 import type { Download } from "./catalogue.ts";
-import { get, HttpFailure, publicUrl } from "./http.ts";
+import { get, publicUrl } from "./http.ts";
 import { k3sUpdateServer, parseK3sRelease } from "./k3s.ts";
+import { HttpFailure } from "./line.ts";
 import { readStart } from "./remote.ts";
 import { type Source, sourceOf } from "./sources.ts";
 import { bundleAt, openStore, type StoreOptions } from "./store.ts";

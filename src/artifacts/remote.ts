@@ -1,7 +1,8 @@
 import { KubekeelError } from "../errors.ts";
 import { entryFolder, readEntry, type StoredFile, writeEntry } from "./cache.ts";
 import { type Checksum, expectedChecksum, requireChecksum } from "./checksums.ts";
-import { type Body, get, HttpFailure, type HttpOptions, publicUrl } from "./http.ts";
+import { type Body, get, publicUrl } from "./http.ts";
+import { HttpFailure, type HttpOptions } from "./line.ts";
 import { MissingError } from "./missing.ts";
 import type { RemoteSource } from "./sources.ts";
 

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import type { Patience } from "../artifacts/http.ts";
+import type { Patience } from "../artifacts/line.ts";
 import type { Environment } from "../artifacts/proxy.ts";
 import { KubekeelError } from "../errors.ts";
 import { type BackupSpec, parseS3Location, type S3Settings } from "../spec/backup.ts";

@@ -50,7 +50,11 @@ export function backupCreate(options: BackupCreateOptions): Promise<CreatedBacku
     refuseIfAny(checkBackupPause(cluster.hosts));
     const source = await findSource(fleet, cluster.hosts);
     const draft = draftOf(cluster, source);
-    const warnings = [...cluster.problems, source.doubt, ...warnOfGaps(cluster.hosts)];
+    const warnings = [
+      ...cluster.problems,
+      source.doubt,
+      ...warnOfGaps(cluster.hosts, source.etcdVersion ? [source.etcdVersion] : []),
+    ];
     for (const problem of warnings) if (problem) fleet.emit({ type: "warning", problem });
 
     const { created, record, host } = draft;

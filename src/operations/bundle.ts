@@ -1,10 +1,10 @@
+import { createHash } from "node:crypto";
 import { resolve } from "node:path";
 import { type BundleIndex, bundleFormat } from "../artifacts/bundle/format.ts";
 import { packBundle } from "../artifacts/bundle/pack.ts";
 import { type Architecture, architectureNames } from "../artifacts/catalogue.ts";
 import { type Chunks, gathered } from "../artifacts/chunks.ts";
-import { Digest } from "../backup/digest.ts";
-import { writeWhole } from "../backup/directory.ts";
+import { writeWhole } from "../artifacts/whole-file.ts";
 import { gatherBundle } from "../cluster/bundle/gather.ts";
 import { surveyForBundle } from "../cluster/bundle/survey.ts";
 import { KubekeelError } from "../errors.ts";
@@ -46,17 +46,19 @@ export function bundle(options: BundleOptions): Promise<CreatedBundle> {
       architectures: [...new Set(architectures)].sort(),
       files: [...sources.keys()],
     };
-    const digest = new Digest();
+    const hash = createHash("sha256");
+    let size = 0;
     async function* watched(): Chunks {
       for await (const chunk of gathered(packBundle(index, (file) => sources.get(file) ?? ""))) {
         fleet.signal.throwIfAborted();
-        digest.update(chunk);
+        hash.update(chunk);
+        size += chunk.length;
         yield chunk;
       }
     }
     const location = resolve(cwd, out);
     await writeWhole(location, watched(), { isPublic: true });
-    return { ...index, location, size: digest.size, sha256: digest.sha256 };
+    return { ...index, location, size, sha256: hash.digest("hex") };
   });
 }
 

@@ -2,7 +2,8 @@ import { createHash } from "node:crypto";
 import type { Architecture } from "../catalogue.ts";
 import { requireChecksum } from "../checksums.ts";
 import { splitHead } from "../chunks.ts";
-import { get, HttpFailure, type HttpOptions } from "../http.ts";
+import { get } from "../http.ts";
+import { HttpFailure, type HttpOptions } from "../line.ts";
 import type { Repository } from "./registry.ts";
 
 export interface Descriptor {

@@ -1,4 +1,5 @@
-import { get, HttpFailure, type HttpOptions } from "../http.ts";
+import { get } from "../http.ts";
+import { HttpFailure, type HttpOptions } from "../line.ts";
 import { readStart } from "../remote.ts";
 import { storedLogin } from "./login.ts";
 import type { Reference } from "./reference.ts";

@@ -1,15 +1,7 @@
 import { createHash } from "node:crypto";
 import { AwsV4Signer } from "aws4fetch";
-import {
-  HttpFailure,
-  type HttpOptions,
-  Line,
-  pauseOrGiveUp,
-  type Request,
-  type Response,
-  refusal,
-  retrying,
-} from "../../artifacts/http.ts";
+import { pauseOrGiveUp, refusal, retrying } from "../../artifacts/http.ts";
+import { HttpFailure, type HttpOptions, Line, type Request, type Response } from "../../artifacts/line.ts";
 import type { Account } from "./account.ts";
 import { bucketUrl, encodeKey, encodeWord } from "./address.ts";
 import { textOf } from "./xml.ts";

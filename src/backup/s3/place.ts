@@ -1,4 +1,4 @@
-import { HttpFailure, type Patience } from "../../artifacts/http.ts";
+import { HttpFailure, type Patience } from "../../artifacts/line.ts";
 import { KubekeelError, type Problem } from "../../errors.ts";
 import type { S3Location } from "../../spec/backup.ts";
 import { abandonedAfterMs, parseBackupName } from "../names.ts";

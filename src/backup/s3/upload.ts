@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { HttpFailure } from "../../artifacts/http.ts";
+import { HttpFailure } from "../../artifacts/line.ts";
 import { type Bucket, S3Refusal } from "./bucket.ts";
 import { escapeText, textOf } from "./xml.ts";
 

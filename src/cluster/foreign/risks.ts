@@ -22,17 +22,23 @@ function holdersOf(hosts: readonly RecordedHost[], group: string, file: string):
     .map(({ name }) => name);
 }
 
-/** What a backup of the cluster would lack. Pure. */
-export function warnOfGaps(hosts: readonly RecordedHost[]): readonly Problem[] {
-  return [...warnOfLostKeys(hosts), ...warnOfOutsideKeys(hosts), ...warnOfOtherEtcd(hosts), ...warnOfV2Data(hosts)];
+/** What a backup of the cluster would lack. `versions` are those of etcd that run. Pure. */
+export function warnOfGaps(hosts: readonly RecordedHost[], versions: readonly string[] = []): readonly Problem[] {
+  return [
+    ...warnOfLostKeys(hosts),
+    ...warnOfOutsideKeys(hosts),
+    ...warnOfOtherEtcd(hosts),
+    ...warnOfV2Data(hosts, versions),
+  ];
 }
 
-function warnOfV2Data(hosts: readonly RecordedHost[]): readonly Problem[] {
+function warnOfV2Data(hosts: readonly RecordedHost[], versions: readonly string[]): readonly Problem[] {
   const servesV2 = ({ found, record }: RecordedHost): boolean =>
     found
       ? found.members.some(({ settings }) => isTrue(settings["enable-v2"]))
       : record.layout.members.some(({ inherited }) => isTrue(inherited?.environment.ETCD_ENABLE_V2));
-  return hosts.some(servesV2) ? [v2Data] : [];
+  // Before 3.4 it is on unless it is turned off.
+  return hosts.some(servesV2) || versions.some(isLegacyEtcd) ? [v2Data] : [];
 }
 
 function warnOfOutsideKeys(hosts: readonly RecordedHost[]): readonly Problem[] {
@@ -89,9 +95,7 @@ export function warnOfRisks(hosts: readonly RecordedHost[], etcd: readonly EtcdS
     const cause = `the key of ${label} is on ${holders[0]} alone, and would be lost with it`;
     return [{ code: "topology-fragile", cause, fix: "`kubekeel backup create` saves it" }];
   });
-  // Before 3.4 it is on unless it is turned off.
-  const gaps = new Set([...warnOfGaps(hosts), ...([...versions].some(isLegacyEtcd) ? [v2Data] : [])]);
-  return [...hazards, ...gaps, ...lone, ...warnOfOpenMembers(hosts)];
+  return [...hazards, ...warnOfGaps(hosts, [...versions]), ...lone, ...warnOfOpenMembers(hosts)];
 }
 
 function warnOfOpenMembers(hosts: readonly RecordedHost[]): readonly Problem[] {

@@ -4,7 +4,7 @@ import { secondsOf } from "../../spec/formats.ts";
 import { isMap } from "../../spec/kinds.ts";
 import { fromYaml, overlay, toYaml } from "../documents.ts";
 import { parseKubeconfig } from "../kubeconfig.ts";
-import type { Addon } from "../plan/addons.ts";
+import type { Addon } from "../plan/addon.ts";
 import type { Planning } from "../plan/situation.ts";
 import { keptServer } from "./servers.ts";
 

@@ -176,3 +176,8 @@ test("no way out names a command that would refuse", () => {
   expect(fixOf("`kubekeel apply` renews it")).not.toContain("kubekeel apply");
   expect(fixOf("see `kubekeel status`")).toBe("see `kubekeel status`");
 });
+
+test("a backup of an etcd from before 3.4 is said to lack the v2 keys", () => {
+  expect(warnOfGaps([], ["3.3.27"])).toMatchObject([{ cause: expect.stringContaining("v2 API") }]);
+  expect(warnOfGaps([], ["3.4.23"])).toEqual([]);
+});
