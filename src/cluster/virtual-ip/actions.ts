@@ -7,7 +7,7 @@ import { mustRun } from "../../host/script.ts";
 import { teardownFunctions } from "../../host/teardown.ts";
 import { unitFailure } from "../../host/units.ts";
 import { sh } from "../../ssh/quote.ts";
-import { vipPaths, vipPidFile, vipUnit } from "./layout.ts";
+import { readyCheck, vipPaths, vipPidFile, vipUnit } from "./layout.ts";
 import { notOneHolder } from "./status.ts";
 
 export type VipAction =
@@ -21,12 +21,13 @@ if own ${vipUnit}; then halt ${vipUnit}; fi
 `;
 
 export const vipHandlers: Handlers<VipAction> = {
-  // keepalived tells its peers that it is leaving, and comes back as one of those that wait.
+  // keepalived tells its peers that it is leaving, and comes back as one of those that wait. A peer whose priority
+  // changes just then starts its wait afresh, so the one restarted last first gets time to notice that it is ready.
   "hand-vip-over": ({ address }, { connection }) =>
     mustRun(
       connection,
       "hand the virtual IP over",
-      sh`[[ -z $(ip -o address show to ${`${address}/32`}) ]] || systemctl try-restart ${vipUnit}`,
+      sh`[[ -z $(ip -o address show to ${`${address}/32`}) ]] || { sleep ${readyCheck.everySeconds + readyCheck.maxSeconds}; systemctl try-restart ${vipUnit}; }`,
     ),
 
   // systemd calls the unit started before keepalived has read anything.

@@ -3,7 +3,7 @@ import type { WantedFile } from "../../engine/wanted-files.ts";
 import { managedNotice, serviceFile } from "../../host/unit-file.ts";
 import type { VirtualIpSpec } from "../../spec/cluster.ts";
 import { sh } from "../../ssh/quote.ts";
-import { interfaceFor, vipPaths, vipPidFile, vipUnit } from "./layout.ts";
+import { interfaceFor, readyCheck, vipPaths, vipPidFile, vipUnit } from "./layout.ts";
 
 /** The unit has no setting in it, so every change is a reload, which does not move the address. */
 const unit = serviceFile(
@@ -50,7 +50,7 @@ export function configuredAddress({ files }: ObservedHost): string | undefined {
 function script({ address, port }: VirtualIpSpec, link: string, own: string): string {
   return `${managedNotice}${sh`case $1 in
   # 401 is the best answer to be had where anonymous requests are off.
-  check) [[ $(curl --silent --insecure --noproxy '*' --max-time 2 --output /dev/null --write-out '%{http_code}' ${`https://${own}:${port}/readyz`}) == @(200|401) ]] ;;
+  check) [[ $(curl --silent --insecure --noproxy '*' --max-time ${readyCheck.maxSeconds} --output /dev/null --write-out '%{http_code}' ${`https://${own}:${port}/readyz`}) == @(200|401) ]] ;;
   # A keepalived that is killed leaves the address behind.
   release) ip address delete ${`${address}/32`} dev ${link} 2>/dev/null || true ;;
 esac`}\n`;
@@ -77,8 +77,8 @@ function config(
 
 vrrp_script api_ready {
   script "/bin/bash ${vipPaths.script} check"
-  interval 1
-  timeout 3
+  interval ${readyCheck.everySeconds}
+  timeout ${readyCheck.maxSeconds + 1}
   fall 2
   weight -50
   init_fail

@@ -11,6 +11,9 @@ export const vipUnit = "kubekeel-vip";
 
 export const vipPidFile = `/run/${vipUnit}.pid`;
 
+/** How keepalived asks its host's API server. */
+export const readyCheck = { everySeconds: 1, maxSeconds: 2 } as const;
+
 export const vipPaths = {
   config: "/etc/keepalived/kubekeel.conf",
   script: "/etc/keepalived/kubekeel.sh",
