@@ -1,7 +1,7 @@
 // Runs on the stand-in, or on the real k3s if KUBEKEEL_K3S_MIRROR is set. So it knows nothing of the stand-in.
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { apply, etcdDefrag, kubeconfig, plan, reset, restart, status } from "../../src/index.ts";
 import {
   applied as applying,

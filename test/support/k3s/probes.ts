@@ -1,5 +1,5 @@
-import { beforeEach } from "vitest";
 // What the tests see of a cluster. All of it is documented behaviour of k3s, so that it holds for the real one.
+import { beforeEach } from "vitest";
 import type { TestLab } from "../lab.ts";
 import { dataDir } from "./lab.ts";
 
