@@ -29,17 +29,11 @@ const concurrentFetches = 4;
 
 /** Reads and writes nothing until something is fetched, and needs no closing. */
 export function openStore(options: StoreOptions): Store {
-  const { mirror } = options;
-  const bundle = bundleAt(mirror);
-  const obtain = bundle
-    ? fromBundle(bundle, options)
-    : mirror === undefined
-      ? fromUpstream(options)
-      : fromMirror(mirror, options);
+  const { origin, obtain } = chooseOrigin(options);
   const limit = pLimit(concurrentFetches);
   const fetches = new Map<string, Promise<StoredFile>>();
   return {
-    origin: bundle ? "bundle" : mirror === undefined ? "upstream" : "mirror",
+    origin,
     fetch(artifact) {
       const key = mirrorPath(artifact);
       const fetching =
@@ -52,6 +46,15 @@ export function openStore(options: StoreOptions): Store {
       return fetching;
     },
   };
+}
+
+function chooseOrigin(options: StoreOptions): { readonly origin: Store["origin"]; readonly obtain: Obtain } {
+  const { mirror } = options;
+  if (mirror === undefined) return { origin: "upstream", obtain: fromUpstream(options) };
+  const bundle = bundleAt(mirror);
+  return bundle
+    ? { origin: "bundle", obtain: fromBundle(bundle, options) }
+    : { origin: "mirror", obtain: fromMirror(mirror, options) };
 }
 
 /** The path of a mirror that is one file. */
