@@ -20,11 +20,13 @@ export function asJson(...args: readonly unknown[]): string {
   return JSON.stringify(args);
 }
 
-/** For a pure function of one object that never changes. */
-export function perObject<K extends object, R>(make: (key: K) => R): (key: K) => R {
+/** For a function of an object that never changes, and always comes with the same further arguments. */
+export function perObject<K extends object, A extends readonly unknown[], R>(
+  make: (key: K, ...rest: A) => R,
+): (key: K, ...rest: A) => R {
   const kept = new WeakMap<K, R>();
-  return (key) => {
-    if (!kept.has(key)) kept.set(key, make(key));
+  return (key, ...rest) => {
+    if (!kept.has(key)) kept.set(key, make(key, ...rest));
     return kept.get(key) as R;
   };
 }

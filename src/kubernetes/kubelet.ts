@@ -3,6 +3,7 @@ import type { WantedFile } from "../engine/wanted-files.ts";
 import { commandLine, managedNotice, serviceFile, unitPath } from "../host/unit-file.ts";
 import { joined } from "../pki/material.ts";
 import { settleLeaf, whyOutgoing, whyUnusable } from "../pki/verdict.ts";
+import { perObject } from "../recent.ts";
 import type { KubernetesSpec } from "../spec/cluster.ts";
 import { overlay, toYaml } from "./documents.ts";
 import { adoptedKubeletFiles } from "./inherit/kubelet.ts";
@@ -103,15 +104,14 @@ function kubeletUnit({ name, kubeletFlags, observed }: Node): string {
 }
 
 /** Each review has nodes of its own. Many planners ask, and the answer costs a signature. */
-const identityFaults = new WeakMap<Node, string | undefined>();
+const identityFault = perObject(({ observed }: Node, { authorities, now }: KubernetesReview): string | undefined => {
+  const pair = observed.files.get(paths.kubeletClient);
+  return whyUnusable({ certificate: pair, key: pair }, authorities.ca, now);
+});
 
 /** Why the kubelet cannot log in as it is. While it can, it renews its certificate by itself. */
-export function whyNoIdentity({ authorities, now }: KubernetesReview, node: Node): string | undefined {
-  if (!identityFaults.has(node)) {
-    const pair = node.observed.files.get(paths.kubeletClient);
-    identityFaults.set(node, whyUnusable({ certificate: pair, key: pair }, authorities.ca, now));
-  }
-  return identityFaults.get(node);
+export function whyNoIdentity(review: KubernetesReview, node: Node): string | undefined {
+  return identityFault(node, review);
 }
 
 export function kubeletLogin(review: KubernetesReview, node: Node): Omit<Kubeconfig, "credentials"> {

@@ -1,9 +1,11 @@
+import type { Program } from "../artifacts/catalogue.ts";
 import type { Versions } from "../artifacts/versions.ts";
 import type { WantedProgram } from "../engine/program-review.ts";
 import { findUpgrades, type ProgramUpgrade } from "../engine/program-upgrade.ts";
 import { presentVersion } from "../host/programs.ts";
 import { unitPath } from "../host/unit-file.ts";
 import { recent } from "../recent.ts";
+import type { HostSpec, NodeSpec } from "../spec/cluster.ts";
 import { containerdPrograms } from "./containerd.ts";
 import { type Component, componentNames, manifestPath, paths } from "./layout.ts";
 import { folderOf, type Node } from "./node.ts";
@@ -12,8 +14,20 @@ import { folderOf, type Node } from "./node.ts";
 export function programsOf(node: Node, unit: "containerd" | "kubelet"): readonly WantedProgram[] {
   if (unit === "kubelet") return [{ program: "kubelet", folder: folderOf(node, "kubelet") }];
   // An adopted node's runtime is left alone.
-  if (node.inherited?.adopted) return [];
-  const folder = node.observed.layout.binDir;
+  return node.inherited?.adopted ? [] : runtimePrograms(node.observed.layout.binDir);
+}
+
+/** The programs that no unit runs. */
+export function toolsOf({ controlPlane }: Pick<NodeSpec, "controlPlane">): readonly ("kubeadm" | "kubectl")[] {
+  return controlPlane ? ["kubeadm", "kubectl"] : ["kubeadm"];
+}
+
+/** All that a blank host is given to become this node. */
+export function programsOfNewNode(node: NodeSpec, { binDir }: HostSpec): readonly Program[] {
+  return [...runtimePrograms(binDir).map(({ program }) => program), "kubelet", ...toolsOf(node)];
+}
+
+function runtimePrograms(folder: string): readonly WantedProgram[] {
   return [...containerdPrograms(folder), { program: "cni-plugins", folder: paths.cniPrograms, archiveFolder: "." }];
 }
 

@@ -1,6 +1,7 @@
 import type { X509Certificate } from "node:crypto";
 import ipaddr from "ipaddr.js";
 import { KubekeelError } from "../errors.ts";
+import { perObject } from "../recent.ts";
 import type { Authority } from "./authority.ts";
 import { parseBundle } from "./bundle.ts";
 import { isKnown, type KeyPair, type Material, type Profile } from "./material.ts";
@@ -91,7 +92,9 @@ export function whyOutgoing(pem: string | undefined, { label, signer }: Authorit
 }
 
 /** Every leaf is checked against one of a few authorities, and parsing is most of the cost. */
-const parsedAuthorities = new WeakMap<Authority, readonly X509Certificate[]>();
+const trustedBy = perObject(({ certificate, found }: Authority): readonly X509Certificate[] =>
+  parseBundle(isKnown(certificate) ? certificate : found),
+);
 
 function findDefect(
   certificate: X509Certificate,
@@ -99,10 +102,7 @@ function findDefect(
   authority: Authority,
   now: number,
 ): string | undefined {
-  const bundle = isKnown(authority.certificate) ? authority.certificate : authority.found;
-  const trusted = parsedAuthorities.get(authority) ?? parseBundle(bundle);
-  parsedAuthorities.set(authority, trusted);
-  if (!trusted.some((one) => isSignedBy(certificate, one))) return `not signed by ${authority.label}`;
+  if (!trustedBy(authority).some((one) => isSignedBy(certificate, one))) return `not signed by ${authority.label}`;
   if (!holdsKey(certificate, key)) return key === undefined ? "its key is missing" : "does not fit its key";
   if (expiryOf(certificate) <= now) return `expired on ${dayOf(expiryOf(certificate))}`;
   if (Date.parse(certificate.validFrom) > now) return "not valid yet";

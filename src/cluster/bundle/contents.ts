@@ -7,8 +7,10 @@ import {
 } from "../../artifacts/catalogue.ts";
 import { k3sBinary, k3sImages } from "../../artifacts/k3s.ts";
 import { chooseVersions } from "../../artifacts/versions.ts";
+import { containerdPrograms } from "../../kubernetes/containerd.ts";
 import { nodeImages } from "../../kubernetes/images.ts";
 import { networkDownloads } from "../../kubernetes/network/packaged.ts";
+import { programsOfNewNode } from "../../kubernetes/programs.ts";
 import type { ClusterSpec, HostSpec, NodeSpec } from "../../spec/cluster.ts";
 
 export interface Platform {
@@ -72,13 +74,9 @@ export function bundleContents(
   return { needed, spare };
 }
 
-function programsOn({ etcdContainer }: HostSpec, node: NodeSpec | undefined, isMember: boolean): readonly Program[] {
-  return [
-    ...(isMember ? (["etcd"] as const) : []),
-    ...(node || etcdContainer?.containerd ? (["containerd", "runc"] as const) : []),
-    ...(node ? (["cni-plugins", "kubelet", "kubeadm"] as const) : []),
-    ...(node?.controlPlane ? (["kubectl"] as const) : []),
-  ];
+function programsOn(host: HostSpec, node: NodeSpec | undefined, isMember: boolean): readonly Program[] {
+  const runtime = host.etcdContainer?.containerd ? containerdPrograms(host.binDir).map(({ program }) => program) : [];
+  return [...(isMember ? (["etcd"] as const) : []), ...(node ? programsOfNewNode(node, host) : runtime)];
 }
 
 /** The servers that the hosts' containerd asks in a registry's place. */

@@ -9,6 +9,7 @@ import { runtimeName } from "../../artifacts/oci/reference.ts";
 import type { Store } from "../../artifacts/store.ts";
 import { checkNetworkVersion } from "../../artifacts/versions.ts";
 import { refuseIfAny } from "../../errors.ts";
+import { perObject } from "../../recent.ts";
 import type { KubernetesSpec, PackagedNetworkSpec } from "../../spec/cluster.ts";
 import { type Address, balancedAddress } from "../node.ts";
 import type { KubernetesObject, Manifest } from "./manifest.ts";
@@ -110,18 +111,11 @@ export async function renderNetwork(input: NetworkInput, store: Store): Promise<
   return manifest.inApplyOrder(networkDaemonSet(network));
 }
 
-const listedImages = new WeakMap<NetworkInput, Promise<readonly string[]>>();
-
 /** As the kubelet names them. Every node's step asks with the same input, which is rendered once. */
-export function networkImages(input: NetworkInput, store: Store): Promise<readonly string[]> {
-  const list = async (): Promise<readonly string[]> => {
-    const { imagesIn } = await import("./manifest.ts");
-    return imagesIn(await renderNetwork(input, store)).map(runtimeName);
-  };
-  const listing = listedImages.get(input) ?? list();
-  listedImages.set(input, listing);
-  return listing;
-}
+export const networkImages = perObject(async (input: NetworkInput, store: Store): Promise<readonly string[]> => {
+  const { imagesIn } = await import("./manifest.ts");
+  return imagesIn(await renderNetwork(input, store)).map(runtimeName);
+});
 
 async function fitRelease(input: NetworkInput, store: Store): Promise<Manifest> {
   const { network } = input;

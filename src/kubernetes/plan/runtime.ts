@@ -8,7 +8,7 @@ import { withUnitsAsTheyAre } from "../inherit/files.ts";
 import { adoptedRuntimeOf, keepsTool } from "../inherit/runtime.ts";
 import { bridgeFiles, bridgeUnit } from "../network/bridge.ts";
 import { folderOf, type Node } from "../node.ts";
-import { hasRun, programsOf, upgradesOf, versionsOn } from "../programs.ts";
+import { hasRun, programsOf, toolsOf, upgradesOf, versionsOn } from "../programs.ts";
 import { planImages } from "./images.ts";
 import { canReport, kubeletChecks, planUnit } from "./services.ts";
 import { ids, type KubernetesStep, type Planning } from "./situation.ts";
@@ -47,9 +47,8 @@ function heldVersions(versions: Versions, node: Node): Versions {
 
 /** No unit runs kubeadm or kubectl, so those two need not wait for a turn. */
 function planPrograms({ versions }: Planning, node: Node, held: Versions): readonly KubernetesStep[] {
-  const { host, observed, controlPlane } = node;
-  const names = controlPlane ? (["kubeadm", "kubectl"] as const) : (["kubeadm"] as const);
-  const tools = names
+  const { host, observed } = node;
+  const tools = toolsOf(node)
     .filter((program) => !keepsTool(node, program, versions))
     .map((program) => ({ program, folder: folderOf(node, program) }));
   // On a new host the images wait for containerd's step, and only the kubelet needs the CNI plugins.
