@@ -6,6 +6,7 @@ import { type MemberHealth, probeMember } from "./health.ts";
 import { drawRoster, type Roster, type Stranger } from "./membership/roster.ts";
 import { peerFor } from "./peers.ts";
 import type { EtcdCluster, EtcdReview, Member } from "./review.ts";
+import { settledHealth } from "./settled-health.ts";
 
 /** Asks every running member at once, and then those that they list and the inventory does not. */
 export function probeEtcd({ clusters }: EtcdReview, channels: Channels): Promise<readonly Roster[]> {
@@ -26,13 +27,10 @@ export async function probeCluster(
   channels: Channels,
   probe: (member: Member) => Promise<MemberHealth | undefined>,
 ): Promise<Roster> {
-  const probes = [...cluster.members, ...cluster.formers].map(
-    async (member): Promise<[Member, MemberHealth]> => [
-      member,
-      (await probe(member)) ?? { fault: "it is not running" },
-    ],
+  const health = await settledHealth(
+    [...cluster.members, ...cluster.formers],
+    async (member) => (await probe(member)) ?? { fault: "it is not running" },
   );
-  const health = new Map(await Promise.all(probes));
   const draft = drawRoster(cluster, health);
   const unknown = draft.strays.flatMap(({ former, entry }) => (entry && !former ? [entry] : []));
   const answering = [...health].filter(([, { status }]) => status);
