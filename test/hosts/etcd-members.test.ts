@@ -17,6 +17,12 @@ afterAll(() => lab?.down());
 const become = async (from: string, members: string[]) =>
   membershipChanges(await underLoad(lab, { from, members }, await withMembers(lab, members)));
 
+async function lead(host: string, among: string[]) {
+  const [{ members }] = (await status(await withMembers(lab, among))).etcd;
+  const leader = members.find((member) => member.leader).host;
+  await etcdctl(lab, leader, `move-leader ${members.find((member) => member.host === host).id}`);
+}
+
 test("one member becomes three, and then five, one learner at a time and with no restart", async () => {
   const before = await processIds(lab, nodes(1));
   expect(await become("node1", nodes(1, 2, 3))).toEqual(["join-etcd:node2", "join-etcd:node3"]);
@@ -34,10 +40,7 @@ test("removing most members is refused, and none goes without --prune", async ()
 });
 
 test("five become three, the leader leaving last, and the hosts that left keep their data and no key", async () => {
-  const [{ members }] = (await status(await withMembers(lab, nodes(1, 2, 3, 4, 5)))).etcd;
-  const leader = members.find((member) => member.leader).host;
-  await etcdctl(lab, leader, `move-leader ${members.find(({ host }) => host === "node4").id}`);
-
+  await lead("node4", nodes(1, 2, 3, 4, 5));
   const addresses = nodes(5, 4).map((host) => `expel-etcd:${lab.host(host).address}`);
   expect(await become("node1", nodes(1, 2, 3))).toEqual(addresses);
   const left =
@@ -45,7 +48,8 @@ test("five become three, the leader leaving last, and the hosts that left keep t
   for (const found of await onEach(lab, nodes(4, 5), left)) expect(found).toMatch(/^member\.removed-\S+$/);
 });
 
-test("the first host, wiped, is replaced in one run", async () => {
+test("the first host, wiped while it leads, is replaced in one run", async () => {
+  await lead("node1", nodes(1, 2, 3));
   const options = { ...(await withMembers(lab, nodes(1, 2, 3))), prune: false };
   const run = await underLoad(lab, { from: "node2", members: nodes(1, 2, 3) }, options, async () => {
     await lab.wipe("node1");
