@@ -48,7 +48,7 @@ export async function runPods(request: PodsOnNode & { readonly wait: boolean }, 
       pod,
       path,
       before,
-      ...nextManifest(wanted, report.all("file").get(path), hasRestarted ? before[0] : undefined),
+      ...nextManifest(wanted, report.all("file").get(path), { containers: before, hasRestarted }),
     };
   });
   signal.throwIfAborted();
